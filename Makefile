@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+DEMO := --db build/demo.sqlite --seed 1212
+
+.PHONY: demo test lint bench soak clean
+
+demo: $(VENV)/.installed
+	@mkdir -p build
+	@rm -f build/demo.sqlite build/demo.sqlite-*
+	$(BIN)/rollbook run craps --rounds 5e8 --name craps $(DEMO)
+	$(BIN)/rollbook run boxcars throws=24,25 --rounds 1e7 --name boxcars $(DEMO)
+	$(BIN)/rollbook run blackjack --rounds 1e7 --name blackjack $(DEMO)
+	$(BIN)/rollbook query blackjack best-hit --db build/demo.sqlite
+	$(BIN)/rollbook run d20 --rounds 1e7 --name d20 $(DEMO)
+	$(BIN)/rollbook runs --db build/demo.sqlite
+
+test: $(VENV)/.developing
+	$(BIN)/python -m pytest -q -n auto --dist worksteal
+
+# mypy and import-linter do not read package-dir, so they get a tree laid out as the wheel is.
+lint: $(VENV)/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@rm -rf build/src && mkdir -p build/src
+	@cp -Rp runner build/src/rollbook && cp -Rp db experiments build/src/rollbook/
+	cd build/src && $(abspath $(BIN))/mypy --strict --config-file ../../pyproject.toml --cache-dir ../mypy -p rollbook
+	cd build/src && $(abspath $(BIN))/lint-imports --config ../../pyproject.toml --no-cache --no-logo
+
+bench: $(VENV)/.developing
+	$(BIN)/python benchmarks/run.py $(ONLY)
+
+soak: $(VENV)/.developing
+	$(BIN)/python benchmarks/soak.py
+
+clean:
+	rm -rf build *.egg-info
+
+$(BIN)/python:
+	$(PYTHON) -c "import sys; sys.exit(sys.version_info < (3, 11) and 'Python 3.11 or later is needed: make PYTHON=python3.12')"
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	@touch $@
+
+$(VENV)/.developing: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e ".[dev]"
+	@touch $@ $(VENV)/.installed

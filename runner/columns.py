@@ -1,0 +1,55 @@
+"""The columns of a run: what every layer agrees that a round stores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from rollbook.errors import InputError, brief, suggest
+from rollbook.limits import MAX_COLUMNS, MAX_NAME
+
+Kind: TypeAlias = Literal["bool", "int", "float", "str"]
+Scalar: TypeAlias = bool | int | float | str | None
+Params: TypeAlias = dict[str, Scalar]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+    labels: tuple[str, ...] = ()  # the only values of an Enum or a Literal, in declared order
+
+    @property
+    def numeric(self) -> bool:
+        return self.kind != "str"
+
+
+# Stored beside the outcomes, and only in the chunks that need them.
+ERROR = Column("_error", "str")
+WARNING = Column("_warning", "str")
+
+
+def find_column(columns: Sequence[Column], name: str) -> Column:
+    for column in columns:
+        if column.name == name:
+            return column
+    names = [column.name for column in columns]
+    raise InputError(f"there is no column {brief(name)}. {suggest(name, names)}")
+
+
+def check_column_names(names: Sequence[str], swept: Sequence[str] = ()) -> None:
+    """Refuse names that a table of rounds could not show side by side."""
+    if not 0 < len(names) <= MAX_COLUMNS:
+        raise InputError(f"a round stores 1 to {MAX_COLUMNS:,} columns, not {len(names):,}.")
+    # SQL and spreadsheets ignore letter case.
+    taken = {name.lower() for name in ("round", ERROR.name, WARNING.name)}
+    for name in (*swept, *names):
+        if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME or not name.isprintable():
+            raise InputError(
+                f"{brief(name)} cannot name a column. Use 1 to {MAX_NAME} printable characters."
+            )
+        if name.lower() in taken:
+            raise InputError(
+                f"the name {name!r} is taken: outcomes, swept parameters and 'round' are shown "
+                "side by side. Rename it."
+            )
+        taken.add(name.lower())

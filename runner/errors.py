@@ -1,0 +1,58 @@
+"""What can go wrong. Each message names the cause and the fix."""
+
+import difflib
+import signal
+from collections.abc import Iterable
+
+
+class RollbookError(Exception):
+    """A run or a check failed. The command line exits with 1."""
+
+
+class InputError(RollbookError, ValueError):
+    """Bad usage or input. The command line exits with 2."""
+
+
+class DamageError(RollbookError):
+    """Stored data is not what was written."""
+
+
+class RunFailed(RollbookError):
+    """A round raised an exception, never returned or killed its worker."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped a run. What was committed is kept."""
+
+    def __init__(self, message: str, signal_number: int = signal.SIGINT) -> None:
+        super().__init__(message)
+        self.signal_number = signal_number
+
+
+class ResultWarning(UserWarning):
+    """Something a reader of a result must know, such as that it is partial."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The sentence that follows "there is no such thing as `word`"."""
+    names = list(choices)
+    close = difflib.get_close_matches(word.lower()[:200], names, n=1)
+    if close:
+        return f"Did you mean {close[0]!r}?"
+    if not names:
+        return "There are none."
+    more = ", ..." if len(names) > 12 else ""
+    return f"Choose from: {', '.join(names[:12])}{more}."
+
+
+def brief(value: object, width: int = 60) -> str:
+    """A value as it is quoted in a message."""
+    try:
+        text = repr(value)
+    except ValueError:  # Python refuses to print very long integers
+        return "a very long number"
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

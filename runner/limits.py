@@ -1,0 +1,14 @@
+"""Limits on input, each far above real use. docs/limits.md lists them."""
+
+MAX_CELLS = 100_000
+MAX_ROUNDS = 10**13  # per cell; times MAX_CELLS it still fits SQLite's integers
+MAX_COLUMNS = 1_000
+MAX_TEXT = 10_000  # characters in an outcome or a parameter
+MAX_NAME = 200
+MAX_SEED_DIGITS = 1_000
+MAX_JOBS = 1_024
+MAX_STUDY_BYTES = 1 << 20
+MAX_LINE_BYTES = 1 << 20
+MAX_CHUNK_ROUNDS = 1 << 22
+MAX_CHUNK_BYTES = 1 << 27  # unpacked
+MAX_DISTINCT = 4_096  # a column with more values keeps moments only

@@ -1,0 +1,41 @@
+"""Users' text, made safe to show."""
+
+import re
+import shlex
+from collections.abc import Mapping
+
+from rollbook.columns import Scalar
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def printable(text: str, *, one_line: bool = False) -> str:
+    """Control characters spelled out, so that a terminal shows them and does not obey them."""
+    text = _CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return text.replace("\n", "\\n").replace("\t", "\\t") if one_line else text
+
+
+def spreadsheet_text(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from reading a formula."""
+    return "'" + text if _FORMULA.match(text) else text
+
+
+def shown(value: Scalar) -> Scalar:
+    """A parameter as tables show it: of a stored file, the first line, which is its name."""
+    return value.partition("\n")[0] if isinstance(value, str) else value
+
+
+def spelled(value: Scalar) -> str:
+    """A parameter as it is typed."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "none" if value is None else str(shown(value)).replace(",", "\\,")
+
+
+def assignments(params: Mapping[str, Scalar]) -> list[str]:
+    return [f"{name}={spelled(value)}" for name, value in params.items()]
+
+
+def command_line(*words: object) -> str:
+    return shlex.join(["rollbook", *map(str, words)])
