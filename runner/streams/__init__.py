@@ -1,0 +1,1 @@
+"""Random streams addressed by position. Golden vectors freeze every value they give."""

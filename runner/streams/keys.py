@@ -1,0 +1,25 @@
+"""From a seed and a cell's parameters to the key of its streams."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+
+from rollbook.columns import Scalar
+
+
+def identity(params: Mapping[str, Scalar], defaults: Mapping[str, Scalar]) -> str:
+    """What tells a cell from any other: its parameters that differ from their defaults."""
+    differing = {
+        name: value
+        for name, value in params.items()
+        if name not in defaults or json.dumps(value) != json.dumps(defaults[name])
+    }
+    return json.dumps(differing, sort_keys=True, separators=(",", ":"))
+
+
+def cell_key(
+    seed: int, params: Mapping[str, Scalar], defaults: Mapping[str, Scalar], *, paired: bool = False
+) -> int:
+    """128 bits, of which `Stream` uses the low 64."""
+    text = f"rollbook:{seed}:{identity({} if paired else params, defaults)}"
+    return int.from_bytes(hashlib.sha256(text.encode()).digest()[:16], "big")
