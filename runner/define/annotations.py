@@ -1,0 +1,61 @@
+"""Reading type annotations, for parameters and outcomes alike."""
+
+import enum
+import types
+import typing
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Union
+
+import numpy as np
+
+from rollbook.columns import Kind
+
+_KINDS: tuple[tuple[Kind, Any], ...] = (
+    ("bool", (bool, np.bool_)),
+    ("int", (int, np.integer)),
+    ("float", (float, np.floating)),
+    ("str", str),
+)
+
+
+@dataclass(frozen=True)
+class Annotation:
+    kind: Kind | None  # None when it is not a type that can be stored
+    choices: tuple[Any, ...] = ()  # the members of an Enum or the values of a Literal
+    optional: bool = False
+    marks: tuple[object, ...] = ()  # the extras of Annotated
+
+
+def kind_of(python_type: object) -> Kind | None:
+    if not isinstance(python_type, type):
+        return None
+    if issubclass(python_type, enum.Enum):
+        return "str"
+    return next((kind for kind, bases in _KINDS if issubclass(python_type, bases)), None)
+
+
+def plain_value(value: Any) -> Any:
+    """How a choice is stored. An Enum member goes by its value if that is text, else its name."""
+    if isinstance(value, enum.Enum):
+        return value.value if isinstance(value.value, str) else value.name
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def read_annotation(hint: Any) -> Annotation:
+    origin, arguments = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Annotated:
+        inner = read_annotation(arguments[0])
+        return Annotation(inner.kind, inner.choices, inner.optional, inner.marks + arguments[1:])
+    if origin in (Union, types.UnionType):
+        others = [argument for argument in arguments if argument is not type(None)]
+        if others in ([int, float], [float, int]):
+            others = [float]
+        inner = read_annotation(others[0]) if len(others) == 1 else Annotation(None)
+        return Annotation(inner.kind, inner.choices, type(None) in arguments, inner.marks)
+    if origin is Literal:
+        choices = tuple(choice for choice in arguments if choice is not None)
+        kinds = {kind_of(type(choice)) for choice in choices}
+        return Annotation(kinds.pop() if len(kinds) == 1 else None, choices, None in arguments)
+    if isinstance(hint, type) and issubclass(hint, enum.Enum):
+        return Annotation("str", tuple(hint))
+    return Annotation(kind_of(hint))

@@ -1,0 +1,289 @@
+"""What an experiment's rounds depend on, as text that can be hashed and compared.
+
+It follows the names that the function uses, and does not read whole files. So a script may change
+its call of `Lab.run` or its plots, while a changed helper, constant or data array is noticed.
+"""
+
+import ast
+import difflib
+import dis
+import enum
+import functools
+import hashlib
+import inspect
+import json
+import linecache
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from rollbook.define import own_code
+from rollbook.define.experiment import Experiment
+
+_LONGEST_SHOWN = 400
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    parts: dict[str, str]  # by name: code without comments or layout, and values
+    modules: dict[str, ModuleType]  # local modules that a worker may have to import
+    sources: dict[str, str]  # by file, as written
+
+    @property
+    def digest(self) -> str:
+        # Parsed again, since `ast.unparse` lays code out differently in different Pythons.
+        parts = {name: _tokens(text) for name, text in self.parts.items()}
+        return short_hash(json.dumps(parts, sort_keys=True))
+
+
+def fingerprint(experiment: Experiment, *, compiled: bool) -> Fingerprint:
+    walk = _Walk(own_code.package_of(inspect.unwrap(experiment.function)))
+    walk.parts["(form)"] = f"compile = {compiled}\nbatch = {experiment.batch}"
+    walk.parts["(columns)"] = "\n".join(
+        f"{column.name}: {column.kind} = {column.labels}" for column in experiment.columns or ()
+    )
+    parsers = [p.parsed.parse for p in experiment.parameters.values() if p.parsed]
+    for function in (experiment.function, experiment.declared.kernel, *parsers):
+        walk.describe(function)
+    modules = own_code.imported_modules(walk.modules.values())
+    for name, module in modules.items():
+        if source := own_code.module_source(module):
+            walk.parts[f"module {name}"] = _normalised(source)
+            walk.sources[str(module.__file__)] = source
+    return Fingerprint(walk.parts, modules, walk.sources)
+
+
+def difference(before: Mapping[str, str], after: Mapping[str, str]) -> str:
+    """A unified diff of the parts that changed; empty if none did."""
+    lines: list[str] = []
+    for name in sorted({*before, *after}):
+        old, new = _normalised(before.get(name, "")), _normalised(after.get(name, ""))
+        changes = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=2))
+        if changes:
+            lines += [f"in {name}:", *(f"  {c}" for c in changes[2:] if not c.startswith("@@"))]
+    return "\n".join(lines[:80] + ["  ..."] * (len(lines) > 80))
+
+
+def short_hash(text: str | bytes) -> str:
+    data = text.encode(errors="backslashreplace") if isinstance(text, str) else text
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def describe_value(value: object) -> str:
+    """Text that differs whenever the value does."""
+    walk = _Walk("")
+    return walk.describe(value) + json.dumps(walk.parts, sort_keys=True)
+
+
+def describe_bytecode(code: CodeType) -> str:
+    """Leaves out line numbers, but differs between versions of Python."""
+    lines = [repr(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])]
+    for step in dis.get_instructions(code):
+        argument = step.argval
+        if isinstance(argument, CodeType):
+            argument = describe_bytecode(argument)
+        elif isinstance(argument, frozenset):
+            argument = sorted(map(repr, argument))
+        lines.append(f"{step.opname} {argument!r}")
+    return "\n".join([*lines, code.co_exceptiontable.hex()])
+
+
+class _Walk:
+    def __init__(self, package: str) -> None:
+        self.package = package
+        self.parts: dict[str, str] = {}
+        self.modules: dict[str, ModuleType] = {}
+        self.sources: dict[str, str] = {}
+        self._seen: dict[int, tuple[object, str]] = {}  # holds the object, so its id stays its own
+
+    def describe(self, value: Any) -> str:
+        if value is None or type(value) in (bool, int, float, complex, str, bytes, range):
+            text = repr(value)
+        elif id(value) in self._seen:
+            return self._seen[id(value)][1]
+        else:
+            self._seen[id(value)] = (value, _name_of(value))
+            text = self._describe_object(value)
+        if len(text) > _LONGEST_SHOWN:
+            text = repr(f"{type(value).__name__} {short_hash(text)}")
+        self._seen[id(value)] = (value, text)
+        return text
+
+    def _describe_object(self, value: Any) -> str:
+        if isinstance(value, ModuleType):
+            if own_code.is_local(value):
+                self.modules[value.__name__] = value
+            return value.__name__
+        if isinstance(value, Experiment):
+            return self.describe(value.function)
+        if isinstance(value, FunctionType | type):
+            return self._describe_code(value)
+        if isinstance(value, MethodType):
+            return f"{self.describe(value.__self__)}.{value.__name__}"
+        if isinstance(value, functools.partial):
+            return f"partial{self.describe((value.func, value.args, value.keywords))}"
+        if isinstance(value, property | functools.cached_property):
+            return self.describe(getattr(value, "fget", None) or getattr(value, "func", None))
+        for inner in ("__wrapped__", "pyfunc"):  # caches, numba's decorators, np.vectorize
+            if isinstance(getattr(value, inner, None), FunctionType):
+                return self.describe(getattr(value, inner))
+        return self._describe_data(value)
+
+    def _describe_data(self, value: Any) -> str:
+        if isinstance(value, enum.Enum):
+            return f"{self.describe(type(value))}.{value.name}"
+        if isinstance(value, dict):
+            pairs = (f"{self.describe(k)}: {self.describe(v)}" for k, v in value.items())
+            return "{" + ", ".join(pairs) + "}"
+        if isinstance(value, set | frozenset):
+            return "{" + ", ".join(sorted(map(self.describe, value))) + "}"
+        if isinstance(value, list | tuple):
+            return f"{self.describe(type(value))}([{', '.join(map(self.describe, value))}])"
+        if type(value) is np.ndarray and not value.dtype.hasobject:
+            return repr(f"{value.dtype} array {value.shape} {short_hash(value.tobytes())}")
+        kind = self.describe(type(value))
+        if own_code.is_own(type(value).__module__, self.package) and hasattr(value, "__dict__"):
+            return f"{kind}({self.describe(vars(value))})"
+        if type(value).__module__ == "pandas" and hasattr(value, "to_csv"):
+            return f"{kind}({short_hash(value.to_csv())!r})"  # its pickle holds caches
+        import joblib
+
+        try:
+            return f"{kind}({joblib.hash(value)!r})"
+        except Exception:  # an open file or a lock has no contents to compare
+            return kind
+
+    def _describe_code(self, value: FunctionType | type) -> str:
+        is_function = isinstance(value, FunctionType)
+        home = value.__globals__.get("__name__") if isinstance(value, FunctionType) else None
+        if not own_code.is_own(home if is_function else value.__module__, self.package):
+            if is_function and hasattr(value, "__wrapped__"):  # a library's decorator
+                return self.describe(value.__wrapped__)
+            return f"{own_code.package_of(value)}.{value.__name__}"
+        name = _name_of(value)
+        if isinstance(value, FunctionType):
+            code = self._function_text(value)
+            uses = own_code.global_values(value) | own_code.closure_values(value)
+            uses |= {
+                slot.name: slot.default
+                for slot in inspect.signature(value, follow_wrapped=False).parameters.values()
+                if slot.default is not slot.empty
+            }
+        else:
+            code = f"class {value.__name__}({', '.join(map(self.describe, value.__bases__))}): ..."
+            uses = _members(value)
+        described = {used: self.describe(uses[used]) for used in uses}
+        text = "\n".join([code, *(f"{k} = {v}" for k, v in described.items() if k != v)])
+        while self.parts.setdefault(name, text) != text:
+            name += "_"
+        return name
+
+    def _function_text(self, function: FunctionType) -> str:
+        code = function.__code__
+        linecache.checkcache(code.co_filename)
+        source = "".join(linecache.getlines(code.co_filename, function.__globals__))
+        node = _definition(source, code)
+        if node is None:  # typed at a prompt, or edited since it was imported
+            return f"bytecode = {short_hash(describe_bytecode(code))!r}"
+        self.sources[code.co_filename] = source
+        text = _normalised(ast.unparse(node))
+        for module in own_code.local_imports(text, function.__globals__.get("__package__")):
+            self.modules[module.__name__] = module
+        return text
+
+
+def _name_of(value: Any) -> str:
+    name = value.__name__ if isinstance(value, FunctionType | type) else type(value).__name__
+    return name.replace("<lambda>", "anonymous")
+
+
+def _members(kind: type) -> dict[str, Any]:
+    """What its author put in a class, without what Python generates."""
+    if issubclass(kind, enum.Enum):
+        members = {member.name: member.value for member in kind}
+    else:
+        members = {"fields": tuple(inspect.get_annotations(kind))}
+        members |= getattr(kind, "_field_defaults", {})
+    for name, member in vars(kind).items():
+        function = getattr(member, "__func__", member)
+        if isinstance(function, FunctionType):
+            code = function.__code__
+            if code.co_qualname.startswith(kind.__qualname__ + "."):
+                members[name] = function
+        elif not (name.startswith("__") or name in members or issubclass(kind, enum.Enum)):
+            generated = name in ("_abc_impl", "_fields", "_field_defaults")
+            if (not generated and not inspect.isdatadescriptor(member)) or type(member) is property:
+                members[name] = member
+    return members
+
+
+@functools.lru_cache(maxsize=32)
+def _compiled(source: str) -> tuple[CodeType, ...]:
+    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    return tuple(own_code.nested_code(compile(source, "", "exec", flags, dont_inherit=True)))
+
+
+def _definition(source: str, code: CodeType) -> ast.AST | None:
+    """The syntax tree that `code` was compiled from, if this source still holds it."""
+    try:
+        twins = [twin for twin in _compiled(source) if twin.co_qualname == code.co_qualname]
+    except (SyntaxError, ValueError):
+        return None
+    wanted = _essence(code)
+    lines = {twin.co_firstlineno for twin in twins if _essence(twin) == wanted}
+    found: list[ast.AST] = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Lambda) and code.co_name == "<lambda>" and node.lineno in lines:
+            found.append(node)
+        elif isinstance(node, ast.FunctionDef) and node.name == code.co_name:
+            first_line = min([node.lineno, *(line.lineno for line in node.decorator_list)])
+            node.decorator_list = []  # what they do shows in the objects that they return
+            found += [node] * (first_line in lines)
+    return found[0] if len(found) == 1 else None
+
+
+def _essence(code: CodeType) -> list[tuple[str, str]]:
+    """A function's steps, less the call shortcuts that depend on the rest of its file."""
+    return [
+        (step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), repr(step.argval))
+        if step.opcode not in dis.hasjrel and not isinstance(step.argval, CodeType)
+        else (step.opname, "")
+        for part in own_code.nested_code(code)
+        for step in dis.get_instructions(part)
+        if step.opname not in ("PUSH_NULL", "EXTENDED_ARG", "NOP")
+    ]
+
+
+def _parsed(source: str) -> ast.Module | None:
+    try:
+        tree = ast.parse(textwrap.dedent(source))
+    except (SyntaxError, ValueError):
+        return None
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.FunctionDef | ast.ClassDef) and ast.get_docstring(
+            node
+        ):
+            node.body = node.body[1:] or [ast.Pass()]
+    return tree
+
+
+def _normalised(source: str) -> str:
+    tree = _parsed(source)
+    return source if tree is None else ast.unparse(tree)
+
+
+def _tokens(source: str) -> str:
+    """The tree's non-empty fields, which later Pythons leave as they are."""
+    tree = _parsed(source)
+
+    def flatten(node: object) -> object:
+        if isinstance(node, ast.AST):
+            fields = {k: flatten(v) for k, v in ast.iter_fields(node) if v is not None and v != []}
+            return [type(node).__name__, fields]
+        return list(map(flatten, node)) if isinstance(node, list) else repr(node)
+
+    return source if tree is None else json.dumps(flatten(tree), sort_keys=True)

@@ -1,0 +1,70 @@
+"""From fixed parameters, sweeps and listed cells to the cells of a run."""
+
+import itertools
+import json
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from rollbook.columns import Params
+from rollbook.define.experiment import Experiment
+from rollbook.define.sweeps import Typed, is_sweep, sweep_values, unescape
+from rollbook.errors import InputError, brief
+from rollbook.limits import MAX_CELLS
+
+
+@dataclass(frozen=True)
+class Grid:
+    cells: tuple[Params, ...]  # each with every parameter
+    swept: tuple[str, ...]
+
+
+def build_grid(
+    experiment: Experiment,
+    params: Mapping[str, object] | None = None,
+    sweep: Mapping[str, object] | None = None,
+    cells: Iterable[Mapping[str, object]] | None = None,
+) -> Grid:
+    """Each listed cell is crossed with every sweep."""
+    single, sweep = dict(params or {}), dict(sweep or {})
+    for name, text in list(single.items()):
+        if isinstance(text, Typed) and is_sweep(experiment.parameter(name), text):
+            sweep[name] = single.pop(name)
+        elif isinstance(text, Typed):
+            single[name] = unescape(text)
+    fixed = _checked(experiment, single)
+    listed = _listed(experiment, cells)
+    in_cells = list(dict.fromkeys(name for cell in listed for name in cell))
+    given = [*fixed, *sweep, *in_cells]
+    for name in given:
+        if given.count(name) > 1:
+            raise InputError(f"{name} is given twice. Make it fixed, swept or listed, not two.")
+    usual = {name: values for name, values in experiment.sweep.items() if name not in given}
+    axes = {
+        name: sweep_values(experiment.parameter(name), values)
+        for name, values in (sweep | usual).items()
+    }
+    size = len(listed) * math.prod(map(len, axes.values()))
+    if size > MAX_CELLS:
+        raise InputError(f"the grid has {size:,} cells, and the limit is {MAX_CELLS:,}. Split it.")
+    checked = [list(map(experiment.parameter(name).stored, axes[name])) for name in axes]
+    distinct: dict[str, Params] = {}
+    for cell, values in itertools.product(listed, itertools.product(*checked)):
+        whole = experiment.complete(fixed | cell | dict(zip(axes, values, strict=True)))
+        distinct.setdefault(json.dumps(whole), whole)
+    return Grid(tuple(distinct.values()), (*in_cells, *axes))
+
+
+def _checked(experiment: Experiment, values: Mapping[str, object]) -> Params:
+    if not isinstance(values, Mapping):
+        raise InputError(f"parameters go in a mapping of name to value, not {brief(values)}.")
+    return {name: experiment.parameter(name).stored(value) for name, value in values.items()}
+
+
+def _listed(experiment: Experiment, cells: Iterable[Mapping[str, object]] | None) -> list[Params]:
+    if cells is None:
+        return [{}]
+    listed = [_checked(experiment, cell) for cell in itertools.islice(cells, MAX_CELLS + 1)]
+    if not listed:
+        raise InputError("the list of cells is empty. Give it at least one cell.")
+    return listed

@@ -1,0 +1,54 @@
+"""Study files: a run, written down in TOML."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from rollbook.errors import InputError, brief, suggest
+from rollbook.limits import MAX_STUDY_BYTES
+
+_KEYS: dict[str, tuple[Any, str]] = {
+    "experiment": (str, "text, such as 'coverage.py:coverage'"),
+    "name": (str, "text"),
+    "seed": (int | str, "a whole number"),
+    "rounds": (int | float | str, "a whole number"),
+    "params": (dict, "a [params] section"),
+    "sweep": (dict, "a [sweep] section"),
+    "cells": (list, "a list of [[cells]] sections"),
+    "paired": (bool, "true or false"),
+    "on_error": (str, "'stop' or 'record'"),
+    "until_se": (dict, "an [until_se] section"),
+}
+
+
+def read_study(path: Path) -> dict[str, Any]:
+    """The arguments of `Lab.run` that the file gives."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_STUDY_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from None
+    return parse_study(data, str(path))
+
+
+def parse_study(data: bytes, where: str) -> dict[str, Any]:
+    if len(data) > MAX_STUDY_BYTES:
+        raise InputError(f"{where} is over the limit of {MAX_STUDY_BYTES:,} bytes. Use ranges.")
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    try:
+        text = data.decode(encoding)
+    except UnicodeError:
+        raise InputError(f"{where} is not Unicode text. Save it as UTF-8.") from None
+    try:
+        study = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{where} is not valid TOML: {error}.") from None
+    for key, value in study.items():
+        if key not in _KEYS:
+            raise InputError(f"{where} has an unknown key {brief(key)}. {suggest(key, _KEYS)}")
+        kinds, words = _KEYS[key]
+        if not isinstance(value, kinds):
+            raise InputError(f"in {where}, {key} must be {words}, not {brief(value)}.")
+    if "experiment" not in study:
+        raise InputError(f"{where} names no experiment. Add: experiment = 'file.py:function'")
+    return study
