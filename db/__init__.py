@@ -1,0 +1,1 @@
+"""The SQLite file: models, migrations, the chunk format and the store. It knows no experiment."""

@@ -1,0 +1,78 @@
+"""Whose file this is, and in which format, found without changing it."""
+
+import contextlib
+import sqlite3
+from pathlib import Path
+
+from rollbook.db.connections import connect, driver, open_sqlite, side_file, transaction
+from rollbook.errors import DamageError, InputError, brief
+
+APPLICATION_ID = int.from_bytes(b"RLBK", "big")
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+def known_revisions() -> list[str]:
+    """Oldest first. Read from file names, since importing Alembic would slow every command."""
+    return sorted(file.name[:4] for file in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+
+
+def stored_revision(path: Path) -> str | None:
+    """None when there is no database yet. A stranger's or a newer program's file is refused."""
+    try:
+        if not path.exists():
+            return None
+        if not path.is_file():
+            raise InputError(f"{path} is not a file. Give --db a name such as rollbook.sqlite.")
+    except OSError as error:
+        raise InputError(f"cannot use {path}: {error.strerror}. Check --db.") from None
+    if path.stat().st_size == 1:  # SQLite would take this for an empty database
+        raise InputError(f"{path} is not a rollbook database: it is not SQLite. Check --db.")
+    if side_file(path, "-journal").exists():
+        # Look before SQLite rolls back what may be another program's transaction.
+        with (
+            contextlib.suppress(sqlite3.Error),
+            contextlib.closing(open_sqlite(path, "immutable=1")) as peek,
+        ):
+            _is_ours(peek, path)
+    engine = connect(path, write=False)
+    try:
+        with transaction(engine, path, write=False) as connection:
+            return revision_in(driver(connection), path)
+    finally:
+        engine.dispose()
+
+
+def _is_ours(connection: sqlite3.Connection, path: Path) -> bool:
+    """False for an empty database."""
+    owner = connection.execute("PRAGMA application_id").fetchone()[0]
+    if owner == APPLICATION_ID:
+        return True
+    if owner or connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+        raise InputError(
+            f"{path} is not a rollbook database: it is another program's SQLite file. Check --db."
+        )
+    return False
+
+
+def revision_in(connection: sqlite3.Connection, path: Path) -> str | None:
+    if not _is_ours(connection, path):
+        return None
+    # A view in a table's place, or a trigger, would run SQL that came with the file.
+    tables = "'alembic_version', 'runs', 'launches', 'cells', 'chunks', 'tallies', 'counts'"
+    planted = connection.execute(
+        f"SELECT name FROM sqlite_master WHERE lower(name) IN ({tables}) AND type = 'view' "
+        f"OR lower(tbl_name) IN ({tables}) AND type = 'trigger'"
+    ).fetchone()
+    if planted:
+        raise DamageError(
+            f"{path} holds SQL that rollbook did not write: drop {brief(planted[0])}."
+        )
+    row = connection.execute("SELECT version_num FROM alembic_version").fetchone()
+    if row is None:
+        raise DamageError(f"{path} has lost its format number. Restore it from a backup.")
+    if row[0] not in known_revisions():
+        raise InputError(
+            f"{path} was written by a newer rollbook (format {brief(row[0])}; this one knows up to "
+            f"{known_revisions()[-1]!r}). Upgrade rollbook to open it."
+        )
+    return str(row[0])

@@ -1,0 +1,106 @@
+"""What the store hands out: frozen descriptions of runs, cells, launches and chunks."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from rollbook.columns import Column, Params
+from rollbook.db.rounds import Rounds
+from rollbook.db.tally import Pairs, Tallies, tally_rounds
+
+
+def now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The choices that shape a run's rounds. Stored as JSON, so a new one needs a default."""
+
+    recorded: bool = False  # its rounds came from elsewhere, and cannot be played again
+    installed: bool = False  # `experiment` names an entry point, whose tables apply
+    paired: bool = False
+    on_error: str = "stop"
+    unrepeatable: bool = False
+    compiled: bool = False
+    inferred: bool = False  # the columns came from the first rounds, not from annotations
+    until_se: dict[str, float] = field(default_factory=dict)
+    covariances: tuple[tuple[str, str], ...] = ()
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    name: str  # left empty, the store makes one from the experiment and the id
+    experiment: str
+    seed: int | None
+    rounds: int  # asked for, per cell
+    columns: tuple[Column, ...]  # empty until the first rounds have told
+    swept: tuple[str, ...] = ()
+    defaults: Params = field(default_factory=dict)  # those that the keys were made with
+    settings: Settings = field(default_factory=Settings)
+    failure: str | None = None
+    created_at: str = field(default_factory=now)
+    id: int = 0
+
+
+@dataclass(frozen=True)
+class CellRecord:
+    params: Params
+    key: int
+    target: int
+    share: tuple[range, ...] | None = None
+    id: int = 0
+    done: int = 0  # counted from its chunks when it was read
+
+    @property
+    def wanted(self) -> list[range]:
+        return [range(self.target)] if self.share is None else list(self.share)
+
+
+@dataclass(frozen=True)
+class LaunchRecord:
+    host: str
+    pid: int
+    command: str
+    fingerprint: str = ""
+    origin: dict[str, str] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    code: dict[str, str] = field(default_factory=dict)  # what the fingerprint was taken of
+    sources: dict[str, str] = field(default_factory=dict)
+    started_at: str = field(default_factory=now)
+
+
+@dataclass(frozen=True)
+class ChunkRef:
+    id: int
+    cell_id: int
+    start: int
+    stop: int
+
+    @property
+    def span(self) -> range:
+        return range(self.start, self.stop)
+
+
+@dataclass(frozen=True)
+class PackedChunk:
+    """Ready to commit."""
+
+    cell_id: int
+    start: int
+    stop: int
+    data: bytes
+    checksum: int
+    tallies: Tallies
+
+    @classmethod
+    def of(
+        cls, rounds: Rounds, cell_id: int, key: int, columns: Sequence[Column], pairs: Pairs = ()
+    ) -> Self:
+        from rollbook.db import codec
+
+        data = codec.encode(rounds, columns)
+        checksum = codec.checksum(data, key, rounds.start, rounds.stop)
+        tallies = tally_rounds(rounds, columns, pairs)
+        return cls(cell_id, rounds.start, rounds.stop, data, checksum, tallies)
