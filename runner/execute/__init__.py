@@ -1,0 +1,1 @@
+"""Planning chunks, playing them in workers, and committing them."""

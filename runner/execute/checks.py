@@ -1,0 +1,132 @@
+"""What is tried before the long run: compiling, repeating a few rounds, replaying stored ones."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from rollbook.columns import ERROR, check_column_names, find_column
+from rollbook.db import chunk_store, codec
+from rollbook.db.database import Database
+from rollbook.db.records import CellRecord, ChunkRef, RunRecord
+from rollbook.db.rounds import Rounds, first_difference
+from rollbook.errors import InputError
+from rollbook.execute import global_state, probe, worker
+from rollbook.execute.crew import Crew, RoundFailed
+from rollbook.execute.tasks import Piece, Played, Task
+
+Item = TypeVar("Item")
+
+_PROBED_CELLS = 16
+_PROBED_ROUNDS = 64
+_PROBE_SECONDS = 0.1
+
+
+def spread(items: Sequence[Item], most: int) -> list[Item]:
+    """Evenly spaced, the first and the last among them."""
+    if len(items) <= most:
+        return list(items)
+    return [items[index * (len(items) - 1) // (most - 1)] for index in range(most)]
+
+
+def _trial(run: RunRecord, cells: Sequence[CellRecord], unit: int) -> Task:
+    chosen = spread(cells, _PROBED_CELLS)
+    starts = range(0, unit * max(2, _PROBED_ROUNDS // len(chosen) // unit), unit)
+    pieces = [
+        Piece.of(cell, range(at, at + 1)) for at in starts if at < run.rounds for cell in chosen
+    ]
+    return Task(worker.prepare, tuple(pieces), run.columns, run.settings, _PROBE_SECONDS)
+
+
+def prepare(crew: Crew, run: RunRecord, cells: Sequence[CellRecord]) -> RunRecord:
+    """Compile in one worker, so that the others find it done."""
+    if not run.settings.compiled:
+        return run
+    if not run.columns:
+        (found,) = crew.ask([replace(_trial(run, cells, 1), action=probe.find_columns)])
+        run = _with_columns(run, found)
+    task = _trial(run, cells, 1)
+    if not crew.ask([replace(task, action=worker.is_prepared)])[0]:
+        crew.reporter.note(f"Compiling {run.experiment}. Later runs will start at once.")
+    crew.ask([task])
+    return run
+
+
+def try_out(
+    crew: Crew, run: RunRecord, cells: Sequence[CellRecord], unit: int
+) -> tuple[RunRecord, float]:
+    """Refuses a function that does not repeat. Gives the run's columns, and a round's cost."""
+    twins = min(crew.pool.workers, 2) or 1
+    action = probe.probe_with_twin if twins == 2 else probe.probe_alone
+    probes: list[probe.Probe] = crew.ask([replace(_trial(run, cells, unit), action=action)] * twins)
+    first, last = probes[0], probes[-1]
+    reason = first.unrepeatable or last.unrepeatable
+    if not reason and any(a != b for a, b in zip(first.outcomes, last.outcomes, strict=False)):
+        reason = "gave different outcomes for the same round in two workers"
+    if reason and not run.settings.unrepeatable:
+        raise InputError(
+            f"{run.experiment} {reason}, so its rounds could not be played again. "
+            + global_state.ADVICE
+        )
+    return _with_columns(run, first), first.seconds_each / unit
+
+
+def _with_columns(run: RunRecord, found: probe.Probe) -> RunRecord:
+    if found.failure:
+        raise RoundFailed(found.failure)
+    run = replace(run, columns=found.columns)
+    check_columns(run)
+    return run
+
+
+def check_columns(run: RunRecord) -> None:
+    check_column_names([column.name for column in run.columns], run.swept)
+    for name in run.settings.until_se:
+        if not find_column(run.columns, name).numeric:
+            raise InputError(f"{name} is text, so it has no standard error. Name a number.")
+    for name in (name for pair in run.settings.covariances for name in pair):
+        if find_column(run.columns, name).kind != "int":
+            raise InputError(f"covariances are kept for integer columns, and {name} is not one.")
+
+
+def replay_stored(
+    crew: Crew,
+    database: Database,
+    run: RunRecord,
+    stored: Sequence[tuple[CellRecord, ChunkRef]],
+    *,
+    thorough: bool,
+) -> tuple[CellRecord, int] | None:
+    """Play a few stored rounds again. Gives the first that comes out differently."""
+    most, size, seconds = (32, 2000, 2.0) if thorough else (4, 32, 0.2)
+    samples = []
+    for cell, chunk in spread(stored, most):
+        rounds = _successes(chunk_store.read_rounds(database, run, cell, chunk), size)
+        if len(rounds):
+            samples.append((cell, rounds))
+    if not samples:
+        return None
+    pieces = tuple(Piece.of(cell, range(rounds.start, rounds.stop)) for cell, rounds in samples)
+    played: Played = crew.ask([Task(worker.play, pieces, run.columns, run.settings, seconds)])[0]
+    for (cell, rounds), again in zip(samples, played.chunks, strict=False):
+        replayed = codec.decode(again.data, again.start, again.stop, run.columns)
+        if (number := first_difference(rounds, replayed, run.columns)) is not None:
+            return cell, number
+    if failure := played.failure:
+        return next(cell for cell, _ in samples if cell.id == failure.cell_id), failure.round
+    return None
+
+
+def _successes(rounds: Rounds, size: int) -> Rounds:
+    """A short stretch with no failed round in it, as those are never drawn again."""
+    is_success = rounds[ERROR].missing
+    first, stop = 0, size
+    if is_success is not None and not is_success.all():
+        first = int(is_success.argmax())
+        stop = first + int(np.append(is_success[first : first + size], False).argmin())
+    short = rounds.between(
+        rounds.start + first, rounds.start + (stop if is_success is not None else 0)
+    )
+    copies = {name: values[np.arange(len(short))] for name, values in short.values.items()}
+    return Rounds(short.start, short.stop, copies)  # copied, so that the whole chunk is let go

@@ -1,0 +1,1 @@
+"""Running experiments through numba. Nothing outside this package imports it."""

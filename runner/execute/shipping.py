@@ -1,0 +1,146 @@
+"""Getting an experiment into a worker.
+
+A user's code travels by value, as the parent loaded and fingerprinted it. So a file edited in
+mid-run changes nothing, and a worker needs no copy of it.
+"""
+
+import copy
+import functools
+import importlib.abc
+import importlib.util
+import io
+import linecache
+import pickle
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from rollbook.define import own_code
+from rollbook.define.experiment import Declarations, Experiment
+from rollbook.define.fingerprint import Fingerprint, short_hash
+from rollbook.define.loading import Loaded, load_installed
+from rollbook.errors import InputError, RollbookError
+
+
+@dataclass(frozen=True)
+class Package:
+    digest: str
+    compiled: bool
+    installed: str = ""  # an entry point, with its rules version; or else the rest
+    version: int | None = None
+    pickled: bytes = b""
+    modules: dict[str, tuple[str, str]] = field(default_factory=dict)  # name: file and source
+    sources: dict[str, str] = field(default_factory=dict)
+
+
+def pack(loaded: Loaded, code: Fingerprint | None, *, compiled: bool) -> Package:
+    if code is None:
+        name, version = loaded.origin.place, loaded.experiment.version
+        return Package(f"{name}:{version}:{compiled}", compiled, name, version)
+    bare = copy.copy(loaded.experiment)
+    bare.declared = Declarations(kernel=bare.declared.kernel)
+    bare.sweep = {}
+    bare.parameters = {
+        name: replace(p, parsed=p.parsed and replace(p.parsed, read=None))
+        for name, p in bare.parameters.items()
+    }
+    try:
+        pickled = _by_value(bare)
+    except Exception as error:
+        raise InputError(
+            f"{bare.name} uses something that cannot be sent to a worker ({error}). Create it "
+            "inside the function, or in a module that the function imports."
+        ) from error
+    modules = {
+        name: (str(vars(module).get("__file__") or "__init__.py"), own_code.module_source(module))
+        for name, module in code.modules.items()
+    }
+    digest = short_hash(pickled + code.digest.encode())
+    return Package(digest, compiled, pickled=pickled, modules=modules, sources=code.sources)
+
+
+def unpack(package: Package) -> Experiment:
+    if package.installed:
+        experiment = load_installed(package.installed)
+        if experiment is None or experiment.version != package.version:
+            raise RollbookError(
+                f"a worker lacks {package.installed} at rules version {package.version}. "
+                "Install the same packages for every worker."
+            )
+        return experiment
+    for name in package.modules:
+        sys.modules.pop(name, None)
+    sys.meta_path[:] = [f for f in sys.meta_path if not isinstance(f, _ShippedModules)]
+    sys.meta_path.insert(0, _ShippedModules(package.modules))
+    for file, source in package.sources.items():  # for tracebacks
+        linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    return pickle.loads(package.pickled)  # type: ignore[no-any-return]  # from our own parent
+
+
+def _by_value(experiment: Experiment) -> bytes:
+    registered = cloudpickle.list_registry_pickle_by_value()
+    local = [
+        module
+        for name, module in list(sys.modules.items())
+        if own_code.is_local(module) and name == module.__name__ and name not in registered
+    ]
+    for module in local:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return _dumps(experiment, whole_modules=True)
+    except Exception:  # a helper module holds, say, a lock: let workers import it from its source
+        return _dumps(experiment, whole_modules=False)
+    finally:
+        for module in local:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+def _dumps(experiment: Experiment, *, whole_modules: bool) -> bytes:
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: Any) -> Any:
+            if own_code.is_local(value):
+                if not whole_modules:
+                    return importlib.import_module, (value.__name__,)
+                # Filled in after it is made, so that modules may import each other.
+                hidden = ("__builtins__", "__loader__", "__spec__", "__path__")
+                contents = {k: v for k, v in vars(value).items() if k not in hidden}
+                return _new_module, (value.__name__,), contents
+            if isinstance(value, functools._lru_cache_wrapper) and own_code.is_own(
+                value.__module__, ""
+            ):
+                return _cached, (value.__wrapped__, value.cache_parameters())
+            return super().reducer_override(value)
+
+    file = io.BytesIO()
+    Pickler(file).dump(experiment)
+    return file.getvalue()
+
+
+def _new_module(name: str) -> ModuleType:
+    return ModuleType(name)
+
+
+def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+    return functools.lru_cache(**options)(function)
+
+
+class _ShippedModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Serves `import` statements inside the user's functions."""
+
+    def __init__(self, modules: dict[str, tuple[str, str]]) -> None:
+        self.modules = modules
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if name not in self.modules:
+            return None
+        file = self.modules[name][0]
+        return ModuleSpec(name, self, origin=file, is_package=file.endswith("__init__.py"))
+
+    def exec_module(self, module: ModuleType) -> None:
+        module.__file__, source = self.modules[module.__name__]
+        exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))

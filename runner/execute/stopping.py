@@ -1,0 +1,50 @@
+"""Signals and `--max-time`, turned into a stop between two commits."""
+
+import signal
+import threading
+import time
+from typing import Any, Self
+
+from rollbook.errors import Interrupted
+
+STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+
+
+class TimeIsUp(Exception):
+    pass
+
+
+def catch_signals(handler: Any) -> dict[int, Any]:
+    """Returns the handlers that it replaced."""
+    if threading.current_thread() is not threading.main_thread():
+        return {}
+    return {
+        number: signal.signal(number, handler)
+        for number in STOP_SIGNALS
+        if not (number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN)  # nohup
+    }
+
+
+class StopWatch:
+    def __init__(self, deadline: float | None) -> None:
+        self._deadline = deadline
+        self._caught: tuple[int, float] | None = None
+
+    def __enter__(self) -> Self:
+        self._before = catch_signals(self._on_signal)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._before.items():
+            signal.signal(number, handler or signal.SIG_DFL)
+
+    def _on_signal(self, number: int, _: object) -> None:
+        if self._caught and time.monotonic() - self._caught[1] > 1:
+            raise Interrupted("interrupted.", self._caught[0])  # asked again, and we seem stuck
+        self._caught = self._caught or (number, time.monotonic())
+
+    def check(self) -> None:
+        if self._caught:
+            raise Interrupted("interrupted.", self._caught[0])
+        if self._deadline and time.monotonic() > self._deadline:
+            raise TimeIsUp
