@@ -1,0 +1,143 @@
+"""The `rollbook` command: its sub-commands, messages and exit codes."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import typer
+
+from rollbook.cli import looking, playing, starter, upkeep
+from rollbook.cli.output import data_stream
+from rollbook.errors import InputError, Interrupted, ResultWarning, RollbookError
+from rollbook.execute.reporting import say
+from rollbook.execute.stopping import catch_signals
+
+COMMANDS: dict[str, Callable[..., None]] = {
+    "list": looking.list_experiments,
+    "run": playing.run,
+    "resume": playing.resume,
+    "runs": looking.runs,
+    "show": looking.show,
+    "query": looking.query,
+    "compare": looking.compare,
+    "rounds": looking.rounds,
+    "replay": playing.replay,
+    "sql": looking.sql,
+    "verify": upkeep.verify,
+    "backup": upkeep.backup,
+    "delete": upkeep.delete,
+    "new": starter.new,
+}
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Monte Carlo experiments on every core, with every round kept.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for name, function in COMMANDS.items():
+        app.command(name)(function)
+    app.callback()(_before_command)
+    return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("rollbook", version("rollbook"), file=data_stream())
+        raise typer.Exit
+
+
+def _before_command(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, help="Show the version."
+    ),
+) -> None:
+    pass
+
+
+def main() -> NoReturn:
+    catch_signals(_raise_interrupted)
+    with contextlib.suppress(AttributeError):
+        data_stream().reconfigure(errors="backslashreplace")  # type: ignore[attr-defined]
+    notes = _collect_notes()
+    code, message = _dispatch(sys.argv[1:] or ["--help"])
+    catch_signals(signal.SIG_IGN)
+    try:
+        data_stream().flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would complain again at exit
+    for note in notes if code != 2 else ():
+        say(f"note: {note}")
+    if message:
+        say(message)
+    if code > 128 or any(thread.daemon for thread in threading.enumerate()):
+        os._exit(code)  # a thread may be deep in compiled code, which shutting down would unload
+    sys.exit(code)
+
+
+def _dispatch(words: list[str]) -> tuple[int, str]:
+    """The exit code, and what to say."""
+    command = typer.main.get_command(build_app())
+    try:
+        if not {"-h", "--help"} & set(words):
+            sys.stdout = sys.stderr
+        with command.make_context("rollbook", words) as context:
+            command.invoke(context)
+    except typer.Exit as done:
+        return done.exit_code, ""
+    except Interrupted as stop:
+        return 128 + stop.signal_number, str(stop)
+    except (KeyboardInterrupt, typer.Abort):
+        return 130, "Interrupted."
+    except RollbookError as error:
+        return 2 if isinstance(error, InputError) else 1, f"error: {error}"
+    except BrokenPipeError:  # the reader, such as `head`, has all it wants
+        return 0, ""
+    except OSError as error:
+        return 1, f"error: {error}"
+    except MemoryError:
+        return 1, "error: out of memory. Ask for fewer rows, or use fewer --jobs."
+    except Exception as error:
+        usage: Any = error  # Typer keeps the class of its usage errors private
+        if not hasattr(usage, "format_message"):
+            raise
+        where = usage.ctx.command_path if getattr(usage, "ctx", None) else "rollbook"
+        return 2, f"error: {usage.format_message()} See '{where} --help'."
+    return 0, ""
+
+
+def _raise_interrupted(number: int, _: object) -> None:
+    catch_signals(_insist)
+    raise Interrupted("Interrupted.", number)
+
+
+def _insist(number: int, _: object) -> None:
+    os._exit(128 + number)  # as safe as a kill, which loses nothing
+
+
+def _collect_notes() -> dict[str, None]:
+    """Notes are printed last, where they are seen."""
+    notes: dict[str, None] = {}
+    show = warnings.showwarning
+
+    def collect(
+        message: Warning | str, category: type[Warning], *details: Any, **more: Any
+    ) -> None:
+        if issubclass(category, ResultWarning):
+            notes[str(message)] = None
+        else:
+            show(message, category, *details, **more)
+
+    warnings.showwarning = collect
+    warnings.simplefilter("always", ResultWarning)
+    return notes

@@ -1,0 +1,68 @@
+"""Arguments and options that several commands share."""
+
+import enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from rollbook.api.lab import Lab
+    from rollbook.api.run import Run
+
+
+class Format(enum.StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+Db = Annotated[
+    Path | None,
+    Option(
+        "--db", metavar="PATH", help="The database. Default: $ROLLBOOK_DB, then rollbook.sqlite."
+    ),
+]
+As = Annotated[Format, Option("--format", case_sensitive=False, help="How to print the table.")]
+RunName = Annotated[
+    str | None, Argument(metavar="[RUN]", help="A run's name or id. Default: the latest.")
+]
+Code = Annotated[
+    str | None,
+    Option(metavar="FILE.py:FUNCTION", help="Load your experiment from here. This runs that file."),
+]
+Out = Annotated[Path, Option("--out", metavar="FILE", help="The file to write.")]
+Force = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
+
+
+def open_lab(db: Path | None) -> "Lab":
+    from rollbook.api.lab import Lab
+
+    return Lab(db)
+
+
+def open_run(db: Path | None, run: str | None, code: str | None = None) -> "Run":
+    if code:
+        from rollbook.execute.reporting import say
+
+        say(f"Loading {code}")
+    return open_lab(db).open(run, code=code)
+
+
+def run_and_item(
+    db: Path | None, run: str | None, item: str | None, code: str | None, items: str
+) -> tuple["Run", str | None]:
+    """For `[RUN] [ITEM]`: one word alone may be among the latest run's `items`, as "tables"."""
+    from rollbook.errors import InputError, suggest
+
+    try:
+        return open_run(db, run, code), item
+    except InputError as no_such_run:
+        if run is None or item is not None or not str(no_such_run).startswith("there is no run"):
+            raise
+        latest = open_lab(db).open(None, code=code)
+        names = getattr(latest, items)
+        if run in names:
+            return latest, run
+        hint = suggest(run, [*open_lab(db).runs()["name"][::-1], *names])
+        raise InputError(f"there is no run or {items[:-1]} {run!r}. {hint}") from None

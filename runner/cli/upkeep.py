@@ -1,0 +1,60 @@
+"""The commands that check, copy and prune a database."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from rollbook.cli.options import As, Code, Db, Force, Format, Out, open_lab
+from rollbook.cli.output import print_frame
+from rollbook.errors import InputError, RollbookError, counted
+from rollbook.execute.reporting import say
+
+
+def verify(
+    run: Annotated[
+        str | None, Argument(metavar="[RUN]", help="A name or id. Default: every run.")
+    ] = None,
+    replay: Annotated[
+        str | None,
+        Option(metavar="FRACTION", help="Also play this share of chunks again. Runs their code."),
+    ] = None,
+    repair: Annotated[
+        bool, Option("--repair", help="Drop damaged chunks, for resume to refill; redo tallies.")
+    ] = False,
+    code: Code = None,
+    db: Db = None,
+    form: As = Format.table,
+) -> None:
+    """Check the stored rounds, and print a digest of them."""
+    table = open_lab(db).verify(run, replay=replay, repair=repair, code=code, progress=True)
+    print_frame(table, form)
+    if not table["ok"].all():
+        raise typer.Exit(1)
+
+
+def backup(out: Out, force: Force = False, db: Db = None) -> None:
+    """Write one whole copy of the database, even during a run."""
+    open_lab(db).backup(out, force=force)
+    say(f"Wrote {out}.")
+
+
+def delete(
+    run: Annotated[str, Argument(metavar="RUN", help="A run's name or id.")],
+    yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
+    db: Db = None,
+) -> None:
+    """Delete a run, and give its space back."""
+    lab = open_lab(db)
+    found = lab.open(run)
+    if not yes and found.status != "running":  # a live run is refused below, without asking
+        size = counted(found.info()["rounds_done"], "round")
+        say(f"Delete {found.name!r}, with its {size}, for good? [y/N]")
+        try:
+            answer = input()
+        except EOFError:
+            raise InputError("no answer came, so nothing was deleted. Add --yes.") from None
+        if answer.strip().lower() not in ("y", "yes"):
+            raise RollbookError("nothing was deleted.")
+    lab.delete(found.id)
+    say(f"Deleted {found.name!r}.")

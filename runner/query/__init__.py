@@ -1,0 +1,1 @@
+"""From stored rounds and tallies to tables."""

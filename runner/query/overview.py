@@ -1,0 +1,96 @@
+"""The tables of `list`, `runs` and `show`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from rollbook.db import chunk_store, run_store
+from rollbook.db.database import Database
+from rollbook.db.locks import held_runs
+from rollbook.define.experiment import Experiment
+from rollbook.define.parameters import Parameter
+from rollbook.query.frames import frame
+from rollbook.query.results import tables_of
+from rollbook.query.snapshot import Snapshot
+from rollbook.text import assignments, shown, spelled
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RUN_COLUMNS = ("name", "experiment", "status", "rounds_done", "rounds_target", "seed", "id")
+
+
+def run_rows(database: Database) -> list[tuple[Any, ...]]:
+    held = held_runs(database.path)
+    with database.reading() as connection:
+        runs = run_store.list_runs(connection)
+    return [
+        (run.name, run.experiment, status, run.done, run.target, run.seed, run.id)
+        for run in runs
+        for status in [run_store.status_of(run.done, run.target, run.failure, held=run.id in held)]
+    ]
+
+
+def experiments_table(experiments: Sequence[tuple[str, Experiment]]) -> "pd.DataFrame":
+    rows = [
+        (
+            name,
+            (experiment.__doc__ or "").strip().partition("\n")[0],
+            " ".join(_usage(experiment, parameter) for parameter in experiment.parameters.values()),
+            ", ".join(column.name for column in experiment.columns or ()),
+            ", ".join(tables_of(experiment)),
+        )
+        for name, experiment in experiments
+    ]
+    return frame(rows, ("name", "description", "parameters", "columns", "tables"))
+
+
+def _usage(experiment: Experiment, parameter: Parameter) -> str:
+    if parameter.name in experiment.sweep:
+        values = map(parameter.stored, experiment.sweep[parameter.name])
+        return f"{parameter.name}={','.join(map(spelled, values))}"
+    return f"{parameter.name}={'(required)' if parameter.required else spelled(parameter.default)}"
+
+
+def cells_table(snapshot: Snapshot) -> "pd.DataFrame":
+    swept = snapshot.run.swept
+    rows = [(*(shown(c.params[name]) for name in swept), c.done, c.target) for c in snapshot.cells]
+    return frame(rows, (*swept, "rounds_done", "rounds_target"), partial=snapshot.partial)
+
+
+def description(snapshot: Snapshot) -> dict[str, Any]:
+    run, settings = snapshot.run, snapshot.run.settings
+    with snapshot.database.reading() as connection:
+        launch = run_store.last_launch(connection, run)
+        first = run_store.read_launches(connection, run)[0]
+        size = chunk_store.stored_bytes(connection, run)
+    fixed = {
+        name: value for name, value in snapshot.cells[0].params.items() if name not in run.swept
+    }
+    marks = {
+        "recorded": settings.recorded,
+        "paired": settings.paired,
+        "compiled": settings.compiled,
+        "unrepeatable": settings.unrepeatable,
+        "on-error record": settings.on_error == "record",
+    } | {f"until-se {name}={se:g}": True for name, se in settings.until_se.items()}
+    return {
+        "name": run.name,
+        "id": run.id,
+        "experiment": run.experiment,
+        "status": snapshot.status,
+        "failure": run.failure if snapshot.status == "failed" else None,
+        "rounds_done": snapshot.done,
+        "rounds_target": snapshot.target,
+        "seed": None if run.seed is None else str(run.seed),
+        "cells": len(snapshot.cells),
+        "swept": ", ".join(run.swept),
+        "parameters": " ".join(assignments(fixed)),
+        "columns": ", ".join(f"{column.name} ({column.kind})" for column in run.columns),
+        "settings": ", ".join(mark for mark, is_set in marks.items() if is_set),
+        "bytes": size,
+        "created": run.created_at,
+        "command": first.command,
+        "code": ":".join(filter(None, (launch.origin.get("place"), launch.origin.get("function")))),
+        "fingerprint": launch.fingerprint,
+        "versions": ", ".join(f"{name} {version}" for name, version in launch.versions.items()),
+    }

@@ -1,0 +1,107 @@
+"""A run's results at one moment, and the building of its tables."""
+
+import inspect
+import json
+import typing
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rollbook.define.experiment import Experiment, TableSpec
+from rollbook.define.parameters import read_parameters
+from rollbook.errors import InputError, RollbookError, brief, suggest
+from rollbook.query.cells import Cell, Note
+from rollbook.query.frames import frame
+from rollbook.query.general_tables import GENERAL_TABLES
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from rollbook.query.snapshot import Snapshot
+
+
+def tables_of(experiment: Experiment | None) -> dict[str, TableSpec]:
+    own = experiment.declared.tables if experiment else {}
+    return own | {name: spec for name, spec in GENERAL_TABLES.items() if name not in own}
+
+
+class Results:
+    """What the function of a plot or a finding is given."""
+
+    def __init__(self, snapshot: "Snapshot", experiment: Experiment | None) -> None:
+        self._snapshot, self._experiment = snapshot, experiment
+        self.name = snapshot.run.name
+        self.swept = snapshot.run.swept
+        self.columns = tuple(column.name for column in snapshot.run.columns)
+        # Only those with stored rounds.
+        self.cells = [Cell(snapshot, cell, experiment) for cell in snapshot.cells if cell.done]
+
+    def groups(self, across: str) -> list[list[Cell]]:
+        """The cells, in lists that differ in this parameter alone."""
+        groups: dict[str, list[Cell]] = {}
+        for cell in self.cells:
+            groups.setdefault(json.dumps(cell.params | {across: None}), []).append(cell)
+        return list(groups.values())
+
+    def table(self, name: str | None = None, /, **options: object) -> "pd.DataFrame":
+        tables = tables_of(self._experiment)
+        name = next(iter(tables)) if name is None else name
+        if name not in tables:
+            own = "" if self._experiment else " Tables declared in your own code need --code."
+            raise InputError(
+                f"{self.name!r} has no table {brief(name)}. {suggest(name, tables)}{own}"
+            )
+        return self._build(name, tables[name], _checked_options(name, tables[name], options))
+
+    def _build(self, name: str, spec: TableSpec, options: Mapping[str, object]) -> "pd.DataFrame":
+        hidden = {*spec.shows, spec.across}
+        leading = [parameter for parameter in self.swept if parameter not in hidden]
+        groups = self.groups(spec.across) if spec.across else [[cell] for cell in self.cells]
+        rows, notes = [], self._snapshot.notes()
+        for group in groups:
+            swept = group[0].swept
+            where = ", ".join(f"{parameter}={swept[parameter]}" for parameter in leading)
+            for row in _rows(name, spec, group, options):
+                if isinstance(row, Note):
+                    notes.append(f"With {where}: {row.text}" if where else row.text)
+                else:
+                    rows.append((*(swept[parameter] for parameter in leading), *row))
+        # A parameter called n must not be taken for the table's own n.
+        headers = [f"param_{p}" if p in spec.columns else p for p in leading] + list(spec.columns)
+        return frame(rows, headers, _at_most(notes, 20), partial=self._snapshot.partial)
+
+
+def _at_most(notes: list[str], most: int) -> list[str]:
+    return (
+        notes if len(notes) <= most else [*notes[:most], f"And {len(notes) - most:,} more notes."]
+    )
+
+
+def _rows(
+    name: str, spec: TableSpec, group: list[Cell], options: Mapping[str, object]
+) -> Iterator[Sequence[Any] | Note]:
+    try:
+        for row in spec.function(group if spec.across else group[0], **options):
+            if not isinstance(row, Note) and len(row) != len(spec.columns):
+                raise ValueError(f"a row has {len(row)} values, for {len(spec.columns)} columns")
+            yield row
+    except RollbookError:
+        raise
+    except Exception as error:
+        raise RollbookError(
+            f"cannot make the table {name}: {type(error).__name__}: {error}"
+        ) from error
+
+
+def _checked_options(name: str, spec: TableSpec, given: Mapping[str, object]) -> dict[str, Any]:
+    slots = list(inspect.signature(spec.function).parameters.values())[1:]
+    known = read_parameters(slots, typing.get_type_hints(spec.function, include_extras=True))
+    options = {}
+    for option, value in given.items():
+        if option not in known:
+            hint = suggest(option, known) if known else "It takes none."
+            raise InputError(f"the table {name} has no option {brief(option)}. {hint}")
+        options[option] = known[option].argument(known[option].stored(value))
+    for option, parameter in known.items():
+        if parameter.required and option not in options:
+            raise InputError(f"the table {name} needs a value for its option {option}.")
+    return options

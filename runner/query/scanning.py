@@ -1,0 +1,40 @@
+"""Helpers for the tables that tallies cannot give, which read the rounds."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rollbook.columns import Column, find_column
+from rollbook.db.rounds import Rounds, Values
+from rollbook.db.tally import Tally, tally_values
+from rollbook.errors import InputError, counted
+from rollbook.query.cells import Cell, Note
+
+
+def numeric_column(cell: Cell, name: str) -> Column:
+    column = find_column(cell._snapshot.run.columns, name)
+    if not column.numeric:
+        raise InputError(f"{name} is text, and this needs a column of numbers.")
+    return column
+
+
+def as_floats(rounds: Rounds, column: Column) -> NDArray[np.float64]:
+    """NaN where a value is missing."""
+    values = rounds[column]
+    data = values.data.astype(np.float64)
+    if values.missing is not None:
+        data[values.missing] = np.nan
+    return data
+
+
+def tally_floats(data: NDArray[np.float64]) -> Tally:
+    return tally_values(Values(data), Column("", "float"), 0)
+
+
+def left_out(cell: Cell, column: Column) -> Iterator[Note]:
+    tally = cell._tally(column.name)
+    gaps = {"is missing": cell.rounds - tally.n - tally.nan, "is NaN": tally.nan}
+    for state, count in gaps.items():
+        if count:
+            yield Note(f"Left out: {counted(count, 'round')} where {column.name} {state}.")

@@ -1,0 +1,127 @@
+"""One run as it stood at one moment, even while it goes on."""
+
+import functools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+from sqlalchemy import func, select
+
+from rollbook.columns import ERROR, WARNING
+from rollbook.db import chunk_store, ranges, run_store, tally_store
+from rollbook.db.database import Database
+from rollbook.db.locks import is_held
+from rollbook.db.models import Chunk
+from rollbook.db.records import CellRecord, ChunkRef
+from rollbook.db.rounds import Rounds
+from rollbook.db.tally import Tallies, add_tallies
+from rollbook.errors import DamageError, counted
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_MOST_THREADS = 8
+
+
+class Snapshot:
+    def __init__(self, database: Database, run_id: int, *, rebuild: bool = False) -> None:
+        self.database = database
+        held = is_held(database.path, run_id)  # first: a run that then ends is still "running"
+        with database.reading() as connection:
+            self.run = run_store.find_run(connection, run_id)
+            self.cells = run_store.read_cells(connection, self.run)
+            self._cached = (
+                {} if rebuild else tally_store.read_tallies(connection, self.run, self.cells)
+            )
+            self._last_chunk = connection.scalar(select(func.max(Chunk.id))) or 0
+            self._code_versions = run_store.count_fingerprints(connection, self.run)
+        self._cache_is_lost = not rebuild and len(self._cached) < len(self.cells)
+        self.done = sum(cell.done for cell in self.cells)
+        self.target = sum(cell.target for cell in self.cells)
+        reached = sum(min(cell.done, cell.target) for cell in self.cells)
+        self.status = run_store.status_of(reached, self.target, self.run.failure, held=held)
+        self.partial = reached < self.target
+
+    def chunks(self, cell: CellRecord) -> list[ChunkRef]:
+        """In round order."""
+        found = [chunk for chunk in self._chunks.get(cell.id, ()) if chunk.id <= self._last_chunk]
+        if sum(map(len, ranges.union(chunk.span for chunk in found))) != cell.done:
+            raise DamageError(
+                f"the chunks of {self.run.name!r} overlap, or were removed while being read. "
+                "Check it with 'rollbook verify'."
+            )
+        return found
+
+    @functools.cached_property
+    def _chunks(self) -> dict[int, list[ChunkRef]]:
+        with self.database.reading() as connection:
+            return chunk_store.list_chunks(connection, self.run)
+
+    def rounds(self, cell: CellRecord, start: int = 0, stop: int | None = None) -> Iterator[Rounds]:
+        """A chunk at a time, in round order. A partial run may have gaps."""
+        for chunk in self.chunks(cell):
+            if chunk.stop > start and (stop is None or chunk.start < stop):
+                rounds = chunk_store.read_rounds(self.database, self.run, cell, chunk)
+                yield rounds.between(start, chunk.stop if stop is None else stop)
+
+    @functools.cached_property
+    def tallies(self) -> dict[int, Tallies]:
+        """By cell id: from the cache where it is whole, and otherwise from the rounds."""
+
+        def tally(job: tuple[CellRecord, ChunkRef]) -> tuple[int, Tallies]:
+            return job[0].id, chunk_store.tally_chunks(self.database, self.run, job[0], [job[1]])
+
+        found = {cell.id: self._cached.get(cell.id, {}) for cell in self.cells}
+        lost = [cell for cell in self.cells if cell.id not in self._cached]
+        for cell_id, tallies in in_threads(tally, [(c, k) for c in lost for k in self.chunks(c)]):
+            found[cell_id] = add_tallies(found[cell_id], tallies)
+        return found
+
+    def _count(self, name: str) -> int:
+        return sum(tallies[name].n for tallies in self.tallies.values() if tallies)
+
+    def notes(self, *, failed_rounds: str = "Left out") -> list[str]:
+        """What any result from this run must say."""
+        name, notes = repr(self.run.name), []
+        if self.partial:
+            state = {"running": "is still running", "failed": "failed"}.get(
+                self.status, "was interrupted"
+            )
+            notes.append(
+                f"This result is partial: {name} {state}, with {self.done:,} of "
+                f"{self.target:,} rounds stored ({self.done * 1000 // self.target / 10}%)."
+            )
+        if failed := self._count(ERROR.name):
+            notes.append(
+                f"{failed_rounds}: {counted(failed, 'round')} that failed. See the errors table."
+            )
+        if warned := self._count(WARNING.name):
+            notes.append(f"{counted(warned, 'round')} gave warnings. See the errors table.")
+        if self.run.settings.unrepeatable:
+            notes.append(f"{name} is marked unrepeatable: its seed does not determine its rounds.")
+        if self._code_versions > 1:
+            notes.append(
+                f"{name} was played by {self._code_versions} accepted versions of its code."
+            )
+        if self._cache_is_lost:
+            notes.append(
+                "The cached tallies are missing or damaged, so the rounds were read instead. "
+                "'rollbook verify --repair' restores them."
+            )
+        return notes
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, a few items ahead. Unpacking and counting release the interpreter's lock."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    threads = min(cores or 1, _MOST_THREADS)
+    with ThreadPoolExecutor(threads) as pool:
+        ahead: deque[Future[Result]] = deque()
+        for item in items:
+            ahead.append(pool.submit(function, item))
+            if len(ahead) > threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
