@@ -1,0 +1,1 @@
+"""The built-in experiments. Each uses only the public API, as a user's does."""

@@ -1,0 +1,55 @@
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Annotated, Any
+
+import rollbook
+from rollbook.experiments.d20.rules import d20
+
+Rows = Iterator[tuple[Any, ...]]
+Cap = Annotated[int, rollbook.Between(1, 100_000)]
+
+
+def chance_of_twenty(advantage: bool) -> float:
+    return 39 / 400 if advantage else 1 / 20
+
+
+@d20.exact
+def exact_means(advantage: bool) -> dict[str, float]:
+    return {"n_rolls": 1 / chance_of_twenty(advantage)}
+
+
+def row_labels(cap: int) -> list[int | str]:
+    return [*range(1, cap + 1), f">{cap}"]
+
+
+def capped_counts(cell: rollbook.Cell, cap: int) -> list[int]:
+    rolls = cell["n_rolls"]
+    counts = [rolls.counts[number] for number in range(1, cap + 1)]
+    return [*counts, rolls.n - sum(counts)]
+
+
+@d20.table(
+    "cumulative",
+    columns=("n_rolls", "prob_one_d20", "prob_two_d20", "cumul_prob_one_d20", "cumul_prob_two_d20"),
+    across="advantage",
+)
+def cumulative(cells: list[rollbook.Cell], cap: Cap = 50) -> Rows:
+    each: list[list[float | None]] = [[None] * (cap + 1)] * 2
+    so_far = list(each)
+    for cell in cells:
+        counts, side = capped_counts(cell, cap), int(cell.params["advantage"])
+        total = sum(counts)
+        each[side] = [count / total for count in counts]
+        so_far[side] = [count / total for count in accumulate(counts)]
+    yield from zip(row_labels(cap), *each, *so_far, strict=True)
+
+
+@d20.table(
+    "counts", columns=("advantage", "n_rolls", "attempts", "prob", "exact"), shows=["advantage"]
+)
+def counts(cell: rollbook.Cell, cap: Cap = 50) -> Rows:
+    advantage, found = cell.params["advantage"], capped_counts(cell, cap)
+    hit, total = chance_of_twenty(advantage), sum(found)
+    exact = [(1 - hit) ** misses * hit for misses in range(cap)] + [(1 - hit) ** cap]
+    for label, count, chance in zip(row_labels(cap), found, exact, strict=True):
+        yield advantage, label, count, count / total, chance
