@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import rollbook
+
+from support import Shell
+
+# Kept between test runs: its entries are named by a digest of all that was compiled.
+os.environ.setdefault("ROLLBOOK_CACHE", str(Path(__file__).parents[1] / "build" / "compiled"))
+os.environ.pop("ROLLBOOK_DB", None)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return rollbook.Lab(tmp_path / "rollbook.sqlite")
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """The installed command, in the folder whose default database is `lab`."""
+    with Shell(tmp_path) as opened:
+        yield opened
