@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from rollbook.api.notices import announced
+from rollbook.api.notices import announce, announced
 from rollbook.api.run import Run
 from rollbook.db import run_store
 from rollbook.db.backup import write_backup
@@ -121,6 +121,23 @@ class Lab:
         return self._launch(
             provenance.find_code(record, launch, self.path, code, reporter), request
         )
+
+    def import_rounds(
+        self,
+        source: "str | os.PathLike[str] | pd.DataFrame",
+        *,
+        name: str | None = None,
+        experiment: ExperimentLike | None = None,
+        seed: int | None = None,
+    ) -> Run:
+        """Store rounds that were played elsewhere, as a recorded run. `seed` is only a note."""
+        from rollbook.files.importing import import_rounds
+
+        loaded = None if experiment is None else loading.load(experiment)
+        launch = provenance.this_process()
+        record, notes = import_rounds(self.path, source, name, loaded, seed, launch)
+        announce(notes)
+        return Run(self.path, record, loaded)
 
     def runs(self) -> "pd.DataFrame":
         return frame(self._run_rows(), overview.RUN_COLUMNS)

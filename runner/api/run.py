@@ -1,6 +1,7 @@
 """One stored run."""
 
 import contextlib
+import os
 from collections.abc import Callable, Generator, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -104,6 +105,16 @@ class Run:
     def sql(self, query: str) -> "pd.DataFrame":
         """As `sql_batches`, all in memory."""
         return _collected(self.sql_batches(query))
+
+    def export(
+        self, out: str | os.PathLike[str], *, wide: bool = False, force: bool = False
+    ) -> None:
+        """Write the rounds as CSV, Parquet, JSON Lines or SQLite, by the file's extension."""
+        from rollbook.files.exporting import export
+
+        with self._snapshot() as snapshot:
+            path = Path(out).expanduser()
+            announce(export(snapshot, self._definition(), path, wide=wide, force=force))
 
     def replay(
         self,

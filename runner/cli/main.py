@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from rollbook.cli import looking, playing, starter, upkeep
+from rollbook.cli import files, looking, pictures, playing, starter, upkeep
 from rollbook.cli.output import data_stream
 from rollbook.errors import InputError, Interrupted, ResultWarning, RollbookError
 from rollbook.execute.reporting import say
@@ -28,6 +28,10 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "rounds": looking.rounds,
     "replay": playing.replay,
     "sql": looking.sql,
+    "plot": pictures.plot,
+    "report": pictures.report,
+    "export": files.export,
+    "import": files.import_rounds,
     "verify": upkeep.verify,
     "backup": upkeep.backup,
     "delete": upkeep.delete,
