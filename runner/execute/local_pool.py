@@ -181,6 +181,8 @@ class LocalPool:
         answers = []
         for index, slot in enumerate(self._slots):
             for future in [f for f in slot.tasks if f.done() and not _is_broken(f)]:
+                if isinstance(error := future.exception(), RollbookError):
+                    raise error from None  # without the worker's frames, which are ours
                 answers.append((slot.tasks.pop(future)[1], future.result()))
             if slot.tasks and (trouble := slot.trouble(self._timeout)):
                 blamed, lost = trouble

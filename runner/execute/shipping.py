@@ -10,12 +10,13 @@ import importlib.abc
 import importlib.util
 import io
 import linecache
+import marshal
 import pickle
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from importlib.machinery import ModuleSpec
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -103,6 +104,8 @@ def _by_value(experiment: Experiment) -> bytes:
 def _dumps(experiment: Experiment, *, whole_modules: bool) -> bytes:
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
+            if isinstance(value, CodeType):  # cloudpickle would drop its file, which errors name
+                return marshal.loads, (marshal.dumps(value),)
             if own_code.is_local(value):
                 if not whole_modules:
                     return importlib.import_module, (value.__name__,)

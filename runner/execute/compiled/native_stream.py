@@ -181,7 +181,7 @@ _compile_method("_next63", lambda self: _next63(self))
 register_jitable(portable_log)
 
 
-@overload_method(StreamType, "shuffle", jit_options=INLINE)
+@overload_method(StreamType, "shuffle", jit_options=INLINE, strict=False)
 def _shuffle(self: Any, items: Any) -> Any:
     if isinstance(items, types.Array) and items.ndim != 1:
         raise TypingError("shuffle() takes a list or a one-dimensional array")
