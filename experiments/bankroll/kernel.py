@@ -10,7 +10,7 @@ import numpy as np
 
 import rollbook
 from rollbook.experiments.bankroll.rules import bankroll
-from rollbook.experiments.lanes import below, is_skipped
+from rollbook.experiments.lanes import below, is_skipped, mask
 
 STRETCH = 16  # blocks between two looks at who is still playing; at most 65 games
 PLENTY = 100  # more bets or games than a stretch can use, and small enough for a byte
@@ -45,9 +45,9 @@ def add_die(draw: Any, first_die: Any) -> Any:
     totals = np.empty(len(first_die), np.uint8)
     for at in range(len(totals)):
         die, held = np.uint8(below(draw[at], 6) + np.uint16(1)), first_die[at]
-        counts = ~is_skipped(draw[at], 6, 4)
-        totals[at] = (held + die) * np.uint8(counts & (held != 0))
-        first_die[at] = np.uint8(die * np.uint8(held == 0)) if counts else held
+        skipped, is_first = mask(is_skipped(draw[at], 6, 4)), mask(held == 0)
+        totals[at] = (held + die) & ~(skipped | is_first)
+        first_die[at] = (held & skipped) | (die & is_first & ~skipped)
     return totals
 
 
@@ -60,4 +60,4 @@ def settle(totals: Any, points: Any, bets: Any, games: Any) -> None:
         lost = (coming_out & ((total < 4) | (total == 12))) | (chasing & (total == 7))
         bets[at] += np.uint8(won) - np.uint8(lost)
         games[at] -= np.uint8(won | lost)
-        points[at] = (total if coming_out else point) * np.uint8(~(won | lost))
+        points[at] = (point | (total & mask(coming_out))) & ~mask(won | lost)

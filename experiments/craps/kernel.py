@@ -1,4 +1,8 @@
-"""Craps for a tile of rounds at once: four rolls a pass, then only the undecided go on."""
+"""Craps for a tile of rounds at once: four rolls a pass, then only the undecided go on.
+
+A round's fate is one byte, `2 * rolls + won`. So the earliest decision is the smallest byte, and
+`min` finds it with no branch.
+"""
 
 from typing import Any
 
@@ -6,77 +10,67 @@ import numpy as np
 
 import rollbook
 from rollbook.experiments.craps.rules import craps
-from rollbook.experiments.lanes import below, is_skipped
+from rollbook.experiments.lanes import below, is_skipped, mask
 
-LAST_BLOCK = 62  # the rolls so far still fit a byte
+SKIPPED, UNDECIDED = 0, 255
+LAST_BLOCK = 31  # the fate still fits a byte
 
 
 @craps.kernel
 def play_tile(tile: rollbook.Tile) -> tuple[Any, ...]:
     live = np.arange(tile.size, dtype=np.uint16)
-    totals, left = roll_four(tile, live, 0)
-    won, rolls, point = come_out(totals)
-    count = 0
+    draws = tile.draws(live, 0)
+    fate, point = come_out(draws, tile.size)
+    chase_points(draws, 0, point, fate)
+    count = np.uint64(0)
     for row in range(tile.size):
         live[count] = row
-        count += rolls[row] == 0
+        count += np.uint64(fate[row] == UNDECIDED)
     for block in range(1, LAST_BLOCK):
         if count == 0:
             break
-        totals, skipped = roll_four(tile, live[:count], block)
-        points = np.empty(count, np.uint8)
-        for at in range(count):
+        points, fates = np.empty(count, np.uint8), np.full(count, UNDECIDED, np.uint8)
+        for at in range(len(points)):
             points[at] = point[live[at]]
-        made, needed = chase_points(totals, points)
-        count = 0
+        chase_points(tile.draws(live[:count], block), block, points, fates)
+        count = np.uint64(0)
         for at in range(len(points)):
-            row = live[at]
-            won[row] = made[at]
-            rolls[row] = 4 * block + needed[at]
-            left[row] |= skipped[at]
-            live[np.uint64(count)] = row
-            count += needed[at] == 0
-    for at in range(count):
-        left[live[at]] = True
-    return won, rolls, point, left
+            live[count] = row = live[at]
+            fate[row] = fates[at]
+            count += np.uint64(fates[at] == UNDECIDED)
+    won, left = np.empty(tile.size, np.bool_), np.empty(tile.size, np.bool_)
+    for row in range(tile.size):
+        won[row] = fate[row] & 1
+        left[row] = (fate[row] == SKIPPED) | (fate[row] == UNDECIDED)
+        fate[row] >>= 1
+    return won, fate, point, left
 
 
-def roll_four(tile: rollbook.Tile, rows: Any, block: int) -> tuple[Any, Any]:
-    """Four totals for each row, and whether the plain function would skip one of their draws."""
-    draws = tile.draws(rows, block)
-    totals = np.empty((4, len(rows)), np.uint8)
-    skipped = np.zeros(len(rows), np.bool_)
-    for roll in range(4):
-        one, other, total = draws[2 * roll], draws[2 * roll + 1], totals[roll]
-        for at in range(len(rows)):
-            total[at] = below(one[at], 6) + below(other[at], 6) + np.uint16(2)
-            skipped[at] |= is_skipped(one[at], 6, 4) | is_skipped(other[at], 6, 4)
-    return totals, skipped
+def total_of(one: Any, other: Any) -> Any:
+    return np.uint8(below(one, 6) + below(other, 6) + np.uint8(2))
 
 
-def come_out(totals: Any) -> tuple[Any, Any, Any]:
-    """The first four rolls. `rolls` is 0 where they decide nothing."""
-    first = totals[0]
-    won, rolls = chase_points(totals[1:], first)
-    point = np.empty(len(first), np.uint8)
-    for at in range(len(first)):
-        natural = (first[at] == 7) | (first[at] == 11)
-        decided = natural | (first[at] < 4) | (first[at] == 12)
-        won[at] = natural | (won[at] & ~decided)
-        later = np.uint8(rolls[at] + (rolls[at] != 0))
-        rolls[at] = np.uint8(1) if decided else later
-        point[at] = first[at] * np.uint8(~decided)
-    return won, rolls, point
+def unless_skipped(fate: Any, one: Any, other: Any) -> Any:
+    return np.uint8(fate & ~mask(is_skipped(one, 6, 4) | is_skipped(other, 6, 4)))
 
 
-def chase_points(totals: Any, points: Any) -> tuple[Any, Any]:
-    """Whether each point comes before a 7, and after how many of these rolls (0: not yet)."""
-    made = np.zeros(len(points), np.bool_)
-    needed = np.zeros(len(points), np.uint8)
-    for roll in range(len(totals) - 1, -1, -1):  # backwards, so that the earliest has the last word
-        total, number = totals[roll], np.uint8(roll + 1)
+def come_out(draws: Any, size: int) -> tuple[Any, Any]:
+    fate, point = np.empty(size, np.uint8), np.empty(size, np.uint8)
+    one, other = draws[0], draws[1]
+    for at in range(size):
+        total = total_of(one[at], other[at])
+        natural = (total == 7) | (total == 11)
+        goes_on = ~mask(natural | (total < 4) | (total == 12))
+        point[at] = total & goes_on
+        fate[at] = unless_skipped(np.uint8(2 + natural) | goes_on, one[at], other[at])
+    return fate, point
+
+
+def chase_points(draws: Any, block: int, points: Any, fates: Any) -> None:
+    for roll in range(block == 0, 4):
+        one, other, now = draws[2 * roll], draws[2 * roll + 1], np.uint8(8 * block + 2 * roll + 2)
         for at in range(len(points)):
-            hit, seven, before = total[at] == points[at], total[at] == 7, needed[at]
-            made[at] = hit | (made[at] & ~seven)
-            needed[at] = number if hit | seven else before
-    return made, needed
+            total = total_of(one[at], other[at])
+            made = total == points[at]
+            fate = np.uint8(now | np.uint8(made) | ~mask(made | (total == 7)))
+            fates[at] = min(fates[at], unless_skipped(fate, one[at], other[at]))
