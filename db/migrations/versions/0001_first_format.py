@@ -28,7 +28,8 @@ VIEWS = {
     "column_moments": """
         SELECT p.run, p.cell, p.params, t.column_name, t.n, t.mean, t.variance, t.minimum,
           t.maximum, p.rounds_done, p.rounds_target
-        FROM cell_progress p JOIN tallies t ON t.cell_id = p.cell""",
+        FROM cell_progress p JOIN tallies t ON t.cell_id = p.cell
+        WHERE t.column_name NOT IN ('_error', '_warning') AND instr(t.column_name, char(9)) = 0""",
 }
 
 
