@@ -5,11 +5,11 @@ import shutil
 import time
 from dataclasses import replace
 
-from rollbook.db import chunk_store, ranges, run_store
+from rollbook.db import chunk_store, precision, ranges, run_store
 from rollbook.db.chunk_store import ChunkWriter
 from rollbook.db.database import Database
 from rollbook.db.records import CellRecord, PackedChunk, RunRecord
-from rollbook.execute import precision, worker
+from rollbook.execute import worker
 from rollbook.execute.crew import Crew, RoundFailed
 from rollbook.execute.plan import TASK_SECONDS, Plan
 from rollbook.execute.tasks import Failure, Lost, Piece, Played, Task

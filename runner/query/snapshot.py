@@ -14,6 +14,7 @@ from rollbook.db import chunk_store, ranges, run_store, tally_store
 from rollbook.db.database import Database
 from rollbook.db.locks import is_held
 from rollbook.db.models import Chunk
+from rollbook.db.precision import is_precise
 from rollbook.db.records import CellRecord, ChunkRef
 from rollbook.db.rounds import Rounds
 from rollbook.db.tally import Tallies, add_tallies
@@ -82,6 +83,11 @@ class Snapshot:
     def _count(self, name: str) -> int:
         return sum(tallies[name].n for tallies in self.tallies.values() if tallies)
 
+    def _cells_short_of_precision(self) -> int:
+        goals = self.run.settings.until_se
+        capped = [cell for cell in self.cells if goals and cell.done == self.run.rounds]
+        return sum(not is_precise(self.tallies[cell.id], goals) for cell in capped)
+
     def notes(self, *, failed_rounds: str = "Left out") -> list[str]:
         """What any result from this run must say."""
         name, notes = repr(self.run.name), []
@@ -99,6 +105,11 @@ class Snapshot:
             )
         if warned := self._count(WARNING.name):
             notes.append(f"{counted(warned, 'round')} gave warnings. See the errors table.")
+        if short := self._cells_short_of_precision():
+            notes.append(
+                f"{counted(short, 'cell')} reached --rounds before the standard error asked for. "
+                "Resume with more --rounds."
+            )
         if self.run.settings.unrepeatable:
             notes.append(f"{name} is marked unrepeatable: its seed does not determine its rounds.")
         if self._code_versions > 1:
