@@ -154,7 +154,11 @@ def _storer(column: Column, index: int) -> Any:
 
 @intrinsic
 def _present(_: Any, value: Any) -> Any:
-    return value.type(value.type), lambda _, __, ___, args: args[0]
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        context.nrt.incref(builder, value.type, args[0])  # the caller releases what it is returned
+        return args[0]
+
+    return value.type(value.type), generate
 
 
 def _store_present(column: Column, kind: Any) -> Any:
