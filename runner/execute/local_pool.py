@@ -74,6 +74,8 @@ class _ThreadSlot:
 
 class _ProcessSlot:
     def __init__(self, package: Package) -> None:
+        from multiprocessing import resource_tracker
+
         from joblib.externals.loky import ProcessPoolExecutor
 
         self.tasks: dict[Future[Any], tuple[int, Task]] = {}
@@ -82,16 +84,22 @@ class _ProcessSlot:
         self._file = Path(file.name)
         self._marker = open_marker(self._file)
         self._seen = (self._marker.tolist(), time.monotonic())
-        self._executor = ProcessPoolExecutor(
-            max_workers=1,
-            initializer=worker_process.start,
-            initargs=(os.getpid(), self._file, package),
-            env=WORKER_ENVIRONMENT,
-        )
         self._broken = False
-        self._results = self._executor._result_queue
-        with _deaf_to_ctrl_c():
-            self._executor._adjust_process_count()
+        # Children inherit the mask. A closed terminal must spare the trackers that clean up after
+        # us, and Ctrl-C during a worker's imports must print no traceback.
+        with _blocking("SIGHUP"):
+            self._executor = ProcessPoolExecutor(
+                max_workers=1,
+                initializer=worker_process.start,
+                initargs=(os.getpid(), self._file, package),
+                env=WORKER_ENVIRONMENT,
+            )
+            if os.name == "posix":
+                resource_tracker.ensure_running()  # starting it would unblock SIGINT
+            with _blocking("SIGINT"):
+                self._executor._adjust_process_count()
+        # With the worker the only writer, its death in mid-answer ends loky's wait for the rest.
+        self._executor._result_queue._writer.close()
         (self._process,) = self._executor._processes.values()
 
     def submit(self, serial: int, task: Task) -> None:
@@ -120,8 +128,6 @@ class _ProcessSlot:
         with contextlib.suppress(OSError):
             if self._process.exitcode is None:
                 os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-        # Killed in mid-answer, it would leave loky waiting for the rest for ever.
-        self._results._writer.close()
         self._executor.shutdown(wait=True, kill_workers=True)
         self._process.join()
         self._file.unlink(missing_ok=True)
@@ -132,15 +138,11 @@ def _is_broken(future: Future[Any]) -> bool:
 
 
 @contextlib.contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """A child inherits the mask, so Ctrl-C during its imports prints no traceback."""
+def _blocking(name: str) -> Iterator[None]:
     if not hasattr(signal, "pthread_sigmask"):
         yield
         return
-    from multiprocessing import resource_tracker
-
-    resource_tracker.ensure_running()  # it unblocks signals when it starts
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {getattr(signal, name)})
     try:
         yield
     finally:

@@ -30,10 +30,9 @@ def start(parent: int, marker_file: Path, package: Package) -> None:
     with contextlib.suppress(OSError):
         os.dup2(2, 1)  # a round's print() must not land among the data
         sys.stdout = sys.stderr
-    try:
-        marker = open_marker(marker_file)
-    except FileNotFoundError:  # loky replaced a worker; the pool starts its own
-        os._exit(0)
+    # loky would replace a worker that has grown, unknown to the pool that watches it.
+    vars(sys.modules["joblib.externals.loky.process_executor"])["_MAX_MEMORY_LEAK_SIZE"] = 1 << 62
+    marker = open_marker(marker_file)
     with contextlib.suppress(OSError):
         marker_file.unlink()  # now nothing is left behind, however the run ends
     _state.update(package=package, marker=marker)
