@@ -28,6 +28,13 @@ def side_file(path: Path, suffix: str) -> Path:
     return real.with_name(real.name + suffix)
 
 
+def log_size(path: Path) -> int | None:
+    try:
+        return side_file(path, "-wal").stat().st_size
+    except FileNotFoundError:
+        return None
+
+
 def is_writable(path: Path) -> bool:
     real = path.resolve()
     return os.access(real.parent, os.W_OK) and (not real.exists() or os.access(real, os.W_OK))
@@ -41,12 +48,13 @@ def open_sqlite(path: Path, options: str, timeout: float = BUSY_STEP_SECONDS) ->
 
 
 def _open_reader(path: Path) -> sqlite3.Connection:
-    if side_file(path, "-wal").exists():
-        options = "mode=ro"  # never folds someone else's log into the file
-    elif is_writable(path):
+    log = log_size(path)
+    if is_writable(path) and not log:
         options = "mode=rw"  # a read-only connection would leave its -wal and -shm files behind
-    else:
+    elif log is None:
         options = "immutable=1"
+    else:
+        options = "mode=ro"  # never folds someone else's log into the file
     connection = open_sqlite(path, options, timeout=30)
     connection.execute("PRAGMA query_only = ON")
     connection.execute("PRAGMA trusted_schema = OFF")

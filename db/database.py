@@ -18,6 +18,7 @@ from rollbook.db.connections import (
     driver,
     explained,
     is_writable,
+    log_size,
     patiently,
     side_file,
     transaction,
@@ -75,10 +76,9 @@ class Database:
     def writing(self) -> Iterator[Connection]:
         with transaction(self._engine, self.path, write=True) as connection:
             yield connection
-        with contextlib.suppress(FileNotFoundError):
-            # Overlapping readers can starve SQLite's own checkpoints, which never wait.
-            if side_file(self.path, "-wal").stat().st_size > WAL_LIMIT:
-                self._checkpoint()
+        # Overlapping readers can starve SQLite's own checkpoints, which never wait.
+        if (log_size(self.path) or 0) > WAL_LIMIT:
+            self._checkpoint()
 
     def shrink(self) -> None:
         """Give free pages back to the disk, in steps between which other runs can commit."""
