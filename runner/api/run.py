@@ -76,16 +76,17 @@ class Run:
             raise InputError(f"--stop {last} is before --start {first}. Swap them.")
 
         def read(snapshot: Snapshot) -> Iterator[Any]:
-            from rollbook.query.batches import RoundBatches
-
-            batches = RoundBatches(snapshot, first, last)
             if where is None:
+                from rollbook.query.batches import RoundBatches
+
+                batches = RoundBatches(snapshot, first, last)
                 yield batches.schema
                 yield from batches
             else:
                 from rollbook.query.sql import filter_rounds
+                from rollbook.query.sql_source import SqlSource
 
-                yield from filter_rounds(batches, where)
+                yield from filter_rounds(SqlSource(snapshot, first, last), where)
 
         return self._stream(read)
 
@@ -97,10 +98,10 @@ class Run:
 
     def sql_batches(self, query: str) -> Any:
         """One SELECT over the view `rounds`, as a `pyarrow.RecordBatchReader`."""
-        from rollbook.query.batches import RoundBatches
         from rollbook.query.sql import run_sql
+        from rollbook.query.sql_source import SqlSource
 
-        return self._stream(lambda snapshot: run_sql(RoundBatches(snapshot), query))
+        return self._stream(lambda snapshot: run_sql(SqlSource(snapshot), query))
 
     def sql(self, query: str) -> "pd.DataFrame":
         """As `sql_batches`, all in memory."""

@@ -48,10 +48,7 @@ class RoundBatches:
             numbers = pa.py_buffer(np.arange(rounds.start, rounds.stop))
             return pa.Array.from_buffers(pa.int64(), len(rounds), [None, numbers])
         if field.name in run.swept:
-            value = shown(cell.params[field.name])
-            if field.type == pa.string() and not isinstance(value, str | None):
-                value = spelled(value)
-            return pa.repeat(pa.scalar(value, field.type), len(rounds))
+            return pa.repeat(parameter_scalar(cell, field), len(rounds))
         column: Column = next(column for column in run.columns if column.name == field.name)
         return to_arrow(rounds[column], column).cast(field.type)
 
@@ -60,6 +57,12 @@ def _batch_size(chunk: Rounds, most: int) -> int:
     """Fewer where a long text may be repeated in every row."""
     longest = sum(max(map(len, values.labels), default=0) for values in chunk.values.values())
     return max(1, min(most, (1 << 24) // (longest + 1)))
+
+
+def parameter_scalar(cell: CellRecord, field: Any) -> Any:
+    value = shown(cell.params[field.name])
+    is_among_texts = field.type == pa.string() and not isinstance(value, str | None)
+    return pa.scalar(spelled(value) if is_among_texts else value, field.type)
 
 
 def _parameter_type(cells: list[CellRecord], name: str) -> Any:

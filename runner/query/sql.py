@@ -9,7 +9,8 @@ import duckdb
 import pyarrow as pa
 
 from rollbook.errors import InputError, RollbookError, brief
-from rollbook.query.batches import BATCH_ROUNDS, RoundBatches
+from rollbook.query.batches import BATCH_ROUNDS
+from rollbook.query.sql_source import SqlSource
 
 _SEALED: dict[str, Any] = {
     "enable_external_access": False,
@@ -23,34 +24,13 @@ _SEALED: dict[str, Any] = {
 _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 
 
-class _Source:
-    """Gives a fresh stream for each scan, so a query may read the view twice."""
-
-    def __init__(self, batches: RoundBatches) -> None:
-        self._batches = batches
-        self.error: RollbookError | None = None
-
-    def __arrow_c_schema__(self) -> Any:
-        return self._batches.schema.__arrow_c_schema__()
-
-    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any:
-        reader = pa.RecordBatchReader.from_batches(self._batches.schema, self._read())
-        return reader.__arrow_c_stream__(requested_schema)
-
-    def _read(self) -> Iterator[Any]:
-        try:
-            yield from self._batches
-        except RollbookError as error:
-            self.error = error  # DuckDB passes on only its text
-            raise
-
-
 @contextlib.contextmanager
-def _connection(source: _Source) -> Iterator[duckdb.DuckDBPyConnection]:
+def _connection(source: SqlSource) -> Iterator[duckdb.DuckDBPyConnection]:
     with duckdb.connect(":memory:", config=dict(_SEALED)) as connection:
         try:
             connection.execute("SET enable_progress_bar = false")
-            connection.register("rounds", source)
+            connection.register("_stored", source)
+            connection.execute(f"CREATE VIEW rounds AS {source.view('_stored')}")
             connection.execute("SET lock_configuration = true")
             yield connection
         except (duckdb.Error, OSError, pa.ArrowException) as error:
@@ -68,9 +48,9 @@ def _explain(error: Exception) -> RollbookError:
     return InputError(f"the query failed. {text}")
 
 
-def run_sql(batches: RoundBatches, query: str) -> Iterator[Any]:
+def run_sql(source: SqlSource, query: str) -> Iterator[Any]:
     """Yields the schema, then the batches."""
-    with _connection(_Source(batches)) as connection:
+    with _connection(source) as connection:
         statements = connection.extract_statements(_as_text(query))
         if len(statements) != 1 or statements[0].type not in _READING:
             raise InputError("sql takes one SELECT, as in: SELECT count(*) FROM rounds")
@@ -79,7 +59,7 @@ def run_sql(batches: RoundBatches, query: str) -> Iterator[Any]:
         yield from reader
 
 
-def filter_rounds(batches: RoundBatches, condition: str) -> Iterator[Any]:
+def filter_rounds(source: SqlSource, condition: str) -> Iterator[Any]:
     """Yields the schema, then the batches that meet a SQL condition, in order."""
     try:
         expression = duckdb.SQLExpression(_as_text(condition))
@@ -88,9 +68,9 @@ def filter_rounds(batches: RoundBatches, condition: str) -> Iterator[Any]:
             f'--where takes one SQL condition, as in "rolls > 40 and won", not {brief(condition)}: '
             + str(error).partition("\n")[0]
         ) from None
-    with _connection(_Source(batches)) as connection:
+    with _connection(source) as connection:
         reader = connection.table("rounds").filter(expression).to_arrow_reader(4096)
-        yield batches.schema
+        yield source.shown
         yield from reader
 
 
