@@ -29,6 +29,7 @@ def list_experiments(
     for index, (_, fields) in enumerate(table.iterrows()):
         if index:
             output.print_gap()
+        fields = fields if experiment else fields.drop("accepts")  # too long for the whole list
         output.print_fields({str(name): value for name, value in fields.items()})
 
 

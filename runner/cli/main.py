@@ -1,6 +1,7 @@
 """The `rollbook` command: its sub-commands, messages and exit codes."""
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -70,6 +71,7 @@ def _before_command(
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # imports make many objects and little garbage
     catch_signals(_raise_interrupted)
     with contextlib.suppress(AttributeError):
         data_stream().reconfigure(errors="backslashreplace")  # type: ignore[attr-defined]
@@ -86,6 +88,7 @@ def main() -> NoReturn:
         say(message)
     if code > 128 or any(thread.daemon for thread in threading.enumerate()):
         os._exit(code)  # a thread may be deep in compiled code, which shutting down would unload
+    gc.freeze()  # spares the last collections, a fifth of a short command
     sys.exit(code)
 
 

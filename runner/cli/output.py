@@ -96,9 +96,7 @@ def _as_text(value: Any, column: str) -> str:
     if isinstance(value, int):
         return str(value) if abs(value) < 10_000 or column in _TYPED_BACK else f"{value:,}"
     if isinstance(value, float):
-        return (
-            f"{value:,.4f}".rstrip("0").rstrip(".") if 1e3 <= abs(value) < 1e15 else f"{value:.6g}"
-        )
+        return f"{value:.6g}" if abs(value) < 1e3 else f"{value:,.10g}"
     return "" if value is None else printable(str(value), one_line=True)
 
 

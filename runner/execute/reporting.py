@@ -33,7 +33,7 @@ class Reporter:
         self._enabled = enabled
         self._bar: Any = None
         self._samples: deque[tuple[float, int]] = deque()
-        self._began = time.monotonic()
+        self._began = 0.0
         self._next_line = float(_FIRST_LINE_SECONDS)
 
     def note(self, text: str) -> None:
@@ -53,6 +53,7 @@ class Reporter:
         now = time.monotonic()
         if not self._enabled or (self._samples and now - self._samples[-1][0] < 0.1):
             return
+        self._began = self._began or now
         self._samples.append((now, done))
         while len(self._samples) > 2 and now - self._samples[0][0] > _RATE_WINDOW_SECONDS:
             if self._samples[1][1] == done:  # slow rounds: keep the last change in view

@@ -38,10 +38,11 @@ def experiments_table(experiments: Sequence[tuple[str, Experiment]]) -> "pd.Data
             " ".join(_usage(experiment, parameter) for parameter in experiment.parameters.values()),
             ", ".join(column.name for column in experiment.columns or ()),
             ", ".join(tables_of(experiment)),
+            "; ".join(f"{p.name}: {p.accepts}" for p in experiment.parameters.values()),
         )
         for name, experiment in experiments
     ]
-    return frame(rows, ("name", "description", "parameters", "columns", "tables"))
+    return frame(rows, ("name", "description", "parameters", "columns", "tables", "accepts"))
 
 
 def _usage(experiment: Experiment, parameter: Parameter) -> str:
