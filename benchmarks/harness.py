@@ -19,6 +19,7 @@ HERE = Path(__file__).parent
 BIN = Path(sys.executable).parent
 PEERS = HERE.parent / ".venv-peers"
 REPEATS = int(os.environ.get("REPEATS", "3"))
+os.environ.pop("ROLLBOOK_DB", None)  # or they would write into the user's database
 
 
 @dataclass(frozen=True)
@@ -89,10 +90,10 @@ def check_near(value: float, exact: float, se: float) -> None:
         raise SystemExit(f"{value} is not within 4.5 standard errors ({se}) of {exact}")
 
 
-def measure(**sides: Callable[[], float]) -> dict[str, list[float]]:
+def measure(repeats: int = REPEATS, **sides: Callable[[], float]) -> dict[str, list[float]]:
     """Each side in turn, several times over, so that a slow spell hits them all."""
     samples: dict[str, list[float]] = {name: [] for name in sides}
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         for name, side in sides.items():
             samples[name].append(side())
     return samples

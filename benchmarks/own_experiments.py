@@ -1,0 +1,35 @@
+"""Users' experiments, for the benchmarks."""
+
+import time
+from typing import NamedTuple
+
+import numpy as np
+
+import rollbook
+
+
+class Streak(NamedTuple):
+    rolls: int
+
+
+@rollbook.experiment(compile=True)
+def until_top(dice: rollbook.Stream, sides: int = 6) -> Streak:
+    rolls = 1
+    while dice.die(sides) != sides:
+        rolls += 1
+    return Streak(rolls)
+
+
+@rollbook.experiment
+def two_seconds(rng: np.random.Generator) -> float:
+    done = time.process_time() + 2
+    while time.process_time() < done:
+        sum(range(10**6))
+    return rng.random()
+
+
+@rollbook.experiment
+def coverage_in_cells(rng: np.random.Generator, cell: int = 0, n: int = 10) -> dict[str, object]:
+    x = rng.exponential(size=n)
+    half = 1.96 * x.std(ddof=1) / n**0.5
+    return {"covered": abs(x.mean() - 1) < half, "width": 2 * half}
