@@ -1,0 +1,69 @@
+import textwrap
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+import rollbook
+from rollbook.experiments.dice.rules import dice
+from rollbook.experiments.dice.tables import can_be_listed
+
+MOST_DRAWN = 8  # as many as colours can tell apart
+MOST_POINTS = 200
+
+
+@dice.plot("distribution")
+def distribution(ax: Any, results: rollbook.Results) -> None:
+    drawn = drawn_cells(ax, results, "How often each total comes up")
+    for cell, style in drawn:
+        totals, shares = binned(cell["total"])
+        errors = 1.96 * np.sqrt(shares * (1 - shares) / cell["total"].n)
+        # Points and no line, which would claim a chance for totals that cannot come up.
+        ax.errorbar(totals, shares, errors, fmt="o", markersize=4, **style)
+        ax.vlines(totals, 0, shares, color=style["color"], alpha=0.25)
+    finish(ax, "Share of rounds, with 95% interval", has_legend=bool(drawn))
+
+
+@dice.plot("at-least")
+def at_least(ax: Any, results: rollbook.Results) -> None:
+    drawn = drawn_cells(ax, results, "The chance of at least each total")
+    for cell, style in drawn:
+        counts = cell["total"].counts
+        shares = np.cumsum([*counts.values()][::-1])[::-1] / cell["total"].n
+        marker = "o" if len(counts) <= MOST_POINTS else ""
+        ax.step([*counts], shares, where="pre", marker=marker, markersize=4, **style)
+    finish(ax, "Share of rounds with this total or more", has_legend=bool(drawn))
+
+
+def binned(totals: rollbook.Summary) -> tuple[Any, Any]:
+    """Totals and their shares. If they are many, a point is the mean of a range of equal width."""
+    counts = totals.counts
+    low, width = min(counts), 1
+    if len(counts) > MOST_POINTS:
+        width = -((low - max(counts) - 1) // MOST_POINTS)
+    bins: Counter[int] = Counter()
+    for total, count in counts.items():
+        bins[(total - low) // width] += count
+    middles = [low + index * width + (width - 1) / 2 for index in bins]
+    return middles, np.array([*bins.values()]) / totals.n
+
+
+def drawn_cells(
+    ax: Any, results: rollbook.Results, title: str
+) -> list[tuple[rollbook.Cell, dict[str, str]]]:
+    """The cells that a plot shows, with their styles. Its title tells of any others."""
+    cells = [cell for cell in results.cells[:MOST_DRAWN] if can_be_listed(cell)]
+    if len(cells) < len(results.cells):
+        title += f"\n{len(cells)} of {len(results.cells):,} expressions: too many totals or curves"
+    ax.set_title(title)
+    return [
+        (cell, {"color": f"C{index}", "label": textwrap.fill(cell.params["expr"], 40, max_lines=2)})
+        for index, cell in enumerate(cells)
+    ]
+
+
+def finish(ax: Any, meaning: str, *, has_legend: bool) -> None:
+    ax.set(xlabel="Total", ylabel=meaning, ylim=(0, None))
+    ax.locator_params(axis="x", integer=True)
+    if has_legend:
+        ax.legend()
