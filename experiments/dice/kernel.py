@@ -22,7 +22,7 @@ def play_tile(tile: rollbook.Tile, expr: Program) -> tuple[Any, ...]:
         rows[row], left[row], stack[0, row] = row, depth == 0, 0
     if depth == 0:
         return stack[0], left
-    draws, drawn, top = tile.draws(rows, np.int64(0)), 0, -1
+    drawn, top = 0, -1
     for step in expr:
         if step["action"] == NEGATE:
             for row in range(size):
@@ -35,7 +35,7 @@ def play_tile(tile: rollbook.Tile, expr: Program) -> tuple[Any, ...]:
             count = step["count"]
             faces = np.empty((count if step["is_sorted"] else 1, size), np.uint16)
             for die in range(count):
-                if drawn and drawn % 8 == 0:
+                if drawn % 8 == 0:
                     draws = tile.draws(rows, drawn // 8)
                 throw(draws[drawn % 8], step["sides"], faces[die % len(faces)], left)
                 drawn += 1

@@ -40,25 +40,38 @@ def dice(
 
 def roll_pool(dice: rollbook.Stream, pool: Step) -> int:
     """Reroll, explode, keep or drop, then add up or count: always in that order."""
-    values = np.empty(pool["count"], np.int64)
-    rolled, waiting = 0, pool["count"]
+    total = roll_and_choose(dice, pool) if pool["is_sorted"] else roll_all(dice, pool)
+    if counts_successes(pool):
+        dice.note("Successes in {}: {}.", pool["name"], total)
+    else:
+        dice.note("{} comes to {}.", pool["name"], total)
+    return total
+
+
+def roll_all(dice: rollbook.Stream, pool: Step) -> int:
+    total, waiting = 0, pool["count"]
     while waiting:
-        value = face = throw(dice, pool)
-        while pool["compounds"] and explodes(pool, face):
-            face = throw(dice, pool)
-            value += face
-            dice.note("That die now stands at {}.", value)
-        if not explodes(pool, face):
-            waiting -= 1
+        value, earns_another = roll_die(dice, pool)
+        waiting += earns_another - 1
+        total += worth(pool, value)
+    return total
+
+
+def roll_and_choose(dice: rollbook.Stream, pool: Step) -> int:
+    rolled, waiting = 0, pool["count"]
+    values = np.empty(waiting, np.int64)  # from the lowest up
+    while waiting:
         if rolled == len(values):
             values = enlarged(values)
-        place = rolled
-        while pool["is_sorted"] and place > 0 and values[place - 1] > value:
-            values[place] = values[place - 1]
-            place -= 1
-        values[place] = value
-        rolled += 1
-
+        while waiting and rolled < len(values):  # a loop of its own is spared reference counting
+            value, earns_another = roll_die(dice, pool)
+            waiting += earns_another - 1
+            place = rolled
+            while place > 0 and values[place - 1] > value:
+                values[place] = values[place - 1]
+                place -= 1
+            values[place] = value
+            rolled += 1
     first, stop = kept_places(pool, rolled)
     total = 0
     for place in range(rolled):
@@ -66,11 +79,17 @@ def roll_pool(dice: rollbook.Stream, pool: Step) -> int:
             total += worth(pool, values[place])
         else:
             dice.note("Drop the {}.", values[place])
-    if counts_successes(pool):
-        dice.note("Successes in {}: {}.", pool["name"], total)
-    else:
-        dice.note("{} comes to {}.", pool["name"], total)
     return total
+
+
+def roll_die(dice: rollbook.Stream, pool: Step) -> tuple[int, bool]:
+    """Its value, and whether it explodes into a new die."""
+    value = face = throw(dice, pool)
+    while pool["compounds"] and explodes(pool, face):
+        face = throw(dice, pool)
+        value += face
+        dice.note("That die now stands at {}.", value)
+    return value, explodes(pool, face)
 
 
 def throw(dice: rollbook.Stream, pool: Step) -> int:
