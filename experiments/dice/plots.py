@@ -16,7 +16,9 @@ MOST_POINTS = 200
 def distribution(ax: Any, results: rollbook.Results) -> None:
     drawn = drawn_cells(ax, results, "How often each total comes up")
     for cell, style in drawn:
-        totals, shares = binned(cell["total"])
+        totals, shares, width = binned(cell["total"])
+        if width > 1:
+            style["label"] += f" ({width:,} totals to a point)"
         errors = 1.96 * np.sqrt(shares * (1 - shares) / cell["total"].n)
         # Points and no line, which would claim a chance for totals that cannot come up.
         ax.errorbar(totals, shares, errors, fmt="o", markersize=4, **style)
@@ -35,8 +37,8 @@ def at_least(ax: Any, results: rollbook.Results) -> None:
     finish(ax, "Share of rounds with this total or more", has_legend=bool(drawn))
 
 
-def binned(totals: rollbook.Summary) -> tuple[Any, Any]:
-    """Totals and their shares. If they are many, a point is the mean of a range of equal width."""
+def binned(totals: rollbook.Summary) -> tuple[Any, Any, int]:
+    """The middles of ranges of totals, their shares, and how many totals a range covers."""
     counts = totals.counts
     low, width = min(counts), 1
     if len(counts) > MOST_POINTS:
@@ -45,7 +47,7 @@ def binned(totals: rollbook.Summary) -> tuple[Any, Any]:
     for total, count in counts.items():
         bins[(total - low) // width] += count
     middles = [low + index * width + (width - 1) / 2 for index in bins]
-    return middles, np.array([*bins.values()]) / totals.n
+    return middles, np.array([*bins.values()]) / totals.n, width
 
 
 def drawn_cells(
