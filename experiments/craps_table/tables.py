@@ -1,0 +1,102 @@
+"""The table, plots and finding of any experiment that returns a `Visit`."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import rollbook
+
+Z = 1.96
+MOST_CURVES = 8
+MOST_LABELS = 30
+
+
+def add_tables(experiment: rollbook.Experiment) -> rollbook.Experiment:
+    """Declare the `edge` table, the plots and the finding."""
+    if not {("net", "wagered"), ("wagered", "net")} & set(experiment.covariances):
+        raise rollbook.InputError(f'give {experiment.name} covariances=[("net", "wagered")].')
+    columns = ("rounds", "house_edge", "se", "mean_net", "p_ahead", "p_broke")
+    experiment.table("edge", columns=columns)(edge)
+    experiment.plot("net")(plot_net)
+    experiment.plot("edge")(plot_edge)
+    experiment.finding(finding)
+    return experiment
+
+
+def house_edge(cell: rollbook.Cell) -> tuple[float, float]:
+    """All money lost over all money wagered, and that ratio's standard error (delta method)."""
+    net, wagered = cell["net"], cell["wagered"]
+    if not wagered.total:
+        return math.nan, math.nan
+    ratio = -net.total / wagered.total
+    spread = net.variance + 2 * ratio * cell.covariance("net", "wagered")
+    spread += ratio**2 * wagered.variance
+    return ratio, math.sqrt(max(spread, 0.0) / net.n) / wagered.mean
+
+
+def edge(cell: rollbook.Cell) -> Iterator[tuple[Any, ...]]:
+    net = cell["net"]
+    yield net.n, *house_edge(cell), net.mean, cell["ahead"].mean, cell["broke"].mean
+
+
+def label(cell: rollbook.Cell) -> str:
+    words = (f"{name}={'none' if value is None else value}" for name, value in cell.swept.items())
+    return " ".join(words)
+
+
+def plot_net(ax: Any, results: rollbook.Results) -> None:
+    cells = [cell for cell in results.cells if cell.rounds]
+    for index, cell in enumerate(cells[:MOST_CURVES]):
+        counts = cell["net"].counts
+        at_least = np.cumsum(list(counts.values())[::-1])[::-1] / cell["net"].n
+        ax.step(list(counts), at_least, where="pre", color=f"C{index}", label=label(cell))
+    ax.axvline(0, color="grey", linewidth=0.8)
+    shown = f" (the first {MOST_CURVES} of {len(cells):,} cells)" * (len(cells) > MOST_CURVES)
+    ax.set(
+        title=f"How visits end{shown}",
+        xlabel="Net result of a visit",
+        ylabel="Chance of this much or more",
+        ylim=(0, 1.02),
+    )
+    if results.swept and cells:
+        for text in ax.legend().get_texts():
+            text.set_parse_math(False)
+
+
+def plot_edge(ax: Any, results: rollbook.Results) -> None:
+    cells = results.cells
+    edges = 100 * np.array([house_edge(cell) for cell in cells]).reshape(-1, 2)
+    rows = range(len(cells))
+    ax.errorbar(edges[:, 0], rows, xerr=Z * edges[:, 1], fmt="o", color="C0", capsize=3)
+    ax.axvline(0, color="grey", linewidth=0.8)
+    named = rows[:: 1 + (len(cells) - 1) // MOST_LABELS or 1]
+    ax.set_yticks(named, [label(cells[row]) or results.name for row in named], parse_math=False)
+    ax.set(
+        title="House edge, with 95% intervals",
+        xlabel="Loss, in % of all money wagered",
+        ylim=(len(cells) - 0.5, -0.5),
+    )
+
+
+def finding(results: rollbook.Results) -> str:
+    edges = [(*house_edge(cell), cell) for cell in results.cells]
+    edges = sorted((row for row in edges if not math.isnan(row[1])), key=lambda row: row[0])
+    if not edges:
+        return "Too few visits made a bet to estimate the house edge."
+    (lowest, se, cell), *others = edges
+    outlook = (
+        f"{lowest:.2%} ± {Z * se:.2%} of all money wagered (95% interval). A visit nets "
+        f"{cell['net'].mean:+,.2f} on average; {cell['ahead'].mean:.1%} end ahead and "
+        f"{cell['broke'].mean:.1%} broke."
+    )
+    if not others:
+        where = f"With {label(cell)}, the" if results.swept else "The"
+        return f"{where} house keeps {outlook}"
+    text = f"The house keeps least with {label(cell)}: {outlook}"
+    for other, other_se, rival in others:
+        # The errors are added, which holds however paired cells are correlated.
+        if other - lowest < Z * (se + other_se):
+            return f"{text} Its interval overlaps that of {label(rival)}."
+    return text
