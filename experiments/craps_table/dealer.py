@@ -1,10 +1,21 @@
 """One roll, and what it does to every bet."""
 
+import numpy as np
+
 import rollbook
 from rollbook.experiments.craps_table.betting import pick_up
-from rollbook.experiments.craps_table.layout import LOT, POINTS, WIN, Bet, Spot, Table, odds_on
+from rollbook.experiments.craps_table.layout import (
+    LOT,
+    NO_NUMBER,
+    POINTS,
+    WIN,
+    Bet,
+    Spot,
+    Table,
+    odds_on,
+)
 
-LOSES, PUSHES, WINS = -1, 0, 1
+LOSES, PUSHES, WINS = np.array([-1, 0, 1])
 
 
 def roll(dice: rollbook.Stream, table: Table) -> None:
@@ -26,7 +37,7 @@ def roll(dice: rollbook.Stream, table: Table) -> None:
     if table.staked[Bet.HARD.value]:
         settle_numbers(dice, table, Bet.HARD, total, WINS if one == other else LOSES)
     if table.staked[Bet.FIELD.value]:
-        decide(dice, table, Bet.FIELD, 0, field_result(total, table.field_12_pays))
+        decide(dice, table, Bet.FIELD, NO_NUMBER, field_result(total, table.field_12_pays))
 
 
 def settle_line(dice: rollbook.Stream, table: Table, line: Bet, total: int) -> None:
@@ -43,11 +54,11 @@ def settle_line(dice: rollbook.Stream, table: Table, line: Bet, total: int) -> N
     if not waiting:
         return
     if total == 7 or total == 11:
-        decide(dice, table, line, 0, side)
+        decide(dice, table, line, NO_NUMBER, side)
     elif total == 12 and side == LOSES:
-        decide(dice, table, line, 0, PUSHES)
+        decide(dice, table, line, NO_NUMBER, PUSHES)
     elif total == 2 or total == 3 or total == 12:
-        decide(dice, table, line, 0, -side)
+        decide(dice, table, line, NO_NUMBER, -side)
     else:
         table.bets[line.value, 0], table.bets[line.value, total] = 0, waiting
         dice.note("The {} bet moves to the {}.", Spot(line, 0), total)
@@ -74,11 +85,12 @@ def settle_numbers(dice: rollbook.Stream, table: Table, kind: Bet, total: int, r
 
 
 def field_result(total: int, twelve_pays: int) -> int:
+    """The gain on a stake of 1."""
     if total == 12:
         return twelve_pays
     if total == 2:
         return 2
-    return LOSES if 5 <= total <= 8 else WINS
+    return -1 if 5 <= total <= 8 else 1
 
 
 def decide(dice: rollbook.Stream, table: Table, kind: Bet, number: int, result: int) -> None:

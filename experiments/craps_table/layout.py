@@ -1,12 +1,14 @@
 """The bets on offer, what they pay, and the state of the table."""
 
 import enum
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 POINTS = (4, 5, 6, 8, 9, 10)
+# numba compiles a helper again for each Python constant that it is given, but not for NumPy's.
+NO_NUMBER: Any = np.int64(0)
 Odds = Literal["none", "1x", "2x", "3x", "3-4-5x"]
 
 

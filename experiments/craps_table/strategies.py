@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 import rollbook
 from rollbook.experiments.craps_table.betting import bet, bet_odds
-from rollbook.experiments.craps_table.layout import Bet, Table, proper
+from rollbook.experiments.craps_table.layout import NO_NUMBER, Bet, Table, proper
 
 Strategy = Literal[
     "pass", "dont-pass", "three-point-molly", "place-6-8", "iron-cross", "martingale"
@@ -17,7 +17,7 @@ LAST_STAKE, LAST_BANKROLL = 0, 1  # the martingale's places in `table.memo`
 
 def play_line(dice: rollbook.Stream, table: Table, line: Bet, amount: int) -> None:
     if table.point == 0:
-        bet(dice, table, line, 0, amount)
+        bet(dice, table, line, NO_NUMBER, amount)
     else:
         bet_odds(dice, table, line)
 
@@ -27,7 +27,7 @@ def three_point_molly(dice: rollbook.Stream, table: Table) -> None:
     play_line(dice, table, Bet.PASS, table.unit)
     bet_odds(dice, table, Bet.COME)
     if table.point and table.staked[Bet.COME.value] < 2 * table.unit:
-        bet(dice, table, Bet.COME, 0, table.unit)
+        bet(dice, table, Bet.COME, NO_NUMBER, table.unit)
 
 
 def place_6_8(dice: rollbook.Stream, table: Table) -> None:
@@ -39,7 +39,7 @@ def place_6_8(dice: rollbook.Stream, table: Table) -> None:
 def iron_cross(dice: rollbook.Stream, table: Table) -> None:
     """While there is a point, every total but 7 wins something."""
     if table.point:
-        bet(dice, table, Bet.FIELD, 0, table.unit)
+        bet(dice, table, Bet.FIELD, NO_NUMBER, table.unit)
         for number in (5, 6, 8):
             bet(dice, table, Bet.PLACE, number, table.unit)
 

@@ -9,6 +9,7 @@ import rollbook
 from rollbook.experiments.craps_table.dealer import move_puck, roll
 from rollbook.experiments.craps_table.layout import TABLE, Table, odds_multiples
 
+NO_GOAL = 1 << 62
 MOST_WAGERED = 10**16  # below this, no one roll can overflow 64 bits
 
 
@@ -24,36 +25,7 @@ class Visit(NamedTuple):
 
 
 def visit_with(strategy: Callable[[rollbook.Stream, Table, Any], None]) -> Callable[..., Visit]:
-    """The function that plays a visit, calling `strategy(dice, table, setting)` before each roll."""
-
-    def play(
-        dice: rollbook.Stream, seat: Any, shooters: int, goal: int, least: int, setting: Any
-    ) -> Visit:
-        table = seat[0]  # numba frees a record with its array, which the caller therefore holds
-        start = lowest = highest = table.bankroll
-        longest, is_betting = 0, True
-        while True:
-            if is_betting and highest >= goal:
-                dice.note("The goal of {} is reached: no more bets.", goal)
-                is_betting = False
-            is_over = not is_betting or table.shooter > shooters or table.bankroll < least
-            if is_over and table.rack == table.bankroll:
-                break
-            if not is_over:
-                strategy(dice, table, setting)
-            roll(dice, table)
-            lowest, highest = min(lowest, table.bankroll), max(highest, table.bankroll)
-            longest = max(longest, table.hand)
-            move_puck(dice, table)
-            if table.wagered > MOST_WAGERED:
-                raise OverflowError("a visit can wager 10**16 at most")
-        net, broke = int(table.bankroll - start), bool(table.bankroll < least)
-        if broke:
-            dice.note("Leaves broke: {} does not cover a bet of {}.", table.bankroll, least)
-        else:
-            dice.note("Leaves with {}.", table.bankroll)
-        wagered, rolls = int(table.wagered), int(table.rolls)
-        return Visit(net, wagered, rolls, int(lowest), int(highest), int(longest), net > 0, broke)
+    """The function that plays a visit, with `strategy(dice, table, setting)` before each roll."""
 
     def visit(
         dice: rollbook.Stream,
@@ -67,8 +39,25 @@ def visit_with(strategy: Callable[[rollbook.Stream, Table, Any], None]) -> Calla
         setting: Any = 0,
     ) -> Visit:
         seat = take_seat(bankroll, unit, odds, field_12_pays)
-        target = 1 << 62 if goal is None else goal
-        return play(dice, seat, shooters, target, unit if least is None else least, setting)
+        table = seat[0]
+        target, needed = (NO_GOAL if goal is None else goal), (unit if least is None else least)
+        start = lowest = highest = table.bankroll
+        longest, has_stopped = 0, False
+        while True:
+            if not has_stopped and table.bankroll >= target:
+                dice.note("The goal of {} is reached: no more bets.", target)
+                has_stopped = True
+            if not (has_stopped or table.shooter > shooters or table.bankroll < needed):
+                strategy(dice, table, setting)
+            elif table.rack == table.bankroll:  # else bets are open, and are played out
+                break
+            roll(dice, table)
+            lowest, highest = min(lowest, table.bankroll), max(highest, table.bankroll)
+            longest = max(longest, table.hand)
+            move_puck(dice, table)
+            if table.wagered > MOST_WAGERED:
+                raise OverflowError("a visit can wager 10**16 at most")
+        return leave(dice, seat, needed, start, lowest, highest, longest)
 
     visit.__wrapped__ = strategy  # type: ignore[attr-defined]  # so that fingerprints follow it
     return visit
@@ -89,3 +78,17 @@ def take_seat(bankroll: int, unit: int, odds: str, field_12_pays: int) -> Any:
     for step, multiple in enumerate(odds_multiples(odds)):
         table.odds[4 + step] = table.odds[10 - step] = multiple
     return seat
+
+
+def leave(
+    dice: rollbook.Stream, seat: Any, least: int, start: int, low: int, high: int, longest: int
+) -> Visit:
+    """It takes the array: numba frees one after its last use, even if a record points into it."""
+    table = seat[0]
+    net, broke = int(table.bankroll - start), bool(table.bankroll < least)
+    if broke:
+        dice.note("Leaves broke: {} does not cover a bet of {}.", table.bankroll, least)
+    else:
+        dice.note("Leaves with {}.", table.bankroll)
+    wagered, rolls = int(table.wagered), int(table.rolls)
+    return Visit(net, wagered, rolls, int(low), int(high), int(longest), net > 0, broke)
