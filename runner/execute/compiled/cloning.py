@@ -16,6 +16,7 @@ from rollbook.define.fingerprint import describe_bytecode, describe_value
 
 _UNDERSTOOD_BY_NUMBA = {"numpy", "numba", "scipy", *sys.stdlib_module_names}
 _KEPT_OPTIONS = ("fastmath", "error_model", "boundscheck", "forceinline", "inline")
+_EARLIER: dict[tuple[object, ...], Any] = {}
 
 
 class Cloner:
@@ -26,6 +27,11 @@ class Cloner:
         self.files: set[str] = set()
 
     def compiled(self, function: FunctionType, **options: Any) -> Any:
+        """Cells whose parameters differ in type, such as None and 5, share their helpers' code."""
+        clone = self._clone(function, **options)
+        return _EARLIER.setdefault((function, *self.seen), clone)
+
+    def _clone(self, function: FunctionType, **options: Any) -> Any:
         if function in self._clones:
             self.seen.append(f"again {list(self._clones).index(function)}")
             return self._clones[function]
@@ -54,11 +60,11 @@ class Cloner:
             kept = {
                 k: v for k, v in value.targetoptions.items() if k in _KEPT_OPTIONS and v is not None
             }
-            return self.compiled(value.py_func, **kept)
+            return self._clone(value.py_func, **kept)
         if isinstance(value, FunctionType) and _needs_compiling(
             value.__module__, value.__globals__
         ):
-            return self.compiled(value)
+            return self._clone(value)
         if isinstance(value, ModuleType) and _needs_compiling(value.__name__, vars(value)):
             twin = ModuleType(value.__name__)
             for name in sorted(used & set(vars(value))):
