@@ -12,7 +12,7 @@ from rollbook.experiments.craps_table.strategies import (
     smallest_bet,
 )
 from rollbook.experiments.craps_table.tables import add_tables
-from rollbook.experiments.craps_table.visit import Visit, visit_with
+from rollbook.experiments.craps_table.visit import NO_GOAL, Visit, visit_with
 
 Money = Annotated[int, rollbook.Between(1, 10**12)]
 
@@ -34,7 +34,8 @@ def craps_table(
     """One visit to a craps table: bet until the shooters, the goal or the money say stop."""
     chosen = number_of(strategy)
     least = smallest_bet(chosen, unit)
-    return visit(dice, bankroll, unit, odds, shooters, goal, field_12_pays, least, chosen)
+    target = NO_GOAL if goal is None else goal  # one type, so that `visit` is compiled once
+    return visit(dice, bankroll, unit, odds, shooters, target, field_12_pays, least, chosen)
 
 
 @craps_table.check
