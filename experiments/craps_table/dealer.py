@@ -30,13 +30,13 @@ def roll(dice: rollbook.Stream, table: Table) -> None:
     table.last_roll = total
 
     for line in (Bet.PASS, Bet.DONT_PASS, Bet.COME, Bet.DONT_COME):
-        if table.staked[line.value]:
+        if table.staked[line]:
             settle_line(dice, table, line, total)
-    if table.staked[Bet.PLACE.value] and table.point:  # off on a come-out roll
+    if table.staked[Bet.PLACE] and table.point:  # off on a come-out roll
         settle_numbers(dice, table, Bet.PLACE, total, WINS)
-    if table.staked[Bet.HARD.value]:
+    if table.staked[Bet.HARD]:
         settle_numbers(dice, table, Bet.HARD, total, WINS if one == other else LOSES)
-    if table.staked[Bet.FIELD.value]:
+    if table.staked[Bet.FIELD]:
         decide(dice, table, Bet.FIELD, NO_NUMBER, field_result(total, table.field_12_pays))
 
 
@@ -45,12 +45,12 @@ def settle_line(dice: rollbook.Stream, table: Table, line: Bet, total: int) -> N
     side = WINS if line == Bet.PASS or line == Bet.COME else LOSES
     if total == 7:
         for number in POINTS:
-            if table.bets[line.value, number]:
+            if table.bets[line, number]:
                 decide_with_odds(dice, table, line, number, -side)
-    elif table.bets[line.value, total]:
+    elif table.bets[line, total]:
         decide_with_odds(dice, table, line, total, side)
 
-    waiting = table.bets[line.value, 0]
+    waiting = table.bets[line, 0]
     if not waiting:
         return
     if total == 7 or total == 11:
@@ -60,7 +60,7 @@ def settle_line(dice: rollbook.Stream, table: Table, line: Bet, total: int) -> N
     elif total == 2 or total == 3 or total == 12:
         decide(dice, table, line, NO_NUMBER, -side)
     else:
-        table.bets[line.value, 0], table.bets[line.value, total] = 0, waiting
+        table.bets[line, 0], table.bets[line, total] = 0, waiting
         dice.note("The {} bet moves to the {}.", Spot(line, 0), total)
 
 
@@ -69,7 +69,7 @@ def decide_with_odds(
 ) -> None:
     decide(dice, table, line, number, result)
     odds = odds_on(line)
-    if table.bets[odds.value, number]:
+    if table.bets[odds, number]:
         is_off = line == Bet.COME and table.point == 0
         decide(dice, table, odds, number, PUSHES if is_off else result)
 
@@ -78,9 +78,9 @@ def settle_numbers(dice: rollbook.Stream, table: Table, kind: Bet, total: int, r
     """Place bets and hardways: a 7 takes them all, and any other total decides its own."""
     if total == 7:
         for number in POINTS:
-            if table.bets[kind.value, number]:
+            if table.bets[kind, number]:
                 decide(dice, table, kind, number, LOSES)
-    elif table.bets[kind.value, total]:
+    elif table.bets[kind, total]:
         decide(dice, table, kind, total, result)
 
 
@@ -98,7 +98,7 @@ def decide(dice: rollbook.Stream, table: Table, kind: Bet, number: int, result: 
     stake, spot = pick_up(table, kind, number), Spot(kind, number)
     gain = stake * result
     if result > 0:
-        gain = gain // LOT[kind.value, number] * WIN[kind.value, number]
+        gain = gain // LOT[kind, number] * WIN[kind, number]
     table.wagered += stake
     table.rack += gain
     table.bankroll += gain

@@ -90,7 +90,7 @@ TABLE = np.dtype(
 
 def proper(kind: Bet, number: int, amount: int) -> int:
     """`amount`, rounded up to a stake that the table can pay exactly."""
-    lot = int(LOT[kind.value, number])
+    lot = int(LOT[kind, number])
     return amount if lot == 1 else (amount + lot - 1) // lot * lot
 
 
@@ -126,4 +126,4 @@ def full_odds(line: Bet, number: int, amount: int) -> int:
     taken = proper(Bet.PASS_ODDS, number, amount)
     if line == Bet.PASS or line == Bet.COME:
         return taken
-    return int(taken // LOT[Bet.PASS_ODDS.value, number] * WIN[Bet.PASS_ODDS.value, number])
+    return int(taken // LOT[Bet.PASS_ODDS, number] * WIN[Bet.PASS_ODDS, number])

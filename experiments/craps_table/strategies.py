@@ -26,7 +26,7 @@ def three_point_molly(dice: rollbook.Stream, table: Table) -> None:
     """The pass line, and come bets until two of them have points, all with odds."""
     play_line(dice, table, Bet.PASS, table.unit)
     bet_odds(dice, table, Bet.COME)
-    if table.point and table.staked[Bet.COME.value] < 2 * table.unit:
+    if table.point and table.staked[Bet.COME] < 2 * table.unit:
         bet(dice, table, Bet.COME, NO_NUMBER, table.unit)
 
 
