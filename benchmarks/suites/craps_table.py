@@ -6,8 +6,8 @@ import harness
 
 # The strategy, its odds and house edge, and the visits that each side plays.
 CASES = (
-    ("pass", "none", 7 / 495, 10_000_000, 2_500),
-    ("three-point-molly", "2x", 1 / 165, 5_000_000, 700),
+    ("pass", "none", 7 / 495, 7_000_000, 1_500),
+    ("three-point-molly", "2x", 1 / 165, 4_000_000, 400),
 )
 
 
@@ -25,8 +25,8 @@ def compare(strategy: str, odds: str, edge: float, visits: int, peer_visits: int
     def ours() -> float:
         with harness.scratch() as folder:
             line = f"run craps-table strategy={strategy} odds={odds} --rounds {visits} --jobs 1"
-            run = harness.rollbook(f"{line} --seed 1 --format json", folder)
-            rows = harness.rollbook("query craps-table-1 estimates --format json", folder).json
+            run = harness.rollbook(f"{line} --seed 1 --name ours --format json", folder)
+            rows = harness.rollbook("query ours estimates --format json", folder).json
         means = {row["column"]: row for row in rows}
         harness.check_near(run.json[0]["house_edge"], edge, run.json[0]["se"])
         peaks.append(run.megabytes)

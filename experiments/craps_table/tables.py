@@ -51,7 +51,8 @@ def plot_net(ax: Any, results: rollbook.Results) -> None:
     for index, cell in enumerate(cells[:MOST_CURVES]):
         counts = cell["net"].counts
         at_least = np.cumsum(list(counts.values())[::-1])[::-1] / cell["net"].n
-        ax.step(list(counts), at_least, where="pre", color=f"C{index}", label=label(cell))
+        nets = [*counts, max(counts)]  # the curve ends by dropping to 0
+        ax.step(nets, [*at_least, 0], where="pre", color=f"C{index}", label=label(cell))
     ax.axvline(0, color="grey", linewidth=0.8)
     shown = f" (the first {MOST_CURVES} of {len(cells):,} cells)" * (len(cells) > MOST_CURVES)
     ax.set(
@@ -71,7 +72,7 @@ def plot_edge(ax: Any, results: rollbook.Results) -> None:
     rows = range(len(cells))
     ax.errorbar(edges[:, 0], rows, xerr=Z * edges[:, 1], fmt="o", color="C0", capsize=3)
     ax.axvline(0, color="grey", linewidth=0.8)
-    named = rows[:: 1 + (len(cells) - 1) // MOST_LABELS or 1]
+    named = rows[:: 1 + len(cells) // MOST_LABELS]
     ax.set_yticks(named, [label(cells[row]) or results.name for row in named], parse_math=False)
     ax.set(
         title="House edge, with 95% intervals",
