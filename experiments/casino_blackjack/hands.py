@@ -12,8 +12,7 @@ class Hand(NamedTuple):
     last: int  # the newest card
 
 
-def hand_of(card: int) -> Hand:
-    return Hand(card, card == ACE, 1, card)
+NO_CARDS = Hand(0, False, 0, 0)
 
 
 def with_card(hand: Hand, card: int) -> Hand:

@@ -6,16 +6,15 @@ import rollbook
 from rollbook.experiments.casino_blackjack.charts import Move, choose
 from rollbook.experiments.casino_blackjack.hands import (
     ACE,
+    NO_CARDS,
     Hand,
-    hand_of,
     is_soft,
     total,
     with_card,
 )
 from rollbook.experiments.casino_blackjack.shoe import (
-    COUNT,
-    DEALT,
     MOST_DECKS,
+    Shoe,
     clear_table,
     draw,
     fresh_shoe,
@@ -29,7 +28,7 @@ MOST_HANDS = 4
 CARD_NAMES = ("", "an ace", "a 2", "a 3", "a 4", "a 5", "a 6", "a 7", "an 8", "a 9", "a ten-card")
 
 
-class Shoe(NamedTuple):
+class Winnings(NamedTuple):
     hands: int  # a hand that is split counts once
     first_bets: int  # before doubles and splits
     net: int
@@ -55,23 +54,22 @@ def casino_blackjack(
     penetration: Annotated[float, rollbook.Between(0, 1)] = 0.75,
     strategy: Annotated[Any, rollbook.Parsed(parse_strategy, read=read_strategy)] = "basic",
     spread: Annotated[int, rollbook.Between(1, 100)] = 1,
-) -> Shoe:
+) -> Winnings:
     """One shoe of blackjack under a casino's rules, played by a strategy chart."""
     rules = Rules(hit_soft_17, double_after_split, surrender, int(UNIT * natural_pays + 0.5))
     moves = strategy[decks - 1, int(hit_soft_17), int(double_after_split), int(surrender)]
     shoe, cut_card = fresh_shoe(decks), int(52 * decks * penetration + 0.5)
     hands = first_bets = net = 0
-    while hands == 0 or shoe[DEALT] < cut_card:
+    while hands == 0 or shoe.dealt < cut_card:
         hands += 1
         bet = UNIT
         if spread > 1:
             bet *= max(1, min(true_count(shoe), spread))
             cards.note("The true count is {:+}.", true_count(shoe))
         cards.note("Deal {}: the player bets {}.", hands, bet)
-        first_bets += bet
-        net += play_deal(cards, shoe, moves, rules, bet)
-        clear_table(shoe)
-    return Shoe(hands, first_bets, net)
+        won, shoe = play_deal(cards, shoe, moves, rules, bet)
+        first_bets, net, shoe = first_bets + bet, net + won, clear_table(shoe, decks)
+    return Winnings(hands, first_bets, net)
 
 
 @casino_blackjack.check
@@ -83,19 +81,19 @@ def pays_whole_money(natural_pays: float, **_: object) -> None:
         )
 
 
-def play_deal(cards: rollbook.Stream, shoe: Any, moves: Any, rules: Rules, bet: int) -> int:
+def play_deal(
+    cards: rollbook.Stream, shoe: Shoe, moves: Any, rules: Rules, bet: int
+) -> tuple[int, Shoe]:
     """What the player wins on one first bet."""
-    hand = hand_of(show(shoe, draw(cards, shoe)))
-    cards.note("The player gets {}. Count {:+}.", CARD_NAMES[hand.last], shoe[COUNT])
-    up = show(shoe, draw(cards, shoe))
-    cards.note("The dealer shows {}. Count {:+}.", CARD_NAMES[up], shoe[COUNT])
-    hand = take(cards, shoe, hand, "player gets")
-    hole = draw(cards, shoe)
+    hand, shoe = take(cards, shoe, NO_CARDS, "player gets")
+    dealer, shoe = take(cards, shoe, NO_CARDS, "dealer shows")
+    hand, shoe = take(cards, shoe, hand, "player gets")
+    hole, shoe = draw(cards, shoe)
     cards.note("The dealer takes a card face down.")
-    dealer = with_card(hand_of(up), hole)
+    up, dealer = dealer.last, with_card(dealer, hole)
     if total(hand) == 21 or total(dealer) == 21:  # the dealer peeks, so no more is staked
-        turn_over(cards, shoe, dealer)
-        return settle_naturals(cards, total(hand), total(dealer), rules, bet)
+        shoe = turn_up(cards, shoe, dealer, "dealer turns over")
+        return settle_naturals(cards, total(hand), total(dealer), rules, bet), shoe
 
     hands, played, lowest = 1, 0, 22
     finished = ((0, 0), (0, 0), (0, 0), (0, 0))  # each hand's total and stake, the latest first
@@ -103,7 +101,7 @@ def play_deal(cards: rollbook.Stream, shoe: Any, moves: Any, rules: Rules, bet: 
     while played < hands:
         if hands > 1:  # a split hand gets its second card only when its turn comes
             cards.note("Hand {} starts with {}.", played + 1, CARD_NAMES[paired])
-            hand = take(cards, shoe, hand_of(paired), "player gets")
+            hand, shoe = take(cards, shoe, with_card(NO_CARDS, paired), "player gets")
         stake = bet
         while total(hand) <= 21 and not (hands > 1 and paired == ACE):
             may_double = hand.size == 2 and (hands == 1 or rules.double_after_split)
@@ -114,48 +112,45 @@ def play_deal(cards: rollbook.Stream, shoe: Any, moves: Any, rules: Rules, bet: 
                 break
             if move == Move.surrender.value:
                 cards.note("The player surrenders, and loses {}.", bet // 2)
-                turn_over(cards, shoe, dealer)
-                return -(bet // 2)
+                return -(bet // 2), turn_up(cards, shoe, dealer, "dealer turns over")
             if move == Move.split.value:
                 cards.note("The player splits, and bets another {}.", bet)
-                hands, hand = hands + 1, hand_of(paired)
+                hands, hand = hands + 1, with_card(NO_CARDS, paired)
             if move == Move.double.value:
                 stake = 2 * bet
                 cards.note("The player doubles the bet to {}.", stake)
-            hand = take(cards, shoe, hand, "player gets")
+            hand, shoe = take(cards, shoe, hand, "player gets")
             if move == Move.double.value:
                 break
         finished = ((total(hand), stake), finished[0], finished[1], finished[2])
         played, lowest = played + 1, min(lowest, total(hand))
 
-    turn_over(cards, shoe, dealer)
+    shoe = turn_up(cards, shoe, dealer, "dealer turns over")
     while lowest <= 21 and dealer_hits(dealer, rules.hit_soft_17):
-        dealer = take(cards, shoe, dealer, "dealer draws")
+        dealer, shoe = take(cards, shoe, dealer, "dealer draws")
     won = 0
     for place in range(hands - 1, -1, -1):
         mine, stake = finished[place]
         won += settle(cards, mine, total(dealer), stake)
-    return won
+    return won, shoe
 
 
 def dealer_hits(dealer: Hand, hit_soft_17: bool) -> bool:
     return total(dealer) < 17 + (hit_soft_17 & is_soft(dealer))
 
 
-def take(cards: rollbook.Stream, shoe: Any, hand: Hand, who: str) -> Hand:
-    hand = with_card(hand, show(shoe, draw(cards, shoe)))
-    tell(cards, who, hand, shoe[COUNT])
-    return hand
+def take(cards: rollbook.Stream, shoe: Shoe, hand: Hand, who: str) -> tuple[Hand, Shoe]:
+    card, shoe = draw(cards, shoe)
+    hand = with_card(hand, card)
+    return hand, turn_up(cards, shoe, hand, who)
 
 
-def turn_over(cards: rollbook.Stream, shoe: Any, dealer: Hand) -> None:
-    show(shoe, dealer.last)
-    tell(cards, "dealer turns over", dealer, shoe[COUNT])
-
-
-def tell(cards: rollbook.Stream, who: str, hand: Hand, count: int) -> None:
-    card, soft = CARD_NAMES[hand.last], "soft " if is_soft(hand) else ""
+def turn_up(cards: rollbook.Stream, shoe: Shoe, hand: Hand, who: str) -> Shoe:
+    """Show the hand's newest card."""
+    shoe = show(shoe, hand.last)
+    card, soft, count = CARD_NAMES[hand.last], "soft " if is_soft(hand) else "", shoe.running_count
     cards.note("The {} {}, and has {}{}. Count {:+}.", who, card, soft, total(hand), count)
+    return shoe
 
 
 def settle_naturals(cards: rollbook.Stream, mine: int, theirs: int, rules: Rules, bet: int) -> int:

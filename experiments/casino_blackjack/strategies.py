@@ -13,7 +13,7 @@ from rollbook.experiments.casino_blackjack.basic import basic_chart
 from rollbook.experiments.casino_blackjack.chart_files import read_text
 from rollbook.experiments.casino_blackjack.chart_text import chart_from_text, chart_to_text
 from rollbook.experiments.casino_blackjack.charts import ROWS, UP_CARDS, Chart, as_moves, card_name
-from rollbook.experiments.casino_blackjack.hands import hand_of, total, with_card
+from rollbook.experiments.casino_blackjack.hands import NO_CARDS, total, with_card
 from rollbook.experiments.casino_blackjack.shoe import MOST_DECKS
 
 
@@ -22,7 +22,7 @@ def standing_on(hard: int, soft: int) -> Chart:
     hits = {f"hard {value}": value < hard for value in range(4, 22)}
     hits |= {f"soft {value}": value < soft for value in range(12, 22)}
     for card in UP_CARDS:
-        pair = with_card(hand_of(card), card)
+        pair = with_card(with_card(NO_CARDS, card), card)
         hits[f"pair {card_name(card)}"] = total(pair) < (soft if pair.has_ace else hard)
     return {row: ["H" if hits[row] else "S"] * len(UP_CARDS) for row in ROWS}
 
