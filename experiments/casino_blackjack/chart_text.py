@@ -117,10 +117,11 @@ def _checked_header(plain: list[str]) -> list[str]:
 def _read_row(cells: list[str], header: list[str], section: str) -> Iterator[tuple[str, list[str]]]:
     cells = cells + [""] * (len(header) - len(cells))
     places = [header.index(card) for card in _COLUMNS]
-    label, given = cells[min(places) - 1].strip(), [cells[place].strip() for place in places]
+    given = [cells[place].strip() for place in places]
+    label = next((cell.strip() for cell in reversed(cells[: min(places)]) if _plain(cell)), "")
     rows = _rows_named(_plain(label), section)
-    if not rows and not any(_plain(cell) in _SPELLINGS for cell in given):
-        return
+    if not rows and sum(_plain(cell) in _SPELLINGS for cell in given) <= len(given) // 2:
+        return  # a note or a key; if it was meant for a row, that row is reported as missing
     if not rows:
         raise ValueError(
             f"{label[:40]!r} is not a hand. Write it as hard 16, soft 18 or pair 8, "

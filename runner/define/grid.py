@@ -3,14 +3,15 @@
 import itertools
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from rollbook.columns import Params
+from rollbook.columns import Params, Scalar
 from rollbook.define.experiment import Experiment
 from rollbook.define.sweeps import Typed, is_sweep, sweep_values, unescape
 from rollbook.errors import InputError, brief
 from rollbook.limits import MAX_CELLS
+from rollbook.text import shown
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,20 @@ def build_grid(
     for cell, values in itertools.product(listed, itertools.product(*checked)):
         whole = experiment.complete(fixed | cell | dict(zip(axes, values, strict=True)))
         distinct.setdefault(json.dumps(whole), whole)
-    return Grid(tuple(distinct.values()), (*in_cells, *axes))
+    grid = Grid(tuple(distinct.values()), (*in_cells, *axes))
+    check_file_names(grid.cells, [n for n in grid.swept if experiment.parameter(n).parsed])
+    return grid
+
+
+def check_file_names(cells: Sequence[Params], names: Iterable[str]) -> None:
+    """Tables show a stored file by its name, so two files of one name could not be told apart."""
+    for name in names:
+        by_label: dict[Scalar, Scalar] = {}
+        for value in (cell[name] for cell in cells):
+            if by_label.setdefault(shown(value), value) != value:
+                raise InputError(
+                    f"{name} has two different files called {brief(shown(value))}. Rename one."
+                )
 
 
 def _checked(experiment: Experiment, values: Mapping[str, object]) -> Params:

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -66,7 +67,7 @@ class Parameter:
 
     def stored(self, given: object) -> Scalar:
         """Check a value, or the text of one, and put it in the form that is stored."""
-        value = plain_value(given)
+        value = os.fspath(given) if isinstance(given, os.PathLike) else plain_value(given)
         spells_none = isinstance(value, str) and value.strip().lower() == "none"
         if self.optional and (value is None or (spells_none and not self._choice(value))):
             return None
