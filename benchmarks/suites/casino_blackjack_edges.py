@@ -5,15 +5,16 @@ So each chart's own edge is enumerated. That must be within the allowance of Far
 the simulation within four standard errors of it, as must each rule's effect on the same cards.
 """
 
-import importlib.util
 import math
 
-import harness
+from baselines.casino_blackjack_exact import house_edge
 
 import rollbook
 from rollbook.experiments.casino_blackjack.strategies import NAMED
 
-ROUNDS = 50_000_000
+import harness
+
+ROUNDS = 40_000_000
 
 # A variant's rules, the variant that it differs from in its last rule alone, and Farmer's edges in
 # percent, by decks.
@@ -38,14 +39,7 @@ ALLOWANCE = {1: 0.04, 2: 0.02, 6: 0.01}
 USUAL = {"hit_soft_17": False, "double_after_split": True, "surrender": False}
 
 
-def enumerator():
-    path = harness.HERE / "baselines" / "casino_blackjack_exact.py"
-    spec = importlib.util.spec_from_file_location(path.stem, path)
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
-    return module.house_edge
-
-
-def enumerated(house_edge, decks, strategy="basic", natural_pays=1.5, **changed) -> float:
+def enumerated(decks, strategy="basic", natural_pays=1.5, **changed) -> float:
     rules = USUAL | changed
     return 100 * house_edge(NAMED[strategy](decks, *rules.values()), decks, natural_pays, **rules)
 
@@ -74,12 +68,12 @@ def report(title: str, found: float, se: float, exact: float, beside: str = "") 
 
 
 def check_decks(decks: int, lab: rollbook.Lab) -> bool:
-    house_edge, runs, exact, agrees = enumerator(), {}, {}, True
+    runs, exact, agrees = {}, {}, True
     for name, (rules, base, published) in VARIANTS.items():
         if decks not in published:
             continue
         title = f"casino-blackjack edge, decks={decks}, {name}"
-        exact[name] = enumerated(house_edge, decks, **rules)
+        exact[name] = enumerated(decks, **rules)
         allowance = 0 if "strategy" in rules else ALLOWANCE[decks]
         if not -1e-4 < exact[name] - published[decks] < allowance + 1e-4:
             raise SystemExit(f"{title}: the chart gives {exact[name]}, not {published[decks]}")

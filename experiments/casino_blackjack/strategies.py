@@ -60,7 +60,8 @@ def parse_strategy(stored: str) -> NDArray[np.uint8]:
     """Moves, by `decks - 1`, `hit_soft_17`, `double_after_split` and `surrender`."""
     name, _, text = stored.partition("\n")
     own = None if stored in NAMED else chart_from_text(text, name)
-    tables = itertools.product(range(1, MOST_DECKS + 1), *[(False, True)] * 3)
+    either = (False, True)
+    tables = itertools.product(range(1, MOST_DECKS + 1), either, either, either)
     moves = np.array([as_moves(own or NAMED[name](*table), table[2]) for table in tables])
     moves = moves.reshape(MOST_DECKS, 2, 2, 2, *moves.shape[1:])
     moves.flags.writeable = False  # every round shares it
