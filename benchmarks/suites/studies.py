@@ -46,7 +46,7 @@ def coverage_study() -> None:
         batch=ours("coverage_batch", 10**8),
         compiled=ours("coverage_compiled", 2 * 10**8),
         numpy=theirs("numpy", 6 * 10**7),
-        **{name: theirs(name, 10**6) for name in ("joblib", "sinter", "psweep")},
+        **{name: theirs(name, 6 * 10**5) for name in ("joblib", "sinter", "psweep")},
     )
     peer = max("sinter", "psweep", key=lambda name: sum(rates[name]))
     for form, other, words, target in (

@@ -1,6 +1,7 @@
 """`Run.replay`: find the cell and the code, play the round, and tell it as a table."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rollbook.db import run_store
@@ -73,11 +74,8 @@ def _pick_cell(
     for name, given in params.items():
         parameter = experiment.parameter(name)
         # A stored file goes by its name, and need not exist any more.
-        named = [
-            cell
-            for cell in cells
-            if isinstance(given, str) and shown(cell.params.get(name)) == given
-        ]
+        label = Path(str(given)).name if parameter.parsed and parameter.parsed.read else given
+        named = [c for c in cells if isinstance(label, str) and shown(c.params.get(name)) == label]
         cells = named or [c for c in cells if c.params.get(name) == parameter.stored(given)]
     if len(cells) == 1:
         return cells[0]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from rollbook.streams.philox import block_draws
 
-TILE_ROUNDS = 2048  # small enough for a kernel's arrays to stay in the fastest cache
+TILE_ROUNDS = 4096  # a kernel's arrays stay in cache, and its last, thin passes are few
 
 
 class Tile(NamedTuple):
