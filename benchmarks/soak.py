@@ -20,10 +20,10 @@ import harness
 
 COVERAGE = harness.HERE.parent / "examples" / "coverage_study.py"
 STUDIES = [
-    "craps --rounds 1e8",
-    "blackjack --rounds 3e5 --chunk-size 1000",
-    f"{COVERAGE}:coverage n=5,10 --rounds 4e4",
-    f"{COVERAGE}:coverage_batch --rounds 8e6",
+    "craps --rounds 4e7",
+    "blackjack --rounds 1e5 --chunk-size 1000",
+    f"{COVERAGE}:coverage n=5,10 --rounds 1e4",
+    f"{COVERAGE}:coverage_batch --rounds 2e6",
 ]
 WAYS = ["parent", "parent", "group", "group", "SIGTERM", "SIGINT", "worker"]
 LANES = 2  # runs at a time

@@ -11,6 +11,7 @@ import itertools
 import os
 import queue
 import signal
+import sys
 import tempfile
 import threading
 import time
@@ -87,7 +88,7 @@ class _ProcessSlot:
         self._broken = False
         # Children inherit the mask. A closed terminal must spare the trackers that clean up after
         # us, and Ctrl-C during a worker's imports must print no traceback.
-        with _blocking("SIGHUP"):
+        with _blocking("SIGHUP"), _quiet_trackers():
             self._executor = ProcessPoolExecutor(
                 max_workers=1,
                 initializer=worker_process.start,
@@ -128,7 +129,7 @@ class _ProcessSlot:
         with contextlib.suppress(OSError):
             if self._process.exitcode is None:
                 os.kill(self._process.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
-        self._executor.shutdown(wait=True, kill_workers=True)
+        self._executor.shutdown()  # its own kill_workers races with a task just submitted
         self._process.join()
         self._file.unlink(missing_ok=True)
 
@@ -147,6 +148,17 @@ def _blocking(name: str) -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextlib.contextmanager
+def _quiet_trackers() -> Iterator[None]:
+    """After a kill they would warn of the semaphores that they are there to clean up."""
+    option = "ignore:resource_tracker:UserWarning"
+    sys.warnoptions.append(option)  # new interpreters are started with these
+    try:
+        yield
+    finally:
+        sys.warnoptions.remove(option)
 
 
 class LocalPool:
