@@ -1,6 +1,6 @@
 """Importing each part declares it on the experiment."""
 
-from rollbook.experiments.d20 import kernel, tables
+from rollbook.experiments.d20 import kernel, plots, tables
 from rollbook.experiments.d20.rules import d20
 
-__all__ = ["d20", "kernel", "tables"]
+__all__ = ["d20", "kernel", "plots", "tables"]

@@ -19,6 +19,7 @@ from rollbook.query.snapshot import Snapshot
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 class Run:
@@ -34,6 +35,12 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run {self.name!r}: {self.experiment}, {self.status}>"
 
+    def _repr_html_(self) -> str:
+        from rollbook.present.markup import notebook_view
+
+        with self._results() as results:
+            return notebook_view(results)
+
     @property
     def status(self) -> str:
         """running, interrupted, failed or complete."""
@@ -44,6 +51,14 @@ class Run:
     def tables(self) -> list[str]:
         """The names that `table` takes. The first is the default."""
         return list(tables_of(self._definition()))
+
+    @property
+    def plots(self) -> list[str]:
+        """The names that `plot` takes. The first is the default."""
+        from rollbook.present.plots import plots_of
+
+        with self._results() as results:
+            return list(plots_of(results))
 
     def info(self) -> dict[str, Any]:
         """Progress, size on disk and what made it."""
@@ -60,6 +75,36 @@ class Run:
         """A summary. `rebuild` computes it from the rounds alone."""
         with self._results(rebuild=rebuild) as results:
             return announced(results.table(name, **options))
+
+    def plot(
+        self,
+        name: str | None = None,
+        *,
+        out: str | os.PathLike[str] | None = None,
+        force: bool = False,
+        only: Mapping[str, object] | None = None,
+        **options: object,
+    ) -> "Figure":
+        """Draw a plot, and save it as PNG, SVG or PDF if `out` is given.
+
+        `only` picks cells, as in `{"n": [10, 30]}`. With no `name`, it is the first plot that takes
+        the options given.
+        """
+        from rollbook.present.plots import plot
+
+        path = None if out is None else Path(out).expanduser()
+        with self._results() as results:
+            figure, notes = plot(results, name, options, only or {}, path, force=force)
+        announce(notes)
+        return figure
+
+    def report(self, out: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write one self-contained HTML page: finding, plots, tables, and how to reproduce it."""
+        from rollbook.present.report import write_report
+
+        with self._results() as results:
+            notes = write_report(results, Path(out).expanduser(), force=force)
+        announce(notes)
 
     def compare(self, column: str, by: str | None = None) -> "pd.DataFrame":
         """How the column's mean differs between a swept parameter's first value and each other."""

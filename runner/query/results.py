@@ -2,21 +2,23 @@
 
 import inspect
 import json
-import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from rollbook.define.experiment import Experiment, TableSpec
-from rollbook.define.parameters import read_parameters
+from rollbook.define.experiment import Experiment, TableSpec, _hints
+from rollbook.define.parameters import Parameter, read_parameters
 from rollbook.errors import InputError, RollbookError, brief, suggest
 from rollbook.query.cells import Cell, Note
 from rollbook.query.frames import frame
 from rollbook.query.general_tables import GENERAL_TABLES
+from rollbook.text import spelled
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from rollbook.query.snapshot import Snapshot
+
+MOST_SERIES = 8  # as many as there are colours that everyone can tell apart
 
 
 def tables_of(experiment: Experiment | None) -> dict[str, TableSpec]:
@@ -34,6 +36,7 @@ class Results:
         self.columns = tuple(column.name for column in snapshot.run.columns)
         # Only those with stored rounds.
         self.cells = [Cell(snapshot, cell, experiment) for cell in snapshot.cells if cell.done]
+        self._notes: list[str] = []
 
     def groups(self, across: str) -> list[list[Cell]]:
         """The cells, in lists that differ in this parameter alone."""
@@ -41,6 +44,25 @@ class Results:
         for cell in self.cells:
             groups.setdefault(json.dumps(cell.params | {across: None}), []).append(cell)
         return list(groups.values())
+
+    def series(self, across: str | None = None) -> dict[str, list[Cell]]:
+        """As `groups`, or else each cell alone, by a label. A note tells of any past the eighth."""
+        groups = self.groups(across) if across else [[cell] for cell in self.cells]
+        names = [n for n in self.swept if n != across and len({c.swept[n] for c in self.cells}) > 1]
+        series: dict[str, list[Cell]] = {}
+        for place, group in enumerate(groups[:MOST_SERIES], 1):
+            label = cell_label(group[0], names)
+            series[f"{label} ({place})" if label in series else label] = group
+        if len(groups) > MOST_SERIES:
+            self.note(
+                f"Only the first {MOST_SERIES} of {len(groups):,} series are drawn. "
+                "Pick others with --only."
+            )
+        return series
+
+    def note(self, text: str) -> None:
+        """Put a sentence under the plot or the finding. The notes of its tables go there too."""
+        self._notes.append(text)
 
     def table(self, name: str | None = None, /, **options: object) -> "pd.DataFrame":
         tables = tables_of(self._experiment)
@@ -50,7 +72,10 @@ class Results:
             raise InputError(
                 f"{self.name!r} has no table {brief(name)}. {suggest(name, tables)}{own}"
             )
-        return self._build(name, tables[name], _checked_options(name, tables[name], options))
+        checked = checked_options(f"the table {name}", options_of(tables[name].function), options)
+        table = self._build(name, tables[name], checked)
+        self._notes += table.attrs["notes"]
+        return table
 
     def _build(self, name: str, spec: TableSpec, options: Mapping[str, object]) -> "pd.DataFrame":
         hidden = {*spec.shows, spec.across}
@@ -68,6 +93,11 @@ class Results:
         # A parameter called n must not be taken for the table's own n.
         headers = [f"param_{p}" if p in spec.columns else p for p in leading] + list(spec.columns)
         return frame(rows, headers, _at_most(notes, 20), partial=self._snapshot.partial)
+
+
+def cell_label(cell: Cell, names: Sequence[str]) -> str:
+    values = ((name, cell.swept[name]) for name in names)
+    return ", ".join(f"{name}={v if isinstance(v, str) else spelled(v)}" for name, v in values)
 
 
 def _at_most(notes: list[str], most: int) -> list[str]:
@@ -92,16 +122,22 @@ def _rows(
         ) from error
 
 
-def _checked_options(name: str, spec: TableSpec, given: Mapping[str, object]) -> dict[str, Any]:
-    slots = list(inspect.signature(spec.function).parameters.values())[1:]
-    known = read_parameters(slots, typing.get_type_hints(spec.function, include_extras=True))
+def options_of(function: Callable[..., Any], leading: int = 1) -> dict[str, Parameter]:
+    """The parameters of a table's or a plot's function, after those that the runner fills."""
+    slots = list(inspect.signature(function).parameters.values())[leading:]
+    return read_parameters(slots, _hints(function, [slot.name for slot in slots]))
+
+
+def checked_options(
+    what: str, known: Mapping[str, Parameter], given: Mapping[str, object]
+) -> dict[str, Any]:
     options = {}
     for option, value in given.items():
         if option not in known:
             hint = suggest(option, known) if known else "It takes none."
-            raise InputError(f"the table {name} has no option {brief(option)}. {hint}")
+            raise InputError(f"{what} has no option {brief(option)}. {hint}")
         options[option] = known[option].argument(known[option].stored(value))
     for option, parameter in known.items():
         if parameter.required and option not in options:
-            raise InputError(f"the table {name} needs a value for its option {option}.")
+            raise InputError(f"{what} needs a value for its option {option}.")
     return options

@@ -1,0 +1,93 @@
+from typing import Any
+
+import rollbook
+from rollbook.experiments.blackjack.rules import blackjack
+from rollbook.experiments.blackjack.tables import Shares, Z, pick_best
+from rollbook.experiments.chances import Chance, in_percent
+
+MOST_ROWS = 40
+
+
+def shares_by_rules(results: rollbook.Results) -> dict[str, list[Shares]]:
+    """For each combination of the other swept parameters, a row for each hit value."""
+    table = results.table("hit-values")
+    others = [name for name in results.swept if name != "hit"]
+    counts: dict[str, dict[int, dict[str, int]]] = {}
+    for row in table.astype(object).where(table.notna(), "none").to_dict("records"):
+        rules = ", ".join(f"{name}={row[name]}" for name in others)
+        counts.setdefault(rules, {}).setdefault(row["must_hit"], {})[row["result"]] = row["count"]
+    return {
+        rules: [
+            Shares(hit, wins["dealer"] / n, wins["player"] / n, n)
+            for hit, wins in sorted(by_hit.items())
+            if (n := sum(wins.values()))
+        ]
+        for rules, by_hit in counts.items()
+    }
+
+
+def chance(share: float, row: Shares) -> Chance:
+    return Chance(round(share * row.n), row.n)
+
+
+@blackjack.plot("hit-values")
+def dumbbells(ax: Any, results: rollbook.Results) -> None:
+    rows = [(rules, row) for rules, group in shares_by_rules(results).items() for row in group]
+    if len(rows) > MOST_ROWS:
+        results.note(
+            f"Only the first {MOST_ROWS} of {len(rows):,} cells are drawn. Pick others with --only."
+        )
+    rows = rows[:MOST_ROWS]
+    places = range(len(rows))
+    dealer, player = [row.dealer for _, row in rows], [row.player for _, row in rows]
+    ax.hlines(places, player, dealer, color="#c4c4c4", lw=3)
+    ax.axvline(0.5, color="black", ls="--", lw=1)
+    ax.plot(dealer, places, "sC1", markersize=8, label="Dealer wins", zorder=4)
+    ax.plot(player, places, "oC0", markersize=9, label="Player wins", zorder=4)
+    for place, (_, row) in enumerate(rows):
+        side = 1 if row.dealer >= row.player else -1
+        for share, outward, colour in ((row.dealer, side, "C1"), (row.player, -side, "C0")):
+            low, high = chance(share, row).interval()
+            ax.plot([low, high], [place, place], color=colour, lw=1, zorder=3)
+            ax.annotate(
+                f"{share:.1%}",
+                (high if outward > 0 else low, place),
+                xytext=(8 * outward, 0),
+                textcoords="offset points",
+                ha="left" if outward > 0 else "right",
+                va="center",
+                size=9,
+                bbox={"facecolor": "white", "edgecolor": "none", "pad": 1},
+            )
+    ax.set_yticks(places, [", ".join(filter(None, (str(r.hit), rules))) for rules, r in rows])
+    ax.margins(x=0.2 if len(results.swept) > 1 else 0.14)
+    ax.set(xlabel="Share of rounds, with 95% intervals", ylabel="Must hit on this or less")
+    ax.set(title="Who wins at blackjack, by hit value", ylim=(len(rows) - 0.5, -0.5))
+    ax.grid(False, axis="y")
+    ax.figure.set_figheight(max(3.0, 0.8 + 0.26 * len(rows)))
+    in_percent(ax.xaxis)
+
+
+@blackjack.finding
+def finding(results: rollbook.Results) -> str:
+    groups = {rules: rows for rules, rows in shares_by_rules(results).items() if rows}
+    rules, rows = next(iter(groups.items()))
+    if len(groups) > 1:
+        results.note(f"That is the first of {len(groups):,} sets of rules. See best-hit for all.")
+    best, doubt = pick_best(rows)
+    row = best or min(rows, key=lambda row: row.distance)
+    if len(rows) == 1 and abs(row.lead_in_errors) < Z:
+        claim = "these rounds do not show who wins more often"
+    elif len(rows) == 1:
+        claim = f"the {'dealer' if best else 'player'} wins more often"
+    elif best is None:
+        claim = "no hit value put the dealer ahead in these rounds"
+    elif doubt:
+        claim = "these rounds do not settle which hit value is best"
+    else:
+        claim = f"{row.hit} is the best hit value tried, keeping the dealer ahead and nearest 50%"
+    opening = f"With {rules}, {claim}" if rules else claim[0].upper() + claim[1:]
+    return (
+        f"{opening}: at {row.hit} the dealer won {chance(row.dealer, row)} of rounds, "
+        f"and the player {chance(row.player, row)}."
+    )

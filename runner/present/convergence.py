@@ -1,0 +1,82 @@
+"""The running estimate, with its 95% band."""
+
+import bisect
+import math
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rollbook.db.tally import Tally
+from rollbook.present.measure import Measure, note_gaps
+from rollbook.present.numbers import percent_axis
+from rollbook.present.reading import first_rounds, most_to_read
+from rollbook.query.cells import Cell
+from rollbook.query.results import Results
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_POINTS = 240
+
+
+def convergence(
+    ax: "Axes",
+    results: Results,
+    column: str | None = None,
+    value: str | None = None,
+    read: str | int | None = None,
+) -> None:
+    measure = Measure.pick(results, column, value)
+    series = {label: cell for label, (cell,) in results.series().items()}
+    cells = list(series.values())
+    most = most_to_read(cells, read)
+    note_gaps(results, cells, measure.column)
+    for number, (label, cell) in enumerate(series.items()):
+        colour = f"C{number}"
+        rounds, mean, low, high = np.array(running(cell, measure, most)).T
+        name = label or "Estimate"
+        ax.plot(rounds, mean, color=colour, lw=1.3, label=name, marker="o" * (len(rounds) == 1))
+        ax.fill_between(rounds, low, high, color=colour, alpha=0.18, lw=0)
+        whole, stored = measure.of(cell), cell._record.done
+        if stored > most:
+            ax.plot([rounds[-1], stored], [mean[-1], whole.mean], ":", color=colour)
+            ax.plot([stored] * 2, whole.interval, color=colour)
+            ax.plot(stored, whole.mean, "o", color=colour, markersize=4)
+            results.note(
+                f"The curve follows the first {most:,} rounds, and the dot is the estimate from "
+                "all of them. --read all draws the rest."
+            )
+        if whole.n and not math.isfinite(whole.mean):
+            results.note(f"{measure.column.name} has infinite values: a curve ends at its first.")
+        if (exact := measure.exact(cell)) is not None:
+            ax.axhline(exact, color=colour if label else "black", ls="--", lw=1)
+    ax.fill_between([], [], color="grey" if len(cells) > 1 else "C0", alpha=0.25, label="95% band")
+    if any(measure.exact(cell) is not None for cell in cells):
+        ax.plot([], [], "k--", lw=1, label="Exact")
+    if measure.is_share:
+        percent_axis(ax.yaxis)
+    ax.update_datalim(
+        [(1, 0), (10, 0)] if max(c.rounds for c in cells) < 100 else [], updatey=False
+    )
+    ax.set(xscale="log", xlabel="Rounds", ylabel=measure.axis_label)
+    ax.set_title(f"The {measure.words}, as rounds add up")
+
+
+def running(cell: Cell, measure: Measure, most: int) -> list[tuple[int, float, float, float]]:
+    """Rounds so far, with their estimate and interval, at counts evenly spaced on a log axis."""
+    last = min(cell._record.done, most)
+    # The first few estimates swing so widely that they would flatten the rest.
+    first = 100 if last >= 10_000 else 10 if last >= 100 else 1
+    looks = np.unique(np.geomspace(first, last, _POINTS).round().astype(np.int64)).tolist()
+    points, tally, seen = [], Tally(counts=None), 0
+    for rounds in first_rounds(cell, most):
+        while len(rounds):
+            look = looks[bisect.bisect_right(looks, seen)]
+            part = rounds.between(rounds.start, rounds.start + look - seen)
+            rounds = rounds.between(part.stop, rounds.stop)
+            tally, seen = tally + replace(measure.tally(part), counts=None), seen + len(part)
+            if seen == look:
+                so_far = measure.summary(tally)
+                points.append((seen, so_far.mean, *so_far.interval))
+    return points

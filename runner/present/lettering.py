@@ -1,0 +1,80 @@
+"""Users' text on a figure: nothing in it is obeyed, and no letter shows as an empty box."""
+
+import functools
+import textwrap
+from collections.abc import Sequence
+
+from matplotlib import font_manager, ticker
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+
+from rollbook.text import printable
+
+_USUAL_FONT = "DejaVu Sans"  # it comes with matplotlib
+_NOT_IN_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+class Letterer:
+    def __init__(self, figure: Figure, *, viewer_has_fonts: bool) -> None:
+        self._figure, self._viewer_has_fonts = figure, viewer_has_fonts
+
+    def legible(self, words: str) -> str:
+        """A letter that no installed font has is spelled as its code."""
+        words = printable(words).replace("\t", "\\t").translate(_NOT_IN_XML)
+        if self._viewer_has_fonts:
+            return words
+        return "".join(letter if _font_with(letter) else ascii(letter)[1:-1] for letter in words)
+
+    def clean(self, text: Text) -> None:
+        text.set_text(self.legible(text.get_text()))
+        others = {_font_with(letter) or _USUAL_FONT for letter in text.get_text()} - {_USUAL_FONT}
+        if others:
+            text.set_fontfamily(["sans-serif", *sorted(others)])
+
+    def wrap(self, text: Text, inches: float) -> None:
+        words = self.legible(shortened(text.get_text(), 500))
+        letters, room = len(words), inches * self._figure.dpi
+        text.set_text(words)
+        self.clean(text)
+        while (width := text.get_window_extent().width) > room and letters > 10:
+            letters = min(letters - 1, int(letters * room / width))
+            text.set_text(textwrap.fill(words, letters))
+
+    def clean_all(self, done: Sequence[object]) -> None:
+        for ax in self._figure.axes:
+            for axis, most in ((ax.xaxis, 70), (ax.yaxis, 44)):
+                axis.label.set_text(shortened(self.legible(axis.label.get_text()), most))
+                # Ticks take their words from the formatter at every drawing.
+                words = [label.get_text() for label in axis.get_majorticklabels()]
+                safe = [shortened(self.legible(word), 40) for word in words]
+                if safe != words:
+                    axis.set_major_locator(ticker.FixedLocator(axis.get_majorticklocs().tolist()))
+                    axis.set_major_formatter(ticker.FixedFormatter(safe))
+                    axis.get_majorticklabels()
+        for text in self._figure.findobj(Text):
+            if text not in done:
+                self.clean(text)
+
+
+@functools.cache
+def _font_with(letter: str) -> str | None:
+    if letter.isascii():
+        return _USUAL_FONT
+    installed = {font.name for font in font_manager.fontManager.ttflist}
+    # Last Resort has a box for every letter, and the cm and STIX fonts hold only mathematics.
+    usable = (name for name in installed if not name.startswith(("Last", "cm", "STIX")))
+    return next((n for n in (_USUAL_FONT, *sorted(usable)) if ord(letter) in _letters(n)), None)
+
+
+@functools.cache
+def _letters(family: str) -> frozenset[int]:
+    try:
+        path = font_manager.findfont(font_manager.FontProperties(family=[family]))
+        font = font_manager.get_font(path)
+        return frozenset(font.get_charmap() if font.scalable else ())
+    except (OSError, RuntimeError, ValueError):  # a font that FreeType cannot read
+        return frozenset()
