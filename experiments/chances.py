@@ -29,9 +29,7 @@ class Chance:
 
 
 def in_percent(axis: Any) -> None:
-    from matplotlib.ticker import PercentFormatter
-
-    axis.set_major_formatter(PercentFormatter(1))
+    axis.set_major_formatter(lambda share, _: f"{share:.9%}"[:-1].rstrip("0").rstrip(".") + "%")
 
 
 def plural(number: int, noun: str) -> str:

@@ -17,12 +17,10 @@ def finals(ax: Any, results: rollbook.Results) -> None:
         if len(series) == 1:
             _bars(ax, shares, **cell.params)
             continue
-        # Everyone who goes broke ends on one sum, which is no part of the others' curve.
-        broke = {money: shares.pop(money) for money in list(shares) if money < cell.params["bet"]}
+        # All who go broke end on one sum, whose spike would flatten every curve.
+        if broke := sum(shares.pop(money) for money in list(shares) if money < cell.params["bet"]):
+            label += f" ({broke:.1%} broke, not drawn)"
         ax.plot(list(shares), list(shares.values()), f".C{number}-", lw=1, ms=4, label=label)
-        ax.plot(list(broke), list(broke.values()), f"XC{number}", ms=7)
-        if broke:
-            results.note("A cross marks the share of players who went broke.")
     starts = sorted({cell.params["start"] for (cell,) in series.values()})
     for start in starts:
         label = f"Start: {', '.join(f'{money:,}' for money in starts)}" * (start == starts[0])

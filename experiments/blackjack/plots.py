@@ -44,27 +44,28 @@ def dumbbells(ax: Any, results: rollbook.Results) -> None:
     ax.axvline(0.5, color="black", ls="--", lw=1)
     ax.plot(dealer, places, "sC1", markersize=8, label="Dealer wins", zorder=4)
     ax.plot(player, places, "oC0", markersize=9, label="Player wins", zorder=4)
-    for place, (_, row) in enumerate(rows):
-        side = 1 if row.dealer >= row.player else -1
-        for share, outward, colour in ((row.dealer, side, "C1"), (row.player, -side, "C0")):
-            low, high = chance(share, row).interval()
-            ax.plot([low, high], [place, place], color=colour, lw=1, zorder=3)
+    for shares, who, colour, offset in ((player, "Player", "C0", 42), (dealer, "Dealer", "C1", 84)):
+        intervals = [
+            chance(share, row).interval() for share, (_, row) in zip(shares, rows, strict=True)
+        ]
+        ax.hlines(places, *zip(*intervals, strict=True), color=colour, lw=1, zorder=3)
+        # The figures stand in columns, where none can stray across the line at 50%.
+        for place, text in [(-0.8, who), *enumerate(f"{share:.1%}" for share in shares)]:
             ax.annotate(
-                f"{share:.1%}",
-                (high if outward > 0 else low, place),
-                xytext=(8 * outward, 0),
+                text,
+                (1, place),
+                (offset, 0),
+                xycoords=("axes fraction", "data"),
                 textcoords="offset points",
-                ha="left" if outward > 0 else "right",
+                ha="right",
                 va="center",
-                size=9,
-                bbox={"facecolor": "white", "edgecolor": "none", "pad": 1},
+                color=colour,
             )
     ax.set_yticks(places, [", ".join(filter(None, (str(r.hit), rules))) for rules, r in rows])
-    ax.margins(x=0.2 if len(results.swept) > 1 else 0.14)
     ax.set(xlabel="Share of rounds, with 95% intervals", ylabel="Must hit on this or less")
-    ax.set(title="Who wins at blackjack, by hit value", ylim=(len(rows) - 0.5, -0.5))
+    ax.set(title="Who wins at blackjack, by hit value", ylim=(len(rows) - 0.5, -1))
     ax.grid(False, axis="y")
-    ax.figure.set_figheight(max(3.0, 0.8 + 0.26 * len(rows)))
+    ax.figure.set_figheight(max(3.3, 1.0 + 0.26 * len(rows)))
     in_percent(ax.xaxis)
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_BARS = 20
+_MOST_WHOLE_BINS = 80
 _PILOT = 100_000  # rounds of each cell that decide where the bins go
 _LARGEST = 1e300  # matplotlib overflows beyond it
 _DASHES = ("-", "--", "-.", ":")
@@ -152,7 +153,8 @@ def _edges(cells: list[Cell], column: Column, most: int, bins: int | None) -> An
         return np.array([-0.5, 0.5])
     low, high = float(min(ends)), float(max(ends))
     near = max(low, min(fences)), min(high, max(fences))
-    if 0 < 3 * (near[1] - near[0]) < high - low:
+    has_room = column.kind == "int" and high - low < _MOST_WHOLE_BINS
+    if 0 < 3 * (near[1] - near[0]) < high - low and not has_room:
         low, high = near
     rounds = min(most, *(cell.rounds for cell in cells))
     least = 64 * math.ulp(max(abs(low), abs(high), 1e-290))  # narrower bins would merge
@@ -162,7 +164,7 @@ def _edges(cells: list[Cell], column: Column, most: int, bins: int | None) -> An
         step = int(np.gcd.reduce(np.diff(values))) or 1
         low = values[0] + step * math.floor((low - values[0]) / step)
         steps = int(high - low) // step + 1
-        each = -(-steps // (bins or min(max(int(rounds**0.5), 20), 80)))
+        each = -(-steps // (bins or min(max(int(rounds**0.5), 20), _MOST_WHOLE_BINS)))
         return low - step / 2 + step * each * np.arange(-(-steps // each) + 1)
     if high - low < least:
         return np.array([-1, 1]) * max(0.5, 1e6 * least) + low

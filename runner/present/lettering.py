@@ -64,17 +64,21 @@ class Letterer:
 def _font_with(letter: str) -> str | None:
     if letter.isascii():
         return _USUAL_FONT
-    installed = {font.name for font in font_manager.fontManager.ttflist}
     # Last Resort has a box for every letter, and the cm and STIX fonts hold only mathematics.
-    usable = (name for name in installed if not name.startswith(("Last", "cm", "STIX")))
-    return next((n for n in (_USUAL_FONT, *sorted(usable)) if ord(letter) in _letters(n)), None)
+    files = {
+        font.name: font.fname
+        for font in font_manager.fontManager.ttflist
+        if (font.style, font.weight) == ("normal", 400)
+        and not font.name.startswith(("Last", "cm", "STIX"))
+    }
+    names = sorted(files, key=lambda name: (name != _USUAL_FONT, name))
+    return next((name for name in names if ord(letter) in _letters(files[name])), None)
 
 
 @functools.cache
-def _letters(family: str) -> frozenset[int]:
+def _letters(file: str) -> frozenset[int]:
     try:
-        path = font_manager.findfont(font_manager.FontProperties(family=[family]))
-        font = font_manager.get_font(path)
+        font = font_manager.get_font(file)
         return frozenset(font.get_charmap() if font.scalable else ())
     except (OSError, RuntimeError, ValueError):  # a font that FreeType cannot read
         return frozenset()
