@@ -8,11 +8,18 @@ from rollbook.experiments.chances import Chance, in_percent, plural
 ENOUGH = 100  # final bankrolls are skewed, so with fewer rounds their mean's interval misleads
 
 
+def known_finals(cell: rollbook.Cell) -> rollbook.Summary:
+    final = cell["final"]
+    if not 0 < final.counts.total() == final.n:
+        raise rollbook.InputError("some final bankrolls are not known. Plot the histogram instead.")
+    return final
+
+
 @bankroll.plot("finals")
 def finals(ax: Any, results: rollbook.Results) -> None:
     series = results.series()
     for number, (label, (cell,)) in enumerate(series.items()):
-        final = cell["final"]
+        final = known_finals(cell)
         shares = {money: count / final.n for money, count in final.counts.items()}
         if len(series) == 1:
             _bars(ax, shares, **cell.params)
@@ -49,7 +56,7 @@ def finding(results: rollbook.Results) -> str:
     cell = results.cells[0]
     if len(results.cells) > 1:
         results.note(f"That is the first of {len(results.cells):,} cells. See outlook for all.")
-    final, start = cell["final"], cell.params["start"]
+    final, start = known_finals(cell), cell.params["start"]
     ahead = Chance(sum(count for money, count in final.counts.items() if money > start), final.n)
     record = (
         f"betting {cell.params['bet']:,} of {start:,} for up to "

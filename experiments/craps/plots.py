@@ -10,13 +10,13 @@ LONGEST = 20  # longer rounds, 1 in 450, share the last bar
 
 @craps.plot("lengths")
 def lengths(ax: Any, results: rollbook.Results) -> None:
-    table, rolls = results.table("lengths"), range(1, LONGEST + 1)
-    seen = dict(zip(table["rolls"], table["prop"], strict=True))
-    shares = [seen.get(length, 0.0) for length in rolls]
+    found, rolls = results.cells[0]["rolls"], range(1, LONGEST + 1)
+    if not found.n:
+        raise rollbook.InputError("no round has its rolls recorded. Plot the histogram instead.")
+    shares = [found.share(length)[0] for length in rolls]
     exact = [law.length_chance(length) for length in rolls]
-    longer = sum(share for length, share in seen.items() if length > LONGEST)
     places = [*rolls, LONGEST + 2]
-    ax.bar(places, [*shares, longer], color="C4", label="Observed")
+    ax.bar(places, [*shares, 1 - sum(shares)], color="C4", label="Observed")
     ax.plot(places, [*exact, 1 - sum(exact)], "o", color="black", markersize=4, label="Exact")
     ticks = [1, *range(5, LONGEST + 1, 5)]
     ax.set_xticks([*ticks, places[-1]], [*map(str, ticks), f">{LONGEST}"])

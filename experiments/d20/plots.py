@@ -9,10 +9,11 @@ WITHIN = 10  # the rolls that the finding speaks of
 
 
 @d20.plot("cumulative")
-def cumulative(ax: Any, results: rollbook.Results, cap: Cap = 50) -> None:
+def cumulative(ax: Any, results: rollbook.Results, cap: Cap | None = None) -> None:
     from matplotlib.ticker import MaxNLocator
 
-    table = results.table("cumulative", cap=cap)
+    table = results.table("cumulative", **({"cap": cap} if cap else {}))
+    cap = len(table) - 1
     for column, label, style in (("one", "No", "oC0-"), ("two", "Yes", "sC1-")):
         shares = table[f"cumul_prob_{column}_d20"]
         if shares.notna().any():

@@ -35,7 +35,7 @@ def convergence(
     for number, (label, cell) in enumerate(series.items()):
         colour = f"C{number}"
         rounds, mean, low, high = np.array(running(cell, measure, most)).T
-        name = label or "Estimate"
+        name, where = label or "Estimate", label and f" with {label}"
         ax.plot(rounds, mean, color=colour, lw=1.3, label=name, marker="o" * (len(rounds) == 1))
         ax.fill_between(rounds, low, high, color=colour, alpha=0.18, lw=0)
         whole, stored = measure.of(cell), cell._record.done
@@ -47,7 +47,9 @@ def convergence(
                 f"The curve follows the first {most:,} rounds, and the dot is the estimate from "
                 "all of them. --read all draws the rest."
             )
-        if whole.n and not math.isfinite(whole.mean):
+        if not whole.n:
+            results.note(f"There is no value of {measure.column.name} to draw{where}.")
+        elif not math.isfinite(whole.mean):
             results.note(f"{measure.column.name} has infinite values: a curve ends at its first.")
         if (exact := measure.exact(cell)) is not None:
             ax.axhline(exact, color=colour if label else "black", ls="--", lw=1)
@@ -56,19 +58,21 @@ def convergence(
         ax.plot([], [], "k--", lw=1, label="Exact")
     if measure.is_share:
         percent_axis(ax.yaxis)
-    ax.update_datalim(
-        [(1, 0), (10, 0)] if max(c.rounds for c in cells) < 100 else [], updatey=False
-    )
+    longest = max(cell._record.done for cell in cells)
+    ax.update_datalim([(_first_look(min(longest, most)), 0), (max(longest, 10), 0)], updatey=False)
     ax.set(xscale="log", xlabel="Rounds", ylabel=measure.axis_label)
     ax.set_title(f"The {measure.words}, as rounds add up")
+
+
+def _first_look(last: int) -> int:
+    """The first few estimates swing so widely that they would flatten the rest."""
+    return 100 if last >= 10_000 else 10 if last >= 100 else 1
 
 
 def running(cell: Cell, measure: Measure, most: int) -> list[tuple[int, float, float, float]]:
     """Rounds so far, with their estimate and interval, at counts evenly spaced on a log axis."""
     last = min(cell._record.done, most)
-    # The first few estimates swing so widely that they would flatten the rest.
-    first = 100 if last >= 10_000 else 10 if last >= 100 else 1
-    looks = np.unique(np.geomspace(first, last, _POINTS).round().astype(np.int64)).tolist()
+    looks = np.unique(np.geomspace(_first_look(last), last, _POINTS).round().astype(int)).tolist()
     points, tally, seen = [], Tally(counts=None), 0
     for rounds in first_rounds(cell, most):
         while len(rounds):

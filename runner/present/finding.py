@@ -6,7 +6,7 @@ from statistics import NormalDist
 from rollbook.errors import counted
 from rollbook.present.measure import Measure, note_gaps
 from rollbook.present.numbers import to_precision
-from rollbook.present.plots import explaining, view_of
+from rollbook.present.plots import explaining, note_gaps_in_use, view_of
 from rollbook.query.intervals import Z
 from rollbook.query.results import Results, cell_label
 from rollbook.query.summary import Summary
@@ -21,7 +21,9 @@ def finding(results: Results) -> tuple[str, list[str]]:
         return "There are no rounds to draw a finding from.", []
     declared = results._experiment and results._experiment.declared.finding
     with explaining("state the finding"):
-        return str((declared or general_finding)(view)), view._notes
+        sentence = str((declared or general_finding)(view))
+    note_gaps_in_use(view)
+    return sentence, view._notes
 
 
 def general_finding(results: Results) -> str:

@@ -11,7 +11,7 @@ from rollbook.columns import Column
 from rollbook.db.tally import count_values
 from rollbook.define.parameters import Between
 from rollbook.errors import counted
-from rollbook.present.measure import note_gaps, pick_column
+from rollbook.present.measure import note_gaps, only_bounded, pick_column
 from rollbook.present.numbers import percent_axis
 from rollbook.present.reading import first_rounds, most_to_read
 from rollbook.query.cells import Cell
@@ -100,20 +100,22 @@ def _bins(
             total += len(data) if weights is None else int(weights.sum())
             infinite += int(np.isinf(data).sum())
         outside += total - int(counts.sum())
-        shares, colour = counts / (total or 1), f"C{number}"
+        known = 1 - only_bounded(cell, column) / (cell[column.name].n or 1)
+        shares, colour = known * counts / (total or 1), f"C{number}"
         if len(series) == 1:
             ax.bar(edges[:-1], shares, np.diff(edges), align="edge", ec="white", lw=20 / len(edges))
         else:
             ax.stairs(shares, edges, fill=True, color=colour, alpha=0.08)
             ax.stairs(shares, edges, color=colour, lw=1.5, ls=_DASHES[number // 2], label=label)
+    if bounded := sum(only_bounded(cell, column) for cell in series.values()):
+        results.note(f"Not drawn: {counted(bounded, 'round')} recorded only as above a bound.")
     if infinite:
         results.note(f"Not drawn: {counted(infinite, 'round')} where {column.name} is infinite.")
     if outside > infinite:
-        low = min(c[column.name].min or 0 for c in series.values() if c[column.name].n)
-        high = max(c[column.name].max or 0 for c in series.values() if c[column.name].n)
+        ends = [end for cell in series.values() for end in _extremes(cell, column)]
         results.note(
             f"Beyond the axis: {counted(outside - infinite, 'round')}. "
-            f"{column.name} runs from {low:,.6g} to {high:,.6g}."
+            f"The values run from {min(ends):,.6g} to {max(ends):,.6g}."
         )
     width = edges[1] - edges[0]
     is_single = column.kind == "int" and width == 1
@@ -135,6 +137,11 @@ def _numbers(cell: Cell, column: Column, most: int) -> Iterator[tuple[Any, Any]]
         yield data[data == data].astype(float, copy=False), None
 
 
+def _extremes(cell: Cell, column: Column) -> list[float]:
+    tally = cell._tally(column.name)
+    return [end.value for end in (tally.minimum, tally.maximum) if end]
+
+
 def _edges(cells: list[Cell], column: Column, most: int, bins: int | None) -> Any:
     """They span every value, unless a few far ones would squeeze the rest into a bin or two."""
     fences, ends, seen = [], [], []
@@ -146,7 +153,7 @@ def _edges(cells: list[Cell], column: Column, most: int, bins: int | None) -> An
         if len(data):
             low, high = np.quantile(data, [0.05, 0.95], weights=weights, method="inverted_cdf")
             fences += [low - (high - low), high + (high - low)]
-            known = (cell[column.name].min or 0, cell[column.name].max or 0)
+            known = _extremes(cell, column)
             ends += [data.min(), data.max(), *(end for end in known if abs(end) < _LARGEST)]
             seen.append(data)
     if not seen:

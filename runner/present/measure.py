@@ -25,10 +25,15 @@ def pick_column(results: Results, name: str | None) -> Column:
 
 def note_gaps(results: Results, cells: list[Cell], column: Column) -> None:
     nan = sum(cell._tally(column.name).nan for cell in cells)
-    missing = sum(cell.rounds - cell._tally(column.name).n for cell in cells) - nan
+    missing = sum(cell.rounds - cell[column.name].n for cell in cells) - nan
     for count, state in ((missing, "missing"), (nan, "NaN")):
         if count:
             results.note(f"Left out: {counted(count, 'round')} where {column.name} is {state}.")
+
+
+def only_bounded(cell: Cell, column: Column) -> int:
+    """The rounds that were recorded only as above a bound, such as ">50"."""
+    return cell[column.name].n - cell._tally(column.name).n
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,11 @@ class Measure:
     @classmethod
     def pick(cls, results: Results, name: str | None = None, value: str | None = None) -> Self:
         column = pick_column(results, name)
+        if bounded := sum(only_bounded(cell, column) for cell in results.cells):
+            raise InputError(
+                f"the mean of {column.name} cannot be known, since it was recorded only as above a "
+                f"bound in {counted(bounded, 'round')}. Its histogram shows the rest."
+            )
         if column.numeric:
             if value is not None:
                 raise InputError(f"--value is for a text column, which {column.name} is not.")

@@ -1,7 +1,6 @@
 """A run's plots: which there are, which cells they show, and their drawing."""
 
 import contextlib
-import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +11,7 @@ from rollbook.errors import InputError, RollbookError, brief, counted, suggest
 from rollbook.output_files import whole_file
 from rollbook.present.convergence import convergence
 from rollbook.present.histogram import histogram
+from rollbook.present.measure import note_gaps
 from rollbook.present.sweep import sweep
 from rollbook.query.cells import Cell
 from rollbook.query.results import Results, cell_label, checked_options, options_of
@@ -74,6 +74,8 @@ def draw(
         figure, ax = canvas.blank()
         if view.cells:
             function(ax, view, **arguments)
+            if results._experiment and name in results._experiment.declared.plots:
+                note_gaps_in_use(view)
         else:
             canvas.say(ax, "There are no rounds to draw.")
         # The run's own notes come first, so that none of them is ever cut.
@@ -84,11 +86,17 @@ def draw(
 
 def view_of(results: Results, only: Mapping[str, object]) -> Results:
     """For one plot or finding: the chosen cells that have outcomes, and no notes so far."""
-    view = copy.copy(results)
-    view.cells, view._notes = [cell for cell in results.cells if cell.rounds], []
+    view = Results(results._snapshot, results._experiment)
+    view.cells = [cell for cell in view.cells if cell.rounds]
     for name, given in only.items():
         view.cells = _matching(view, name, given)
     return view
+
+
+def note_gaps_in_use(view: Results) -> None:
+    """An experiment's own function need not own up to the missing values of what it looked at."""
+    for column in (view._experiment and view._experiment.columns) or ():
+        note_gaps(view, [cell for cell in view.cells if column.name in cell._summaries], column)
 
 
 @contextlib.contextmanager

@@ -49,9 +49,13 @@ def sweep(
         found = [(of.mean, *of.interval) for of in map(measure.of, cells)]
         mean, low, high = np.array(found).reshape(-1, 3).T
         size, colour = 5.0 if len(cells) <= 40 else 2.0, f"C{number}"
+        errors = np.abs([mean - low, high - mean])
+        x, y, yerr, xerr = (at, mean, errors, None) if is_numeric else (mean, at, None, errors)
         ax.errorbar(
-            *((at, mean) if is_numeric else (mean, at)),
-            **{"yerr" if is_numeric else "xerr": np.abs([mean - low, high - mean])},  # type: ignore[arg-type]
+            x,
+            y,
+            yerr,
+            xerr,
             fmt=_MARKERS[number] + "-" * is_numeric,
             color=colour,
             markersize=size,

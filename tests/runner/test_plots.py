@@ -191,6 +191,19 @@ def test_an_empty_run_draws_a_picture_that_says_so(copy):
     assert "0 of 2,000" in said
 
 
+def test_a_declared_plot_is_told_of_the_gaps_in_what_it_drew(lab):
+    @rollbook.experiment
+    def gappy(rng) -> float:
+        return math.nan if rng.random() < 0.5 else 1.0
+
+    @gappy.plot("mean")
+    def mean(ax, results):
+        ax.bar(0, results.cells[0][results.columns[0]].mean)
+
+    run = lab.run(gappy, rounds=40, seed=1, jobs=1)
+    assert f"Left out: {40 - run.table()['n'][0]} rounds" in words(run.plot())
+
+
 def test_a_declared_plot_takes_options_and_gives_notes(studies):
     run = studies.open("fragile", code=f"{studies.path.parent}/studies.py:fragile")
     figure = run.plot(height="4")

@@ -9,7 +9,9 @@ import pytest
 import rollbook
 from rollbook.db import run_store
 from rollbook.db.database import Database
+from rollbook.present.finding import finding
 from rollbook.present.numbers import to_precision
+from rollbook.present.recipe import recipe
 
 from support import digest, execute_sql
 
@@ -67,6 +69,16 @@ def report(run, folder):
     return Page((folder / "report.html").read_text(encoding="utf-8"))
 
 
+def code_of(run):
+    with run._results() as results:
+        return [step.code for step in recipe(results) if step.code]
+
+
+def finding_of(run):
+    with run._results() as results:
+        return finding(results)[0]
+
+
 @pytest.fixture
 def play(lab, shell, monkeypatch):
     shell.write("study.py", STUDY)
@@ -114,7 +126,7 @@ def test_a_report_stands_alone_and_keeps_text_as_text(play, lab, shell):
 )
 def test_the_recipe_reproduces_the_run(play, lab, shell, settings, blocks):
     first = play(name="first", **settings)
-    *study, command = code = report(lab["first"], shell.folder).texts["code"]
+    *study, command = code = code_of(lab["first"])
     assert len(code) == blocks
     shell.write("first-again.toml", "".join(study))
     shell([*shlex.split(command)[1:], "--jobs", "1"])
@@ -174,12 +186,12 @@ def test_a_part_that_cannot_be_made_is_skipped_with_a_sentence(play, tmp_path):
     assert "the true value is unknown" in run._repr_html_()
 
 
-def test_the_general_finding_tells_a_gap_from_noise(play, tmp_path):
-    alike = play(sweep={"top": range(40)}, rounds=50)
+def test_the_general_finding_tells_a_gap_from_noise(play):
+    alike = play(sweep={"top": range(300)}, rounds=40)
     table = alike.table()
     assert table["ci_low"].max() > table["ci_high"].min()  # by luck, with so many cells
-    assert "do not show that the cells differ" in report(alike, tmp_path)["finding"]
-    said = report(play(sweep={"shift": [1, 0]}), tmp_path)["finding"]
+    assert "do not show that the cells differ" in finding_of(alike)
+    said = finding_of(play(sweep={"shift": [1, 0]}))
     assert re.search(r"with shift=0.0 to .* with shift=1.0. The gap is more than noise", said)
 
 
