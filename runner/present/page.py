@@ -26,7 +26,7 @@ th { position: sticky; top: 0; background: #f1f1f1; }
 td { border-bottom: 1px solid #eee; }
 .number { text-align: right; white-space: nowrap; }
 pre { max-height: 24rem; padding: .8rem 1rem; overflow: auto; background: #f5f5f5;
-  font-size: .9rem; white-space: pre-wrap; }
+  font-size: .9rem; }
 dl { display: grid; grid-template-columns: max-content 1fr; gap: .2rem 1rem; font-size: .9rem; }
 dd { margin: 0; }
 @media (max-width: 30rem) { figure { margin: 1.5rem -.8rem; } }

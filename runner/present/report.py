@@ -43,7 +43,9 @@ class _Report:
 
     def body(self) -> str:
         snapshot, experiment = self.snapshot, self.results._experiment
-        about = ((experiment and experiment.__doc__) or "").strip().partition("\n")[0]
+        about = (
+            ((experiment and experiment.__doc__) or "").strip().partition("\n")[0].replace("`", "")
+        )
         size = counted(snapshot.done, "round")
         size += f" in {len(snapshot.cells):,} cells" * (len(snapshot.cells) > 1)
         parts = [
