@@ -103,7 +103,14 @@ def _bins(
         known = 1 - only_bounded(cell, column) / (cell[column.name].n or 1)
         shares, colour = known * counts / (total or 1), f"C{number}"
         if len(series) == 1:
-            ax.bar(edges[:-1], shares, np.diff(edges), align="edge", ec="white", lw=20 / len(edges))
+            ax.bar(
+                edges[:-1],
+                shares,
+                np.diff(edges),
+                align="edge",
+                ec="white",
+                lw=min(1, 20 / len(edges)),
+            )
         else:
             ax.stairs(shares, edges, fill=True, color=colour, alpha=0.08)
             ax.stairs(shares, edges, color=colour, lw=1.5, ls=_DASHES[number // 2], label=label)

@@ -47,7 +47,8 @@ class Letterer:
     def clean_all(self, done: Sequence[object]) -> None:
         for ax in self._figure.axes:
             for axis, most in ((ax.xaxis, 70), (ax.yaxis, 44)):
-                axis.label.set_text(shortened(self.legible(axis.label.get_text()), most))
+                if len(name := self.legible(axis.label.get_text())) > most:
+                    axis.label.set_text(textwrap.fill(shortened(name, 2 * most), most))
                 # Ticks take their words from the formatter at every drawing.
                 words = [label.get_text() for label in axis.get_majorticklabels()]
                 safe = [shortened(self.legible(word), 40) for word in words]
