@@ -42,6 +42,7 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,
     "svg.fonttype": "none",
     "svg.hashsalt": "rollbook",
+    "text.hinting": "no_hinting",  # so that text has one width at any resolution
     "text.parse_math": False,
     "xtick.color": "#444444",
     "ytick.color": "#444444",
@@ -127,7 +128,7 @@ def _height(part: Any) -> float:
 def _legend(ax: Axes, letterer: lettering.Letterer, room: float) -> list[Any]:
     """Of whatever was labelled, in as many columns as fit."""
     handles, labels = ax.get_legend_handles_labels()
-    labels = [lettering.shortened(label, 70) for label in labels]
+    labels = [letterer.fitted(label, room - 0.5) for label in labels]
     for columns in range(min(len(labels), 6), 0, -1):
         legend = ax.legend(handles, labels, ncols=columns, loc="upper left", borderaxespad=0)
         legend.set_in_layout(False)

@@ -11,11 +11,13 @@ from matplotlib.text import Text
 from rollbook.text import printable
 
 _USUAL_FONT = "DejaVu Sans"  # it comes with matplotlib
+_WIDEST_TICK = 3.0  # inches
 _NOT_IN_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
 
 
 def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+    """The end stays, as that is where long names often differ."""
+    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
 
 
 class Letterer:
@@ -35,6 +37,14 @@ class Letterer:
         if others:
             text.set_fontfamily(["sans-serif", *sorted(others)])
 
+    def fitted(self, words: str, inches: float) -> str:
+        words, ruler = self.legible(words), Text(figure=self._figure)
+        for most in range(min(len(words), 90), 12, -3):
+            ruler.set_text(shortened(words, most))
+            if ruler.get_window_extent().width <= inches * self._figure.dpi:
+                return ruler.get_text()
+        return shortened(words, 12)
+
     def wrap(self, text: Text, inches: float) -> None:
         words = self.legible(shortened(text.get_text(), 500))
         letters, room = len(words), inches * self._figure.dpi
@@ -51,7 +61,7 @@ class Letterer:
                     axis.label.set_text(textwrap.fill(shortened(name, 2 * most), most))
                 # Ticks take their words from the formatter at every drawing.
                 words = [label.get_text() for label in axis.get_majorticklabels()]
-                safe = [shortened(self.legible(word), 40) for word in words]
+                safe = [self.fitted(word, _WIDEST_TICK) for word in words]
                 if safe != words:
                     axis.set_major_locator(ticker.FixedLocator(axis.get_majorticklocs().tolist()))
                     axis.set_major_formatter(ticker.FixedFormatter(safe))

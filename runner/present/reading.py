@@ -7,7 +7,7 @@ from rollbook.define.quantities import parse_count
 from rollbook.limits import MAX_ROUNDS
 from rollbook.query.cells import Cell
 
-BUDGET = 150_000_000  # bytes of unpacked rounds, for all the cells of a plot
+BUDGET = 100_000_000  # bytes of unpacked rounds, for all the cells of a plot
 _LEAST = 10_000
 
 

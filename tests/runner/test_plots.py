@@ -172,6 +172,17 @@ def test_hostile_names_stay_text_in_every_format(studies, tmp_path):
     assert {"$x^$", "<script>", "\\x1b[31m\\uffff", "Ωμέγα 日本"} <= texts
 
 
+def test_long_names_keep_their_ends_and_stay_on_the_picture(studies, lab):
+    sweep = {"kind": ["W" * 300 + end for end in "AB"]}
+    mixed = f"{studies.path.parent}/studies.py:mixed"
+    run = lab.run(mixed, sweep=sweep, rounds=5, seed=1, jobs=1, name="N" * 200)
+    assert run.plot().axes[0].get_position().width > 0.35
+    figure = run.plot("histogram")
+    labels = figure.axes[0].get_legend().get_texts()
+    assert [label.get_text()[-1] for label in labels] == ["A", "B"]
+    assert max(text.get_window_extent().x1 for text in [*labels, *figure.texts]) < figure.bbox.x1
+
+
 def test_a_letter_that_no_font_has_is_spelled_out(copy):
     execute_sql(copy.path, "UPDATE runs SET name = ? WHERE name = 'one'", "Ω\U0010fff0")
     assert "Ω\\U0010fff0" in words(copy["Ω\U0010fff0"].plot())
