@@ -109,6 +109,9 @@ def _caveats(results: Results) -> list[str]:
     ]
     if snapshot.partial or any(cell.share is not None for cell in snapshot.cells):
         caveats.append("It plays the whole run, of which this report covers only a part.")
+    texts = (str(value) for cell in snapshot.cells for value in cell.params.values())
+    if not experiment and any("\n" in text for text in texts):
+        caveats.append("If a parameter was read from a file, make this report again with --code.")
     for name, default in run.defaults.items():
         if defaults.get(name, default) != default:
             caveats.append(f"First put the default of {name} back to {spelled(default)}.")

@@ -150,6 +150,7 @@ def test_the_recipe_gives_the_file_that_a_parameter_was_read_from(play, lab, she
     run = play("filed", params={"sheet": "sheet.txt"})
     contents, command = report(run, shell.folder).texts["code"]
     assert contents == "one\ntwo\n"
+    assert "again with --code" in report(lab.open(), shell.folder)["p"]
     shell(shlex.split(command)[1:])
     assert digest(lab, "filed-2") == digest(lab, "filed-1")
 
