@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
 
-from rollbook.columns import Column, Kind, Params
+from rollbook.columns import Column, Kind, Params, bounds_for
 from rollbook.db.models import Cell, Chunk, Launch, Run
 from rollbook.db.records import CellRecord, LaunchRecord, RunRecord, Settings
 from rollbook.errors import DamageError, InputError, brief, suggest
@@ -214,6 +214,9 @@ def _run_record(row: Row[Any]) -> RunRecord:
             c.kind not in kinds or not _text(c.name) for c in columns
         ):
             raise ValueError("its columns are not valid")
+        numbers = {c.name: c for c in columns if c.numeric}
+        if any(c.bounds_of and c != bounds_for(numbers[c.bounds_of]) for c in columns):
+            raise ValueError("its bounds belong to no column")
         settings = json.loads(row.settings)
         settings["covariances"] = tuple((_text(a), _text(b)) for a, b in settings["covariances"])
         settings["until_se"] = {name: float(se) for name, se in settings["until_se"].items()}

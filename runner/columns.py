@@ -17,6 +17,9 @@ class Column:
     name: str
     kind: Kind
     labels: tuple[str, ...] = ()  # the only values of an Enum or a Literal, in declared order
+    # A recorded value may be known only to be above a bound, as in ">50". Its own column is then
+    # missing, and the bound is in a second column, which names the first here.
+    bounds_of: str = ""
 
     @property
     def numeric(self) -> bool:
@@ -34,6 +37,15 @@ def find_column(columns: Sequence[Column], name: str) -> Column:
             return column
     names = [column.name for column in columns]
     raise InputError(f"there is no column {brief(name)}. {suggest(name, names)}")
+
+
+def bounds_for(column: Column) -> Column:
+    return Column(f"{column.name}_above", column.kind, bounds_of=column.name)
+
+
+def measured(columns: Sequence[Column]) -> list[Column]:
+    """The outcomes themselves, without the columns that hold their bounds."""
+    return [column for column in columns if not column.bounds_of]
 
 
 def check_column_names(names: Sequence[str], swept: Sequence[str] = ()) -> None:

@@ -18,7 +18,11 @@ def printable(text: str, *, one_line: bool = False) -> str:
 
 def spreadsheet_text(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from reading a formula."""
-    return "'" + text if _FORMULA.match(text) else text
+    return "'" + text if is_formula(text) else text
+
+
+def is_formula(text: str) -> bool:
+    return bool(_FORMULA.match(text))
 
 
 def shown(value: Scalar) -> Scalar:

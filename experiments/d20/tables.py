@@ -8,6 +8,11 @@ from rollbook.experiments.d20.rules import d20
 Rows = Iterator[tuple[Any, ...]]
 Cap = Annotated[int, rollbook.Between(1, 100_000)]
 
+CAP = 50
+
+d20.wide("n_rolls", across="advantage", headers={False: "one_d20", True: "two_d20"}, cap=CAP)
+d20.possible(n_rolls=rollbook.Between(1))
+
 
 def chance_of_twenty(advantage: bool) -> float:
     return 39 / 400 if advantage else 1 / 20
@@ -22,6 +27,12 @@ def row_labels(cap: int) -> list[int | str]:
     return [*range(1, cap + 1), f">{cap}"]
 
 
+def usual_cap(cells: list[rollbook.Cell]) -> int:
+    """Lower where the rounds were recorded with a lower cap of their own."""
+    bounds = [int(bound) for cell in cells for bound in cell["n_rolls"].above]
+    return min([CAP, *bounds])
+
+
 def capped_counts(cell: rollbook.Cell, cap: int) -> list[int]:
     rolls = cell["n_rolls"]
     counts = [rolls.counts[number] for number in range(1, cap + 1)]
@@ -33,7 +44,8 @@ def capped_counts(cell: rollbook.Cell, cap: int) -> list[int]:
     columns=("n_rolls", "prob_one_d20", "prob_two_d20", "cumul_prob_one_d20", "cumul_prob_two_d20"),
     across="advantage",
 )
-def cumulative(cells: list[rollbook.Cell], cap: Cap = 50) -> Rows:
+def cumulative(cells: list[rollbook.Cell], cap: Cap | None = None) -> Rows:
+    cap = cap or usual_cap(cells)
     each: list[list[float | None]] = [[None] * (cap + 1)] * 2
     so_far = list(each)
     for cell in cells:
@@ -47,7 +59,8 @@ def cumulative(cells: list[rollbook.Cell], cap: Cap = 50) -> Rows:
 @d20.table(
     "counts", columns=("advantage", "n_rolls", "attempts", "prob", "exact"), shows=["advantage"]
 )
-def counts(cell: rollbook.Cell, cap: Cap = 50) -> Rows:
+def counts(cell: rollbook.Cell, cap: Cap | None = None) -> Rows:
+    cap = cap or usual_cap([cell])
     advantage, found = cell.params["advantage"], capped_counts(cell, cap)
     hit, total = chance_of_twenty(advantage), sum(found)
     exact = [(1 - hit) ** misses * hit for misses in range(cap)] + [(1 - hit) ** cap]

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, overload
 
-from rollbook.columns import Params, check_column_names
+from rollbook.columns import Params, Scalar, check_column_names, find_column
 from rollbook.define.outcomes import declared_columns
-from rollbook.define.parameters import Parameter, read_parameters
+from rollbook.define.parameters import Between, Parameter, read_parameters
 from rollbook.define.quantities import parse_count
 from rollbook.errors import InputError, brief, suggest
 from rollbook.limits import MAX_CHUNK_ROUNDS
@@ -25,6 +25,14 @@ class TableSpec:
     across: str | None = None
 
 
+@dataclass(frozen=True)
+class WideLayout:
+    column: str
+    across: str
+    headers: dict[Scalar, str]  # by the parameter's stored value
+    cap: int | None
+
+
 @dataclass
 class Declarations:
     """What an experiment adds through its decorators."""
@@ -35,7 +43,8 @@ class Declarations:
     check: Function | None = None
     exact: Function | None = None
     finding: Function | None = None
-    wide: Any = None
+    wide: WideLayout | None = None
+    possible: dict[str, Between] = field(default_factory=dict)
 
 
 class Experiment:
@@ -143,6 +152,27 @@ class Experiment:
             )
         self.declared.kernel = function
         return function
+
+    def wide(
+        self, column: str, *, across: str, headers: Mapping[Any, str], cap: int | None = None
+    ) -> None:
+        """Declare the layout of wide files: `column`, under a header for each value of `across`.
+
+        With `cap`, larger values are written as ">cap", and `import` takes such bounds.
+        """
+        kind = find_column(self.columns or (), column).kind
+        if cap is not None and kind not in ("int", "float"):
+            raise InputError(f"a cap needs a column of numbers, which {column} is not.")
+        check_column_names(list(headers.values()))
+        stored = {self.parameter(across).stored(value): name for value, name in headers.items()}
+        self.declared.wide = WideLayout(column, across, stored, cap)
+
+    def possible(self, **ranges: Between) -> None:
+        """Declare the values that outcomes can take, so that `import` refuses any other."""
+        for name in ranges:
+            if not find_column(self.columns or (), name).numeric:
+                raise InputError(f"{name} is text, which has no range. Make it an Enum.")
+        self.declared.possible |= ranges
 
     @property
     def defaults(self) -> Params:

@@ -1,0 +1,77 @@
+"""What Parquet and SQLite files say about the run that they were exported from."""
+
+import dataclasses
+import json
+from dataclasses import dataclass
+
+from rollbook.columns import Column, Params, measured
+from rollbook.limits import MAX_SEED_DIGITS, MAX_TEXT
+from rollbook.query.snapshot import Snapshot
+from rollbook.text import shown
+
+_KEY = "rollbook"
+
+
+@dataclass(frozen=True)
+class About:
+    run: str
+    experiment: str
+    installed: bool
+    seed: str  # empty if there is none
+    partial: bool
+    paired: bool
+    swept: list[str]
+    fixed: Params
+    whole: dict[str, dict[str, str]]  # by parameter: a stored file, by the name that is shown
+    columns: list[Column]
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "About":
+        run, cells = snapshot.run, snapshot.cells
+        whole: dict[str, dict[str, str]] = {}
+        for cell in cells:
+            for name in run.swept:
+                if (value := cell.params[name]) != shown(value):
+                    whole.setdefault(name, {})[str(shown(value))] = str(value)
+        return cls(
+            run.name,
+            run.experiment,
+            run.settings.installed,
+            "" if run.seed is None else str(run.seed),
+            snapshot.partial,
+            run.settings.paired,
+            list(run.swept),
+            {name: value for name, value in cells[0].params.items() if name not in run.swept},
+            whole,
+            measured(run.columns),
+        )
+
+    def metadata(self, notes: list[str]) -> dict[str, str]:
+        described = json.dumps(dataclasses.asdict(self))
+        return {"partial": str(self.partial), "notes": "\n".join(notes), _KEY: described}
+
+    @classmethod
+    def read(cls, metadata: dict[str, str]) -> "About | None":
+        """None unless it is whole. Anyone may have written it."""
+        try:
+            said = json.loads(metadata[_KEY])
+            json.dumps(said, ensure_ascii=False).encode()  # refuses what is not valid Unicode
+            columns = [Column(c["name"], c["kind"], tuple(c["labels"])) for c in said["columns"]]
+            known = {part.name: said[part.name] for part in dataclasses.fields(cls)}
+            about = cls(**known | {"columns": columns})
+            return about if about._is_valid() else None
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            return None
+
+    def _is_valid(self) -> bool:
+        texts = [self.run, self.experiment, self.seed, *self.swept]
+        texts += [text for by_name in self.whole.values() for text in by_name.values()]
+        texts += [text for column in self.columns for text in (column.name, *column.labels)]
+        texts += [v for v in self.fixed.values() if not isinstance(v, int | float | None)]
+        return (
+            all(isinstance(text, str) and len(text) <= MAX_TEXT for text in texts)
+            and all(isinstance(flag, bool) for flag in (self.installed, self.partial, self.paired))
+            and all(column.kind in ("bool", "int", "float", "str") for column in self.columns)
+            and all(len(set(c.labels)) == len(c.labels) * (not c.numeric) for c in self.columns)
+            and abs(int(self.seed or 0)) < 10**MAX_SEED_DIGITS
+        )

@@ -1,0 +1,70 @@
+"""`export`: a snapshot's rounds in a file that appears whole or not at all."""
+
+import json
+from pathlib import Path
+
+from rollbook.columns import Params, measured
+from rollbook.define.experiment import Experiment
+from rollbook.errors import InputError
+from rollbook.files import layouts, writers
+from rollbook.files.about import About
+from rollbook.files.sqlite_table import write_sqlite
+from rollbook.output_files import whole_file
+from rollbook.query.snapshot import Snapshot
+from rollbook.text import assignments
+
+_WRITERS = {
+    ".csv": writers.write_csv,
+    ".parquet": writers.write_parquet,
+    ".pq": writers.write_parquet,
+    ".jsonl": writers.write_json_lines,
+    ".ndjson": writers.write_json_lines,
+    ".sqlite": write_sqlite,
+    ".sqlite3": write_sqlite,
+    ".db": write_sqlite,
+}
+
+
+def export(
+    snapshot: Snapshot, experiment: Experiment | None, path: Path, *, wide: bool, force: bool
+) -> list[str]:
+    """Returns the notes that go with the file."""
+    write = _WRITERS.get(path.suffix.lower())
+    if write is None:
+        raise InputError(
+            f"cannot tell a format from the name {path.name}. "
+            "End it in .csv, .parquet, .jsonl or .sqlite."
+        )
+    about = About.of(snapshot)
+    # Text files have no other room for these, and `import` would take them for the defaults.
+    is_text = write in (writers.write_csv, writers.write_json_lines)
+    unusual = _unusual(snapshot, about) if is_text and about.installed else {}
+    layout = experiment.declared.wide if experiment and wide else None
+    notes = snapshot.notes(failed_rounds="Written with missing values")
+    if layout and layouts.fits_layout(snapshot, layout):
+        schema, batches = layouts.declared_wide_rows(snapshot, layout)
+        left_out = [c.name for c in measured(snapshot.run.columns) if c.name != layout.column]
+        left_out += assignments({n: v for n, v in unusual.items() if n != layout.across})
+    elif wide and snapshot.run.swept:
+        schema, batches = layouts.general_wide_rows(snapshot)
+        left_out = assignments(unusual)
+    else:
+        schema, batches = layouts.long_rows(snapshot, unusual)
+        left_out = []
+    if left_out:
+        notes.append(f"The wide layout leaves out {', '.join(left_out)}.")
+    if write is write_sqlite and path.with_name(f"{path.name}-wal").exists():
+        raise InputError(f"{path} is a database that is in use. Give --out another name.")
+    with whole_file(path, force=force, database=snapshot.database.path) as scratch:
+        write(scratch, schema.with_metadata(about.metadata(notes)), batches)
+    return notes
+
+
+def _unusual(snapshot: Snapshot, about: About) -> Params:
+    """The fixed parameters that differ from their defaults."""
+    defaults = snapshot.run.defaults
+    return {
+        name: value
+        for name, value in about.fixed.items()
+        if name not in defaults or json.dumps(value) != json.dumps(defaults[name])
+    }

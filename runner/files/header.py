@@ -1,0 +1,96 @@
+"""Finding the row of column names, below any title."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from rollbook.errors import InputError, brief, counted
+from rollbook.files.spelling import FLAGS, MISSING_TEXT, folded, split_number
+
+Row = Sequence[str]
+
+ROWS_SEARCHED = 200
+_MOST_TITLE_ROWS = 30
+
+
+def find_header(rows: Sequence[Row], known: Collection[str]) -> int | None:
+    """Among the first rows of a file, blank ones included. `known` are folded column names."""
+    filled = [at for at, row in enumerate(rows) if extent(row)]
+    found = None
+    for place, at in enumerate(filled[:_MOST_TITLE_ROWS]):
+        row, below = rows[at], [rows[later] for later in filled[place + 1 :]]
+        if not _spans(row, below):
+            continue
+        names = [folded(cell) for cell in row if cell.strip()]
+        if _has_values(row):
+            has_names = not all(map(_is_value, filter(str.strip, row)))
+            if found is None and has_names and _is_new(row, below) and _heads_numbers(row, below):
+                return at  # a name such as "n" or "2024" can be a value too
+            if sum(map(_is_value, row)) and extent(row) > 2:
+                break
+            if found is not None and at - found <= 1:
+                break
+        elif any(name in known for name in names) and _is_new(row, below):
+            return at
+        elif found is None or (_is_new(row, below) and _follows_title(rows, found, at, below)):
+            found = at
+    return found
+
+
+def extent(row: Row) -> int:
+    """How far along the row its last filled cell is."""
+    return next((at + 1 for at in reversed(range(len(row))) if row[at].strip()), 0)
+
+
+def no_header() -> InputError:
+    return InputError("it has no header. Put a line of column names above the values.")
+
+
+def title_notes(rows: Sequence[Row], header: int) -> list[str]:
+    titles = [" ".join(filter(str.strip, row)) for row in rows[:header] if extent(row)]
+    if not titles:
+        return []
+    return [f"Skipped {counted(len(titles), 'line')} above the header: {brief(titles[0])}."]
+
+
+def _is_value(cell: str) -> bool:
+    cell = cell.strip()
+    return bool(cell and (cell in MISSING_TEXT or cell.lower() in FLAGS or split_number(cell)))
+
+
+def _has_values(row: Row) -> bool:
+    return any(map(_is_value, row))
+
+
+def _spans(row: Row, below: Sequence[Row]) -> bool:
+    """Whether it has a name for about each column that the rows below it fill."""
+    widths = Counter(sum(map(bool, map(str.strip, later))) for later in below)
+    usual = max(widths, key=lambda width: (widths[width], width), default=1)
+    names = sum(map(bool, map(str.strip, row)))
+    lacks_index = not row[0].strip()  # R and pandas leave the first column unnamed
+    return names + lacks_index >= usual or (names > 1 and 2 * names > usual)
+
+
+def _is_new(row: Row, below: Sequence[Row]) -> bool:
+    """Values come again further down, and names do not."""
+    cells = {(at, cell.strip().lower()) for at, cell in enumerate(row) if cell.strip()}
+    return not any(
+        (at, cell.strip().lower()) in cells
+        for later in below
+        if later != row
+        for at, cell in enumerate(later)
+        if not _is_value(cell)
+    )
+
+
+def _heads_numbers(row: Row, below: Sequence[Row]) -> bool:
+    first = below[0] if below else ()
+    pairs = zip(row, first, strict=False)
+    return any(name.strip() and not _is_value(name) and _is_value(cell) for name, cell in pairs)
+
+
+def _follows_title(rows: Sequence[Row], earlier: int, at: int, below: Sequence[Row]) -> bool:
+    """A title with a comma in it can be as wide as the header."""
+    is_set_apart = not extent(rows[at - 1]) and bool(below) and bool(extent(rows[at + 1]))
+    is_wider = sum(map(bool, rows[at])) > sum(map(bool, rows[earlier])) + (not rows[earlier][0])
+    only_names = not any(_has_values(row) for row in rows[earlier:at])
+    return is_wider or (_heads_numbers(rows[at], below) and (only_names or is_set_apart))

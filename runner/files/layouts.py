@@ -1,0 +1,166 @@
+"""A run's rounds as the rows of a file: long, a row for each round, or wide, cells side by side."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rollbook.columns import ERROR, WARNING, Column, Params, bounds_for, measured
+from rollbook.db import ranges
+from rollbook.db.codec import to_arrow
+from rollbook.db.records import CellRecord
+from rollbook.db.rounds import Rounds, Values
+from rollbook.define.experiment import WideLayout
+from rollbook.errors import InputError
+from rollbook.files.wide_names import wide_name
+from rollbook.files.writers import CAPPED, number_texts
+from rollbook.limits import MAX_FILE_COLUMNS
+from rollbook.query.batches import BATCH_ROUNDS, RoundBatches
+from rollbook.query.snapshot import Snapshot
+from rollbook.text import shown, spelled
+
+Rows = tuple[Any, Iterator[Any]]  # a schema, and its batches
+
+_TYPES = {"bool": pa.bool_(), "int": pa.int64(), "float": pa.float64(), "str": pa.string()}
+_ROUND = pa.field("round", pa.int64())
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    column: Column
+    is_bounded: bool = False
+    cap: int | None = None
+
+    def field(self, name: str) -> Any:
+        if self.is_bounded or self.cap is not None:
+            return pa.field(name, pa.string(), metadata=CAPPED)
+        return pa.field(name, _TYPES[self.column.kind])
+
+    def array(self, rounds: Rounds) -> Any:
+        """A bound stands in its value's place, where no reader can take it for a gap."""
+        values = self._plain(rounds[self.column])
+        if not self.is_bounded and self.cap is None:
+            return values
+        bounds = self._plain(rounds[bounds_for(self.column)])
+        if self.cap is not None:
+            cap = pa.scalar(self.cap).cast(values.type)
+            is_past = pc.greater(pc.coalesce(values, bounds), cap).fill_null(False)
+            bounds = pc.if_else(is_past, cap, bounds)
+        above = pc.binary_join_element_wise(">", number_texts(bounds), "")
+        return pc.coalesce(above, number_texts(values))
+
+    def _plain(self, values: Values) -> Any:
+        return to_arrow(values, self.column).cast(_TYPES[self.column.kind])
+
+
+def _outcomes(snapshot: Snapshot) -> list[_Outcome]:
+    """The messages of failed rounds and of warnings come last, if there are any."""
+    columns, tallies = snapshot.run.columns, snapshot.tallies.values()
+    said = [c for c in (ERROR, WARNING) if any(own[c.name].n for own in tallies if own)]
+    return [_Outcome(c, bounds_for(c) in columns) for c in (*measured(columns), *said)]
+
+
+def _batch_size(width: int, chunks: Sequence[Rounds]) -> int:
+    """Fewer rows where they are wide, or may repeat a long text."""
+    longest = sum(max(map(len, v.labels), default=0) for c in chunks for v in c.values.values())
+    return max(1, min(BATCH_ROUNDS, (1 << 24) // (32 * width + longest)))
+
+
+def long_rows(snapshot: Snapshot, fixed: Params) -> Rows:
+    """`fixed` parameters get columns too."""
+    outcomes, swept = _outcomes(snapshot), snapshot.run.swept
+    leading = list(RoundBatches(snapshot).schema)[: len(swept)]
+    leading += [
+        pa.field(name, _TYPES.get(type(v).__name__, pa.string())) for name, v in fixed.items()
+    ]
+    schema = pa.schema([*leading, _ROUND, *(o.field(o.column.name) for o in outcomes)])
+
+    def scalar(cell: CellRecord, field: Any) -> Any:
+        value = shown(cell.params[field.name])
+        is_mixed = field.type == pa.string() and not isinstance(value, str | None)
+        return pa.scalar(spelled(value) if is_mixed else value, field.type)
+
+    def batches() -> Iterator[Any]:
+        for cell in snapshot.cells:
+            scalars = [scalar(cell, field) for field in leading]
+            width = len(schema) + sum(len(str(value)) for value in scalars) // 32
+            for chunk in snapshot.rounds(cell):
+                size = _batch_size(width, [chunk])
+                for start in range(chunk.start, chunk.stop, size):
+                    rounds = chunk.between(start, start + size)
+                    arrays = [pa.repeat(value, len(rounds)) for value in scalars]
+                    arrays.append(_numbers(rounds.start, rounds.stop))
+                    arrays += [outcome.array(rounds) for outcome in outcomes]
+                    yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+    return schema, batches()
+
+
+def _numbers(start: int, stop: int) -> Any:
+    buffer = pa.py_buffer(np.arange(start, stop))
+    return pa.Array.from_buffers(pa.int64(), stop - start, [None, buffer])
+
+
+def fits_layout(snapshot: Snapshot, layout: WideLayout) -> bool:
+    """Whether each cell has a header of its own there."""
+    values = [cell.params.get(layout.across) for cell in snapshot.cells]
+    has_column = any(column.name == layout.column for column in snapshot.run.columns)
+    return has_column and len(set(values)) == len(values) and set(values) <= layout.headers.keys()
+
+
+def declared_wide_rows(snapshot: Snapshot, layout: WideLayout) -> Rows:
+    (outcome,) = (o for o in _outcomes(snapshot) if o.column.name == layout.column)
+    outcome, order = replace(outcome, cap=layout.cap), list(layout.headers)
+    cells = sorted(snapshot.cells, key=lambda cell: order.index(cell.params[layout.across]))
+    schema = pa.schema([outcome.field(layout.headers[c.params[layout.across]]) for c in cells])
+    return schema, _side_by_side(snapshot, cells, [outcome], schema, numbered=False)
+
+
+def general_wide_rows(snapshot: Snapshot) -> Rows:
+    outcomes, cells = _outcomes(snapshot), snapshot.cells
+    if (width := 1 + len(cells) * len(outcomes)) > MAX_FILE_COLUMNS:
+        raise InputError(
+            f"a wide file would have {width:,} columns, and the limit is {MAX_FILE_COLUMNS:,}. "
+            "Drop --wide."
+        )
+    fields = [
+        outcome.field(wide_name(outcome.column.name, swept))
+        for cell in cells
+        for swept in [{name: shown(cell.params[name]) for name in snapshot.run.swept}]
+        for outcome in outcomes
+    ]
+    if len({field.name.lower() for field in fields}) < len(fields):
+        raise InputError("two cells would share a header in a wide file. Drop --wide.")
+    schema = pa.schema([_ROUND, *fields])
+    return schema, _side_by_side(snapshot, cells, outcomes, schema, numbered=True)
+
+
+def _side_by_side(
+    snapshot: Snapshot,
+    cells: Sequence[CellRecord],
+    outcomes: Sequence[_Outcome],
+    schema: Any,
+    *,
+    numbered: bool,
+) -> Iterator[Any]:
+    """A row for each round that any cell has. A cell that lacks it is left empty there."""
+    streams = [snapshot.rounds(cell) for cell in cells]
+    heads = [next(stream, None) for stream in streams]
+    for span in ranges.union(chunk.span for cell in cells for chunk in snapshot.chunks(cell)):
+        start = span.start
+        while start < span.stop:
+            held = [head for head in heads if head is not None]
+            edges = [head.start if head.start > start else head.stop for head in held]
+            stop = min(*edges, start + _batch_size(len(schema), held))
+            arrays = [_numbers(start, stop)] if numbered else []
+            for at, head in enumerate(heads):
+                is_here = head is not None and head.start <= start
+                rounds = head.between(start, stop) if head and is_here else Rounds(start, stop, {})
+                arrays += [outcome.array(rounds) for outcome in outcomes]
+                if head is not None and head.stop == stop:
+                    heads[at] = next(streams[at], None)
+            yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+            start = stop

@@ -1,0 +1,66 @@
+"""Telling from a file's header which installed experiment its rounds are of."""
+
+from collections.abc import Iterable, Mapping
+
+from rollbook.columns import ERROR, WARNING, bounds_for
+from rollbook.define import loading
+from rollbook.define.experiment import Experiment
+from rollbook.errors import InputError
+from rollbook.files.sheet import Sheet
+from rollbook.files.spelling import folded
+from rollbook.files.stacking import in_layout
+
+
+def installed_experiments() -> dict[str, Experiment]:
+    found = {}
+    for name in loading.installed_names():
+        try:
+            found[name] = loading.load(name).experiment
+        except InputError:  # `rollbook list` reports it
+            continue
+    return found
+
+
+def known_names(experiments: Iterable[Experiment]) -> set[str]:
+    names = {"round"}
+    for experiment in experiments:
+        names |= {column.name for column in experiment.columns or ()}
+        names |= set(experiment.declared.wide.headers.values() if experiment.declared.wide else ())
+    return set(map(folded, names))
+
+
+def recognise(sheet: Sheet, installed: Mapping[str, Experiment]) -> str | None:
+    if sheet.about:
+        name = sheet.about.experiment
+        return name if sheet.about.installed and name in installed else None
+    for name, experiment in installed.items():
+        layout = experiment.declared.wide
+        if layout and 2 * in_layout(sheet, layout) >= len(sheet.fields):
+            return name
+    names = {folded(field.name) for field in sheet.fields} - {ERROR.name, WARNING.name}
+    fitting = [name for name, experiment in installed.items() if _fits(names, experiment)]
+    if len(fitting) == 1 and _is_certain(names, fitting[0], installed[fitting[0]]):
+        return fitting[0]
+    if fitting:
+        sheet.notes.append(
+            f"If these are rounds of {fitting[0]}, import them with --experiment {fitting[0]} "
+            "to get its tables."
+        )
+    return None
+
+
+def _fits(names: set[str], experiment: Experiment) -> bool:
+    columns = experiment.columns or ()
+    outcomes = {folded(column.name) for column in columns}
+    others = ["round", *experiment.parameters, *(bounds_for(column).name for column in columns)]
+    return bool(outcomes) and outcomes <= names <= outcomes | set(map(folded, others))
+
+
+def _is_certain(names: set[str], name: str, experiment: Experiment) -> bool:
+    """As `export` writes it, and more telling than one common word such as "total"."""
+    parameters = experiment.parameters.values()
+    # Of a stored file a table holds only the name, and no file is opened on another's word.
+    needs_file = any(p.parsed and p.parsed.read and folded(p.name) in names for p in parameters)
+    lacks_value = any(p.required and folded(p.name) not in names for p in parameters)
+    is_telling = len(names) > 2 or folded(name) in names
+    return "round" in names and is_telling and not (needs_file or lacks_value)

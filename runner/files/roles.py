@@ -1,0 +1,146 @@
+"""Which of a long sheet's columns are parameters, which is `round`, and which are outcomes."""
+
+import difflib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from rollbook.columns import ERROR, WARNING, Column, bounds_for
+from rollbook.db.rounds import Values
+from rollbook.define.experiment import Experiment
+from rollbook.errors import InputError, brief
+from rollbook.files.sheet import Field, Sheet
+from rollbook.files.spelling import folded
+from rollbook.files.values import Read, ValueReader, first, present
+from rollbook.limits import MAX_ROUNDS
+
+
+@dataclass(frozen=True)
+class Roles:
+    parameters: list[Read]
+    numbers: Read | None
+    outcomes: list[Read]
+    absent: list[Column]  # outcomes of the experiment that were not recorded
+    messages: list[Read]  # of failed rounds, and warnings
+
+
+def assign_roles(sheet: Sheet, experiment: Experiment | None) -> Roles:
+    reader, left = ValueReader(sheet), list(sheet.fields)
+
+    def take(name: str) -> Field | None:
+        matches = [f for f in left if f.name == name] or [
+            f for f in left if folded(f.name) == folded(name)
+        ]
+        left[:] = [field for field in left if field not in matches[:1]]
+        return matches[0] if matches else None
+
+    numbers = _round_numbers(reader, take("round"))
+    messages = [reader.read(f, extra) for extra in (ERROR, WARNING) if (f := take(extra.name))]
+    declared = list((experiment and experiment.columns) or ())
+    stated = declared or (sheet.about.columns if sheet.about else [])
+    found = {column: field for column in stated if (field := take(column.name))}
+    if declared and not found:
+        assert experiment
+        raise InputError(
+            f"it has none of the columns of {experiment.name}: "
+            f"{', '.join(column.name for column in declared)}. Rename them, or drop --experiment."
+        )
+    outcomes = [reader.read(field, column) for column, field in found.items()]
+    absent = [column for column in declared if column not in found]
+    if experiment:
+        named = [(field, p) for p in experiment.parameters.values() if (field := take(p.name))]
+        named.sort(key=lambda pair: sheet.fields.index(pair[0]))
+        parameters = [
+            reader.read(replace(field, name=p.name), p.kind and Column(p.name, p.kind))
+            for field, p in named
+        ]
+        unused = set(experiment.parameters) - {p.name for _, p in named}
+        _refuse_misspelt(left, [*unused, *(column.name for column in absent)], experiment)
+    else:
+        names = _swept_names(sheet, numbers)
+        parameters = [reader.read(field) for name in names if (field := take(name))]
+    outcomes = _with_bounds([*outcomes, *map(reader.read, left)])
+    if experiment:
+        for read in outcomes:
+            _check_possible(read, experiment)
+    _check_failed_rounds(outcomes, messages)
+    return Roles(parameters, numbers, outcomes, absent, messages)
+
+
+def _round_numbers(reader: ValueReader, field: Field | None) -> Read | None:
+    if field is None:
+        return None
+    try:
+        read = reader.read(field, Column("round", "int"))
+    except InputError as error:
+        raise InputError(f"{error} If this column does not number the rounds, rename it.") from None
+    data = read.values.data.astype(np.int64)
+    if (row := first(~present(read.values) | (data < 0) | (data >= MAX_ROUNDS))) is not None:
+        raise field.refusal(row, "is not the number of a round. Correct it, or rename the column.")
+    return read
+
+
+def _swept_names(sheet: Sheet, numbers: Read | None) -> list[str]:
+    """Those before `round`, unless it numbers the rows of a table whose first columns vary."""
+    if sheet.swept or sheet.about:
+        return sheet.swept or (sheet.about.swept if sheet.about else [])
+    if numbers is None:
+        return []
+    at = next(at for at, field in enumerate(sheet.fields) if field.where is numbers.field.where)
+    leading = sheet.fields[:at] if at + 1 < len(sheet.fields) else []
+    if all(len(field.array.unique()) == 1 for field in leading):
+        return [field.name for field in leading]
+    ordered = np.sort(numbers.values.data)
+    return [field.name for field in leading] if (ordered[1:] == ordered[:-1]).any() else []
+
+
+def _refuse_misspelt(extra: list[Field], unused: list[str], experiment: Experiment) -> None:
+    for field in extra:
+        if close := difflib.get_close_matches(folded(field.name)[:200], unused, 1, 0.8):
+            raise InputError(
+                f"{experiment.name} has no column or parameter {brief(field.name)}. "
+                f"Did you mean {close[0]!r}? Rename it."
+            )
+
+
+def _with_bounds(reads: list[Read]) -> list[Read]:
+    """`rollbook rounds` prints bounds in a column of their own, which goes back to its outcome."""
+    by_name = {read.column.name: read for read in reads}
+    for read in reads:
+        other = by_name.get(bounds_for(read.column).name)
+        if not other or other.bounds or read.bounds or other.column.kind not in ("int", "float"):
+            continue
+        is_blank = not present(read.values).any()
+        is_alike = is_blank or read.column.kind == other.column.kind
+        bounded = present(other.values)
+        if is_alike and bounded.any() and not (present(read.values) & bounded).any():
+            column = replace(read.column, kind=other.column.kind)
+            values = Values.absent(column, len(bounded)) if is_blank else read.values
+            by_name[column.name] = Read(read.field, column, values, other.values)
+            del by_name[other.column.name]
+    return list(by_name.values())
+
+
+def _check_possible(read: Read, experiment: Experiment) -> None:
+    name, layout = read.column.name, experiment.declared.wide
+    takes_bounds = layout and layout.cap is not None and layout.column == name
+    if read.bounds and read.column in (experiment.columns or ()) and not takes_bounds:
+        raise read.field.refusal(
+            first(present(read.bounds)) or 0,
+            f"is only a bound, and the tables of {experiment.name} need the value. Give that, or "
+            "import the file as a plain table, without --experiment or a round column.",
+        )
+    between = experiment.declared.possible.get(name)
+    for values in (read.values, read.bounds) if between else ():
+        if between and values is not None:
+            outside = (values.data < between.low) | (values.data > between.high)
+            if (row := first(outside & present(values))) is not None:
+                raise read.field.refusal(row, f"cannot be right: {name} is a number {between}.")
+
+
+def _check_failed_rounds(outcomes: list[Read], messages: list[Read]) -> None:
+    for errors in (read for read in messages if read.column == ERROR):
+        for read in outcomes:
+            filled = present(read.values) | (present(read.bounds) if read.bounds else False)
+            if (row := first(filled & present(errors.values))) is not None:
+                raise read.field.refusal(row, "is in a round that failed. Clear it, or its _error.")

@@ -1,0 +1,70 @@
+"""How values are spelled in a file of text, where a number and its digits look the same."""
+
+import re
+
+from rollbook.columns import Scalar
+from rollbook.text import is_formula
+
+MISSING_TEXT = frozenset({"", "NA", "N/A", "#N/A"})
+# In lower case. These can be real texts, so they stand for a gap only among numbers or flags.
+MISSING_WORDS = frozenset(
+    {"", "na", "n/a", "#n/a", "n.a.", "<na>", "null", "none", "\\n", ".", "-", "?"}
+    | {"\N{EN DASH}", "\N{EM DASH}"}
+)
+# Spreadsheets write these two in the language that they are set to.
+TRUE_OR_FALSE = {
+    word: bool(value)
+    for pair in ("false true", "falsch wahr", "faux vrai", "falso verdadero", "onwaar waar")
+    for value, word in enumerate(pair.split())
+} | {"vero": True, "verdadeiro": True}
+FLAGS = TRUE_OR_FALSE | {"no": False, "yes": True}
+NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
+
+_SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+_SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
+_NUMBER_LIKE = re.compile(rf"[+-]?[.,]?\d[\d.,'{_SPACES}]*([eE][+-]?\d+)?", re.ASCII)
+_GROUPED = re.compile(rf"[+-]?[1-9]\d{{0,2}}(['{_SPACES}]\d{{3}})+([.,]\d+)?", re.ASCII)
+
+
+def split_number(text: str) -> tuple[bool, str] | None:
+    """For what looks like a number: whether ">" leads it, and its sign, digits and marks."""
+    is_bound = text.startswith(">")
+    digits = text.removeprefix(">").strip().translate(_SIGNS)
+    if _GROUPED.fullmatch(digits):
+        return is_bound, re.sub(f"['{_SPACES}]", "", digits)
+    is_number = _NUMBER_LIKE.fullmatch(digits) or (NOT_FINITE.fullmatch(digits) and not is_bound)
+    return (is_bound, digits) if is_number else None
+
+
+def is_value(text: str) -> bool:
+    """Whether it would be read as a number, a flag or a gap."""
+    return text.lower() in MISSING_WORDS or text.lower() in FLAGS or bool(split_number(text))
+
+
+def _needs_mark(text: str) -> bool:
+    bare = text.lstrip("'")
+    return is_formula(bare) or bare != bare.strip() or is_value(bare)
+
+
+def marked(text: str) -> str:
+    """Text as a CSV file holds it: after an apostrophe, if it could be taken for anything else."""
+    return "'" + text if _needs_mark(text) else text
+
+
+def is_marked(cell: str) -> bool:
+    cell = cell.lstrip()
+    return cell.startswith("'") and _needs_mark(cell[1:])
+
+
+def unmarked(cell: str) -> str:
+    """The inverse of `marked`. Without a mark, stray spaces are dropped."""
+    return cell.lstrip()[1:] if is_marked(cell) else cell.strip()
+
+
+def cell_text(value: Scalar) -> str:
+    return marked(value) if isinstance(value, str) else "" if value is None else str(value)
+
+
+def folded(name: str) -> str:
+    """A column's name, whatever its letter case and whatever stands between its words."""
+    return re.sub(r"[\s_.-]+", "_", name.strip().lower())

@@ -1,0 +1,121 @@
+"""From a wide sheet, with columns for each cell, to a long one, with a row for each round."""
+
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rollbook.define.experiment import WideLayout
+from rollbook.errors import InputError, brief, counted
+from rollbook.files.sheet import Field, Sheet, spelled_out, strings
+from rollbook.files.spelling import MISSING_TEXT, cell_text, folded
+from rollbook.files.wide_names import split_wide_name
+
+
+@dataclass(frozen=True)
+class _Block:
+    """One cell's columns, and the rows in which it has a round."""
+
+    params: Mapping[str, str]
+    fields: Mapping[str, Field]
+    rows: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, params: Mapping[str, str], fields: Mapping[str, Field]) -> "_Block":
+        filled = np.any([_is_filled(field) for field in fields.values()], axis=0)
+        return cls(params, fields, np.flatnonzero(filled))
+
+
+def _is_filled(field: Field) -> Any:
+    filled = field.array.is_valid()
+    if field.is_text and not field.literal:
+        gaps = strings([*MISSING_TEXT, *map(str.lower, MISSING_TEXT)])
+        filled = pc.and_not(filled, pc.is_in(pc.utf8_trim_whitespace(field.array), gaps))
+    return filled.to_numpy(zero_copy_only=False)
+
+
+def in_layout(sheet: Sheet, layout: WideLayout) -> int:
+    """How many of its columns have the layout's headers."""
+    headers = set(map(folded, layout.headers.values()))
+    return sum(folded(field.name) in headers for field in sheet.fields)
+
+
+def stack_declared(sheet: Sheet, layout: WideLayout) -> Sheet:
+    fields = {folded(field.name): field for field in sheet.fields}
+    numbers = fields.pop("round", None)
+    blocks = [
+        _Block.of({layout.across: cell_text(value)}, {layout.column: fields.pop(folded(header))})
+        for value, header in layout.headers.items()
+        if folded(header) in fields
+    ]
+    for name, field in fields.items():
+        if close := difflib.get_close_matches(name[:200], layout.headers.values(), 1, 0.8):
+            raise InputError(
+                f"the column {brief(field.name)} is not part of this layout. "
+                f"Did you mean {close[0]!r}? Rename it, or delete it."
+            )
+        sheet.notes.append(f"Left out: the column {brief(field.name)}, which is not a cell's.")
+    for block in blocks:
+        if len(block.rows) and (holes := int(block.rows[-1]) + 1 - len(block.rows)):
+            name = block.fields[layout.column].name
+            sheet.notes.append(f"Left out: {counted(holes, 'empty cell')} among those of {name}.")
+    return _stacked(sheet, blocks, numbers)
+
+
+def stack_general(sheet: Sheet) -> Sheet | None:
+    """None unless each header but `round` names a column and a cell."""
+    numbers = next((field for field in sheet.fields if folded(field.name) == "round"), None)
+    cells: dict[tuple[tuple[str, str], ...], dict[str, Field]] = {}
+    for field in sheet.fields:
+        if field is not numbers:
+            if (split := split_wide_name(field.name)) is None:
+                return None
+            cells.setdefault(tuple(split[1].items()), {})[split[0]] = field
+    if len({tuple(dict(cell)) for cell in cells}) != 1:
+        return None
+    blocks = [_Block.of(dict(cell), fields) for cell, fields in cells.items()]
+    return _stacked(sheet, blocks, numbers)
+
+
+def _stacked(sheet: Sheet, blocks: Sequence[_Block], numbers: Field | None) -> Sheet:
+    owners = np.repeat(np.arange(len(blocks)), [len(block.rows) for block in blocks])
+    rows = np.concatenate([block.rows for block in blocks])
+
+    def parameter(name: str) -> Field:
+        texts = strings([block.params[name] for block in blocks]).take(owners)
+        return Field(name, texts, lambda _: f"the header, parameter {name}")
+
+    def outcome(name: str, sources: Sequence[Field | None]) -> Field:
+        def where(row: int) -> str:
+            source = sources[owners[row]]
+            return source.where(int(rows[row])) if source else f"column {name}"
+
+        parts = [
+            source.array.take(block.rows) if source else pa.nulls(len(block.rows))
+            for source, block in zip(sources, blocks, strict=True)
+        ]
+        typed = [
+            (s, part)
+            for s, part in zip(sources, parts, strict=True)
+            if s and part.type != pa.null()
+        ]
+        forms = {(source.literal, part.type) for source, part in typed} or {(True, pa.null())}
+        if len(forms) > 1:  # as text, a column of "3" and ">50" joins one of 3 and 4
+            parts = [
+                part if part.type == pa.large_string() else spelled_out(part.to_pylist())
+                for part in parts
+            ]
+        literal, kind = forms.pop() if len(forms) == 1 else (False, pa.large_string())
+        return Field(name, pa.concat_arrays([part.cast(kind) for part in parts]), where, literal)
+
+    fields = list(map(parameter, blocks[0].params))
+    if numbers:
+        fields.append(outcome("round", [numbers] * len(blocks)))
+    for name in dict.fromkeys(name for block in blocks for name in block.fields):
+        fields.append(outcome(name, [block.fields.get(name) for block in blocks]))
+    return replace(sheet, fields=fields, swept=list(blocks[0].params))
