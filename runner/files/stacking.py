@@ -61,7 +61,9 @@ def stack_declared(sheet: Sheet, layout: WideLayout) -> Sheet:
             )
         sheet.notes.append(f"Left out: the column {brief(field.name)}, which is not a cell's.")
     for block in blocks:
-        if len(block.rows) and (holes := int(block.rows[-1]) + 1 - len(block.rows)):
+        if not len(block.rows):
+            sheet.notes.append(f"Left out: {block.fields[layout.column].name}, which is empty.")
+        elif holes := int(block.rows[-1]) + 1 - len(block.rows):
             name = block.fields[layout.column].name
             sheet.notes.append(f"Left out: {counted(holes, 'empty cell')} among those of {name}.")
     return _stacked(sheet, blocks, numbers)

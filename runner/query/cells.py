@@ -59,8 +59,10 @@ class Cell:
 
     def __getitem__(self, column: str) -> Summary:
         if column not in self._summaries:
-            found = find_column(self._snapshot.run.columns, column)
-            self._summaries[column] = Summary(found, self._tally(column), self._read)
+            columns = self._snapshot.run.columns
+            found = find_column(columns, column)
+            bounds = next((self[c.name] for c in columns if c.bounds_of == column), None)
+            self._summaries[column] = Summary(found, self._tally(column), self._read, bounds)
         return self._summaries[column]
 
     def covariance(self, first: str, second: str) -> float:
@@ -70,7 +72,7 @@ class Cell:
         if pair is None:
             raise InputError(f"give the experiment covariances=[({first!r}, {second!r})].")
         one, other, both = map(self._tally, (first, second, pair_name(*pair)))
-        if not one.n == other.n == both.n > 1:
+        if not one.n == other.n == both.n > 1 or self[first].above or self[second].above:
             return math.nan
         products = (both.squares - one.squares - other.squares) / 2
         return float((products - one.total * other.total / both.n) / (both.n - 1))

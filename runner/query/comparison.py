@@ -13,7 +13,7 @@ from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query import intervals
 from rollbook.query.cells import Cell, Note
 from rollbook.query.results import Results
-from rollbook.query.scanning import as_floats, left_out, numeric_column, tally_floats
+from rollbook.query.scanning import as_floats, left_out, numeric_column, only_above, tally_floats
 from rollbook.text import assignments
 
 if TYPE_CHECKING:
@@ -37,7 +37,10 @@ def compare(results: Results, column: str, by: str | None) -> "pd.DataFrame":
         first, numbers = cells[0], numeric_column(cells[0], column)
         paired = first._snapshot.run.settings.paired
         for cell in cells[1:]:
-            if paired:
+            if bounded := next((side for side in (first, cell) if side[column].above), None):
+                mean = se = freedom = math.nan
+                yield Note(f"The difference cannot be known: {only_above(bounded, column)}.")
+            elif paired:
                 gaps = _paired_differences(first, cell, numbers)
                 mean, se, freedom = (
                     gaps.mean,

@@ -6,31 +6,35 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.columns import ERROR, WARNING
+from rollbook.columns import ERROR, WARNING, measured
 from rollbook.define.experiment import TableSpec
 from rollbook.errors import counted
 from rollbook.limits import MAX_DISTINCT
 from rollbook.query.cells import Cell, Note
 from rollbook.query.performance import performance
 from rollbook.query.quantiles import quantiles
-from rollbook.query.scanning import left_out
+from rollbook.query.scanning import left_out, only_above
 
 Rows = Iterator[tuple[Any, ...] | Note]
 
 
 def estimates(cell: Cell) -> Rows:
-    columns = cell._snapshot.run.columns
+    columns = measured(cell._snapshot.run.columns)
     for column in columns:
         if column.numeric:
             of = cell[column.name]
             yield column.name, of.n, of.mean, of.se, *of.interval, of.min, of.max
+            if of.above:
+                yield Note(
+                    f"The mean and maximum cannot be known: {only_above(cell, column.name)}."
+                )
             yield from left_out(cell, column)
     if not any(column.numeric for column in columns):
         yield Note("Every column is text, which has no mean. See the tally table.")
 
 
 def tally(cell: Cell) -> Rows:
-    for column in cell._snapshot.run.columns:
+    for column in measured(cell._snapshot.run.columns):
         if column.kind == "float":
             continue
         summary = cell[column.name]
@@ -39,6 +43,11 @@ def tally(cell: Cell) -> Rows:
             continue
         for value, count in summary.counts.items():
             yield column.name, value, count, count / summary.n
+        for bound, count in summary.above.items():
+            yield column.name, f">{bound}", count, count / summary.n
+        if summary.above and max([*summary.counts, *summary.above]) > min(summary.above):
+            reason = only_above(cell, column.name)
+            yield Note(f"Counts above {min(summary.above)} may be too low: {reason}.")
         yield from left_out(cell, column)
 
 

@@ -13,7 +13,7 @@ from rollbook.db.tally import Tally
 from rollbook.define.parameters import Between
 from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query.cells import Cell, Note
-from rollbook.query.scanning import as_floats, numeric_column, tally_floats
+from rollbook.query.scanning import as_floats, exact_column, tally_floats
 
 Floats = NDArray[np.float64]
 
@@ -32,7 +32,7 @@ def performance(
     if truth is None and (estimate or lower or upper):
         raise InputError("the table performance needs --truth: a number or a parameter's name.")
     named = {"estimate": estimate, "lower": lower, "upper": upper, "p_value": p_value}
-    columns = {role: numeric_column(cell, str(name)) for role, name in named.items() if name}
+    columns = {role: exact_column(cell, str(name)) for role, name in named.items() if name}
     tallies: dict[str, Tally] = defaultdict(Tally)
     for rounds in cell._read():
         values = {role: as_floats(rounds, column) for role, column in columns.items()}
@@ -88,7 +88,7 @@ def _truth(cell: Cell, truth: str | float | None, rounds: Rounds) -> Floats | fl
     if isinstance(cell.params.get(truth), int | float):
         return float(cell.params[truth])
     if truth in columns:
-        return as_floats(rounds, numeric_column(cell, truth))
+        return as_floats(rounds, exact_column(cell, truth))
     numbers = [name for name, value in cell.params.items() if isinstance(value, int | float)]
     raise InputError(
         f"--truth takes a number, a numeric parameter or a column, not {brief(truth)}. "

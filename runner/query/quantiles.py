@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rollbook.columns import Column
+from rollbook.columns import Column, measured
 from rollbook.define.quantities import read_decimal
 from rollbook.errors import InputError, brief
 from rollbook.query.cells import Cell, Note
 from rollbook.query.intervals import Z
-from rollbook.query.scanning import left_out
+from rollbook.query.scanning import as_floats, left_out, only_above
 
 MOST_IN_MEMORY = 1 << 22
 _DIGIT = 16  # bits settled by each pass over the rounds
@@ -26,20 +26,34 @@ def quantiles(
     levels = [read_decimal(text) for text in probs.split(",")]
     if not all(level is not None and 0 <= level <= 1 for level in levels):
         raise InputError(f"--probs takes numbers from 0 to 1, as in 0.05,0.5, not {brief(probs)}.")
-    for column in cell._snapshot.run.columns:
+    for column in measured(cell._snapshot.run.columns):
         n = cell[column.name].n
         if column.kind not in ("int", "float") or not n:
             continue
         plans = [(float(level), _ranks(float(level), n)) for level in levels if level is not None]
-        values = _order_statistics(
-            cell, column, {r for _, ranks in plans for r in ranks if 0 <= r < n}
-        )
+        wanted = {rank for _, ranks in plans for rank in ranks if 0 <= rank < n}
+        known = _known_ranks(cell, column)
+        values = _order_statistics(cell, column, {rank for rank in wanted if rank < known})
+        if len(values) < len(wanted):
+            yield Note(f"What is left empty cannot be known: {only_above(cell, column.name)}.")
         for level, (below, above, low, high) in plans:
+            if above not in values:
+                yield column.name, level, None, values.get(low), None
+                continue
             value, weight = values[below], level * (n - 1) - below
             if values[above] != value:
                 value = (1 - weight) * value + weight * values[above]
             yield column.name, level, value, values.get(low), values.get(high)
         yield from left_out(cell, column)
+
+
+def _known_ranks(cell: Cell, column: Column) -> int:
+    """Only values up to the lowest bound have a certain place in the order."""
+    summary = cell[column.name]
+    if not summary.above:
+        return summary.n
+    bound = min(summary.above)
+    return sum(int((as_floats(rounds, column) <= bound).sum()) for rounds in cell._read())
 
 
 def _ranks(level: float, n: int) -> tuple[int, int, int, int]:

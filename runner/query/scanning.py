@@ -19,6 +19,22 @@ def numeric_column(cell: Cell, name: str) -> Column:
     return column
 
 
+def exact_column(cell: Cell, name: str) -> Column:
+    """A column of numbers, for a result that needs every one of them."""
+    column = numeric_column(cell, name)
+    if cell[name].above:
+        raise InputError(
+            f"this cannot be known, since {only_above(cell, name)}. Use another column."
+        )
+    return column
+
+
+def only_above(cell: Cell, name: str) -> str:
+    above = cell[name].above
+    bound = f"{min(above)}" if len(above) == 1 else f"a bound, the lowest being {min(above)},"
+    return f"{name} was recorded only as more than {bound} in {counted(above.total(), 'round')}"
+
+
 def as_floats(rounds: Rounds, column: Column) -> NDArray[np.float64]:
     """NaN where a value is missing."""
     values = rounds[column]
@@ -34,7 +50,7 @@ def tally_floats(data: NDArray[np.float64]) -> Tally:
 
 def left_out(cell: Cell, column: Column) -> Iterator[Note]:
     tally = cell._tally(column.name)
-    gaps = {"is missing": cell.rounds - tally.n - tally.nan, "is NaN": tally.nan}
+    gaps = {"is missing": cell.rounds - cell[column.name].n - tally.nan, "is NaN": tally.nan}
     for state, count in gaps.items():
         if count:
             yield Note(f"Left out: {counted(count, 'round')} where {column.name} {state}.")
