@@ -58,7 +58,7 @@ class About:
             json.dumps(said, ensure_ascii=False).encode()  # refuses what is not valid Unicode
             columns = [Column(c["name"], c["kind"], tuple(c["labels"])) for c in said["columns"]]
             known = {part.name: said[part.name] for part in dataclasses.fields(cls)}
-            about = cls(**known | {"columns": columns})
+            about = dataclasses.replace(cls(**known), columns=columns)
             return about if about._is_valid() else None
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             return None

@@ -7,6 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from rollbook.columns import Column, Params, bounds_for, check_column_names
 from rollbook.db import run_store
 from rollbook.db.records import LaunchRecord, RunRecord, Settings
@@ -14,7 +16,7 @@ from rollbook.db.rounds import Values
 from rollbook.define.experiment import Experiment
 from rollbook.define.loading import Loaded
 from rollbook.define.quantities import parse_seed
-from rollbook.errors import InputError, brief
+from rollbook.errors import InputError, brief, counted
 from rollbook.files import grouping, recognising, stacking
 from rollbook.files.grouping import Group
 from rollbook.files.reading import read_file
@@ -22,6 +24,7 @@ from rollbook.files.recording import store
 from rollbook.files.roles import Roles, assign_roles
 from rollbook.files.sheet import Sheet
 from rollbook.files.typed import read_frame
+from rollbook.files.values import present
 from rollbook.limits import MAX_ROUND_GAPS
 from rollbook.text import assignments
 
@@ -126,6 +129,9 @@ def _stored_columns(
             if read.bounds:
                 columns.append(bounds_for(column))
                 values[columns[-1].name] = read.bounds
+    filled = [present(v) for v in values.values()]
+    if filled and (empty := int((~np.any(filled, axis=0)).sum())):
+        notes.append(f"Stored with every value missing: {counted(empty, 'round')}.")
     if roles.absent:
         notes.append(f"Not recorded: {', '.join(column.name for column in roles.absent)}.")
     return columns, values

@@ -41,11 +41,11 @@ def recognise(sheet: Sheet, installed: Mapping[str, Experiment]) -> str | None:
     fitting = [name for name, experiment in installed.items() if _fits(names, experiment)]
     if len(fitting) == 1 and _is_certain(names, fitting[0], installed[fitting[0]]):
         return fitting[0]
-    if fitting:
-        sheet.notes.append(
-            f"If these are rounds of {fitting[0]}, import them with --experiment {fitting[0]} "
-            "to get its tables."
-        )
+    for name, experiment in installed.items():
+        if experiment.columns and {folded(column.name) for column in experiment.columns} <= names:
+            sheet.notes.append(
+                f"If these are rounds of {name}, --experiment {name} gives its tables."
+            )
     return None
 
 

@@ -88,7 +88,8 @@ def _check_archive(data: bytes) -> dict[str, str]:
 
 
 def _check_sheet(part: IO[bytes]) -> dict[str, str]:
-    failed, text, height, width = {}, b"", 0, 0
+    failed: dict[str, str] = {}
+    text, height, width = b"", 0, 0
     while block := part.read(_BLOCK):
         text = text[-_OVERLAP:] + block
         cells = _ADDRESS.findall(text.partition(b"</sheetData>")[0])

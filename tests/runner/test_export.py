@@ -1,0 +1,189 @@
+import csv
+import json
+import math
+import shutil
+from typing import Literal, NamedTuple
+
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+import rollbook
+from rollbook.files import layouts
+
+from support import digest, execute_sql, quietly, rounds_done, wait_for
+
+pytestmark = pytest.mark.filterwarnings("ignore::rollbook.ResultWarning")
+
+FORMATS = ["csv", "parquet", "jsonl", "sqlite"]
+TEXTS = [
+    *("=1+1", "+1", "-x", "@SUM(A1)", "'=1", "'", "", " a ", "NA", "none", "007", "1,5", "true"),
+    *(">50", 'say "hi"', "a;=b", "two\r\nlines", "\t=x", "Café ✅", "a\0b", "NaN", None, "plain"),
+]
+FLOATS = [1.0, -0.0, -2.5, math.nan, math.inf, -math.inf, 1.234, 5e-324, 1e300, 1e21, None]
+
+
+class Awkward(NamedTuple):
+    text: str | None
+    x: float | None
+    whole: float
+    big: int | None
+    flag: bool | None
+    side: Literal["none", "Left", "-1"]
+
+
+@rollbook.experiment
+def awkward(rng, method: str = "a", n: int | None = 1) -> Awkward:
+    def pick(values):
+        return values[rng.integers(len(values))]
+
+    if rng.random() < 0.05:
+        raise ValueError("=bad, luck")
+    big = pick([-(2**63), 2**63 - 1, -7, None])
+    sides = ["none", "Left", "-1"]
+    return Awkward(pick(TEXTS), pick(FLOATS), 2.0, big, pick([True, False, None]), pick(sides))
+
+
+@pytest.fixture(scope="module")
+def played(tmp_path_factory):
+    lab = rollbook.Lab(tmp_path_factory.mktemp("played") / "played.sqlite")
+    common = {"seed": 1, "jobs": 1, "rounds": 300}
+    sweep = {"method": ["007", "a,b]", "=c"], "n": [None, 5]}
+    quietly(lab.run, awkward, name="awkward", sweep=sweep, on_error="record", **common)
+    lab.run("d20", name="d20", chunk_size=70, **common)
+    lab.run("blackjack", name="blackjack", **common)
+    lab.run("boxcars", name="boxcars", params={"throws": 25}, **common)
+    return lab
+
+
+@pytest.fixture
+def interrupted(played, lab):
+    """Rounds 70 to 139 of the first cell, and the last 20 of the second, were never stored."""
+    shutil.copy(played.path, lab.path)
+    cells = execute_sql(lab.path, "SELECT id FROM cells WHERE run_id = ?", lab["d20"].id)
+    for (cell,), start in zip(cells, (70, 280), strict=True):
+        execute_sql(lab.path, "DELETE FROM chunks WHERE cell_id = ? AND start = ?", cell, start)
+    lab.verify("d20", repair=True)
+    return lab["d20"]
+
+
+def exported(run, folder, form, **options):
+    run.export(folder / f"out.{form}", **options)
+    return folder / f"out.{form}"
+
+
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("experiment", [None, awkward])
+@pytest.mark.parametrize("form", FORMATS)
+def test_awkward_values_and_failed_rounds_come_back(played, lab, tmp_path, form, experiment, wide):
+    original = played["awkward"]
+    back = lab.import_rounds(exported(original, tmp_path, form, wide=wide), experiment=experiment)
+    assert digest(lab, back.name) == digest(played, "awkward")
+    assert len(original.table("errors")) == 6
+    pd.testing.assert_frame_equal(back.table("errors"), original.table("errors"))
+    pd.testing.assert_frame_equal(back.rounds(), original.rounds())
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("name", ["d20", "blackjack", "boxcars"])
+def test_a_built_in_is_recognised_with_its_fixed_parameters(played, lab, tmp_path, name, form):
+    back = lab.import_rounds(exported(played[name], tmp_path, form))
+    assert digest(lab, back.name) == digest(played, name)
+    pd.testing.assert_frame_equal(back.table(), played[name].table())
+
+
+@pytest.mark.parametrize("form", FORMATS)
+@pytest.mark.parametrize("name", ["d20", "blackjack"])
+def test_a_declared_wide_layout_gives_the_same_tables(played, lab, tmp_path, name, form):
+    back = lab.import_rounds(exported(played[name], tmp_path, form, wide=True))
+    for table in played[name].tables[:2]:
+        pd.testing.assert_frame_equal(back.table(table), played[name].table(table))
+
+
+def test_wide_files_have_a_column_for_each_cell(played, tmp_path):
+    hands = pd.read_csv(exported(played["blackjack"], tmp_path, "csv", wide=True))
+    assert list(hands) == [f"hits_{hit}" for hit in range(14, 19)]
+    assert list(hands["hits_17"]) == list(played["blackjack"].rounds(where="hit = 17")["result"])
+
+    rolls = pd.read_csv(exported(played["d20"], tmp_path, "csv", wide=True, force=True), dtype=str)
+    stored = played["d20"].rounds(where="not advantage")["n_rolls"]
+    assert list(rolls) == ["one_d20", "two_d20"] and stored.max() > 50
+    assert list(rolls["one_d20"]) == [">50" if n > 50 else str(n) for n in stored]
+
+
+def test_other_programs_read_each_format(played, tmp_path):
+    run = played["blackjack"]
+    expected = run.rounds().to_numpy().tolist()
+    assert pd.read_csv(exported(run, tmp_path, "csv")).to_numpy().tolist() == expected
+    assert pd.read_parquet(exported(run, tmp_path, "parquet")).to_numpy().tolist() == expected
+    lines = exported(run, tmp_path, "jsonl").read_text().splitlines()
+    assert [list(json.loads(line).values()) for line in lines] == expected
+    rows = execute_sql(exported(run, tmp_path, "sqlite"), "SELECT * FROM rounds")
+    assert list(map(list, rows)) == expected
+
+
+def test_no_text_in_a_csv_is_a_formula_and_negative_numbers_stay_numbers(played, tmp_path):
+    with exported(played["awkward"], tmp_path, "csv").open(newline="") as file:
+        rows = list(csv.DictReader(file))
+    texts = {row[name] for row in rows for name in ("method", "text", "side", "_error")}
+    assert {"'=1+1", "'+1", "'-x", "'@SUM(A1)", "'=c", "plain"} <= texts
+    assert not any(text.startswith(("=", "+", "-", "@", "\t", "\r")) for text in texts)
+    assert {"-2.5", "-7"} <= {row[name] for row in rows for name in ("x", "big")}
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_the_gaps_of_a_partial_run_come_back(interrupted, lab, tmp_path, form):
+    with pytest.warns(rollbook.ResultWarning, match="partial.* 510 of 600"):
+        path = exported(interrupted, tmp_path, form)
+    back = lab.import_rounds(path)
+    assert back.status == "complete"
+    assert digest(lab, back.name) == digest(lab, "d20")
+
+
+def test_a_partial_wide_file_keeps_each_round_in_its_row(interrupted, tmp_path):
+    table = pd.read_csv(exported(interrupted, tmp_path, "csv", wide=True))
+    assert list(table.index[table["one_d20"].isna()]) == list(range(70, 140))
+    assert list(table.index[table["two_d20"].isna()]) == list(range(280, 300))
+
+
+def test_a_partial_file_says_so_inside_and_when_imported(interrupted, lab, tmp_path):
+    about = dict(execute_sql(exported(interrupted, tmp_path, "sqlite"), "SELECT * FROM about"))
+    assert about["partial"] == "True" and "510 of 600" in about["notes"]
+    with pytest.warns(rollbook.ResultWarning, match="while it was partial"):
+        lab.import_rounds(tmp_path / "out.sqlite")
+
+
+def test_export_during_a_run_is_one_labelled_moment(shell, lab, tmp_path):
+    shell.write("slow.py", "import time\ndef slow(rng):\n time.sleep(.002)\n return rng.random()")
+    child = shell.start("run slow.py:slow --rounds 1e7 --seed 1 --jobs 1 --name live")
+    wait_for(lambda: rounds_done(lab, "live"))
+    assert "partial" in shell("export live --out live.parquet").stderr
+    table = pq.read_table(tmp_path / "live.parquet")
+    assert table.schema.metadata[b"partial"] == b"True"
+    assert f"running, with {len(table):,} of" in table.schema.metadata[b"notes"].decode()
+    wait_for(lambda: rounds_done(lab, "live") > len(table))
+    assert child.poll() is None
+    stored = lab["live"].rounds().set_index("round")["value"]
+    assert table["value"].to_pylist() == list(stored[table["round"].to_pylist()])
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_a_failed_export_leaves_the_old_file_and_no_other(played, lab, tmp_path, form):
+    shutil.copy(played.path, lab.path)
+    execute_sql(lab.path, "UPDATE chunks SET checksum = 0 WHERE start = 280")
+    (folder := tmp_path / "files").mkdir()
+    (folder / f"out.{form}").write_text("precious")
+    with pytest.raises(rollbook.InputError, match="--force"):
+        exported(lab["d20"], folder, form)
+    with pytest.raises(rollbook.DamageError):
+        exported(lab["d20"], folder, form, force=True)
+    assert [path.read_text() for path in folder.iterdir()] == ["precious"]
+
+
+def test_an_unknown_extension_or_too_wide_a_file_is_refused(played, tmp_path, monkeypatch):
+    with pytest.raises(rollbook.InputError, match=r"End it in \.csv"):
+        exported(played["d20"], tmp_path, "xls")
+    monkeypatch.setattr(layouts, "MAX_FILE_COLUMNS", 10)
+    with pytest.raises(rollbook.InputError, match="43 columns"):
+        exported(played["awkward"], tmp_path, "csv", wide=True)
+    assert not list(tmp_path.iterdir())
