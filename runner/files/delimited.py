@@ -51,8 +51,8 @@ def read_delimited(blocks: Iterator[bytes], known: Collection[str]) -> Sheet:
 
 
 def _first_lines(head: bytes) -> bytes:
-    lines = head.splitlines(keepends=True)[:-1] if len(head) > 2 * MAX_LINE_BYTES else [head]
-    return b"".join(lines)
+    is_cut = len(head) > 2 * MAX_LINE_BYTES
+    return head[: max(head.rfind(b"\n"), head.rfind(b"\r")) + 1] if is_cut else head
 
 
 def _padded_blanks(rows: Iterator[tuple[str, Row]], width: int) -> Iterator[tuple[str, Row]]:

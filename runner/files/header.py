@@ -25,9 +25,7 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> int | None:
             has_names = not all(map(_is_value, filter(str.strip, row)))
             if found is None and has_names and _is_new(row, below) and _heads_numbers(row, below):
                 return at  # a name such as "n" or "2024" can be a value too
-            if sum(map(_is_value, row)) and extent(row) > 2:
-                break
-            if found is not None and at - found <= 1:
+            if not has_names or (found is not None and (at - found <= 1 or extent(row) > 2)):
                 break
         elif any(name in known for name in names) and _is_new(row, below):
             return at
@@ -92,5 +90,7 @@ def _follows_title(rows: Sequence[Row], earlier: int, at: int, below: Sequence[R
     """A title with a comma in it can be as wide as the header."""
     is_set_apart = not extent(rows[at - 1]) and bool(below) and bool(extent(rows[at + 1]))
     is_wider = sum(map(bool, rows[at])) > sum(map(bool, rows[earlier])) + (not rows[earlier][0])
-    only_names = not any(_has_values(row) for row in rows[earlier:at])
-    return is_wider or (_heads_numbers(rows[at], below) and (only_names or is_set_apart))
+    is_prose = any(" " in cell.strip() for cell in rows[earlier])
+    is_title = is_set_apart or (is_prose and not any(map(_has_values, rows[earlier:at])))
+    is_mistyped = any(cell.strip()[:1].isdigit() for cell in rows[at])
+    return is_wider or (is_title and not is_mistyped and _heads_numbers(rows[at], below))

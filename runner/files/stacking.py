@@ -13,8 +13,10 @@ from numpy.typing import NDArray
 from rollbook.define.experiment import WideLayout
 from rollbook.errors import InputError, brief, counted
 from rollbook.files.sheet import Field, Sheet, spelled_out, strings
-from rollbook.files.spelling import MISSING_TEXT, cell_text, folded
+from rollbook.files.spelling import MISSING_WORDS, cell_text, folded
 from rollbook.files.wide_names import split_wide_name
+
+_GAPS = MISSING_WORDS - {"none"}  # which may well be one of an outcome's labels
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ class _Block:
 def _is_filled(field: Field) -> Any:
     filled = field.array.is_valid()
     if field.is_text and not field.literal:
-        gaps = strings([*MISSING_TEXT, *map(str.lower, MISSING_TEXT)])
-        filled = pc.and_not(filled, pc.is_in(pc.utf8_trim_whitespace(field.array), gaps))
+        words = pc.utf8_lower(pc.utf8_trim_whitespace(field.array))
+        filled = pc.and_not(filled, pc.is_in(words, strings(list(_GAPS))))
     return filled.to_numpy(zero_copy_only=False)
 
 

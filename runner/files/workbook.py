@@ -1,4 +1,4 @@
-"""The first sheet of an .xlsx workbook that holds anything."""
+"""One sheet of an .xlsx workbook: the largest, unless another has names that are known."""
 
 import io
 import re
@@ -13,10 +13,13 @@ from rollbook.errors import InputError, brief
 from rollbook.files.grid import named_fields, transposed
 from rollbook.files.header import ROWS_SEARCHED, find_header, no_header, title_notes
 from rollbook.files.sheet import Sheet, check_width
+from rollbook.files.spelling import folded
 from rollbook.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 
 _ADDRESS = re.compile(rb"""\s(?:r|ref)\s*=\s*["'](?:\w+:)?([A-Za-z]{1,9})(\d{1,12})["']""")
 _FAILED = re.compile(rb'<(?:\w+:)?c r="(\w+)"[^>]* t="e"[^>]*>.{0,2000}?v>(#[^<]+)<', re.DOTALL)
+_ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError)
+_UNSOUND = (python_calamine.CalamineError, *_ZIP_FAULTS)
 _BLOCK, _OVERLAP = 1 << 20, 1 << 12
 
 
@@ -24,13 +27,14 @@ def read_workbook(data: bytes, known: Collection[str]) -> Sheet:
     try:
         failed = _check_archive(data)
         book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
-        used = [sheet for sheet in sheets if sheet.height]
+        used = [
+            sheet for name in book.sheet_names if (sheet := book.get_sheet_by_name(name)).height
+        ]
+        used.sort(key=lambda sheet: _promise(sheet, known), reverse=True)
         cells = used[0].to_python(skip_empty_area=False) if used else []
-    except (
-        *(python_calamine.CalamineError, zipfile.BadZipFile, zlib.error),
-        *(EOFError, RuntimeError, OSError, UnicodeError),
-    ) as error:
+    except InputError:
+        raise
+    except _UNSOUND as error:
         raise InputError(f"it is not a sound .xlsx workbook ({error}). Save it again.") from None
     rows = [list(map(_as_text, row)) for row in cells]
     at = find_header(rows[:ROWS_SEARCHED], known)
@@ -48,6 +52,13 @@ def read_workbook(data: bytes, known: Collection[str]) -> Sheet:
     arrays = transposed((("", row) for row in rows[at + 1 :]), len(rows[at]), notes)
     fields = named_fields(rows[at], arrays, lambda row: f"row {at + row + 2}", notes)
     return Sheet(fields, notes=notes)
+
+
+def _promise(sheet: Any, known: Collection[str]) -> tuple[bool, int]:
+    top = sheet.to_python(nrows=ROWS_SEARCHED)
+    return any(
+        folded(str(cell)) in known for row in top for cell in row
+    ), sheet.height * sheet.width
 
 
 def _as_text(value: Any) -> str:

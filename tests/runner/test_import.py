@@ -81,6 +81,7 @@ def test_the_command_prints_the_table_or_refuses_without_making_a_database(shell
         "x,ok\r1.5,Yes\r-2,NO",
         "sep=;\nx;ok\n1,5;WAHR\n\N{MINUS SIGN}2;FALSCH\n;\n",
         "Results, week 3\nx,ok\n1.5,true\n-2,false\n",
+        "Results, March 3, 2024\n\nx,ok\n1.5,true\n-2,false\n",
         "# by hand\n\n x | ok \n\n 1.5 | true \n | \n -2 | false \n",
         '"x", "ok"\n"1,5", "TRUE"\n"-2", "FALSE"\n',
         ",x,ok,\n0,1.5,True,\n1,-2e0,False,\n",
@@ -124,6 +125,7 @@ def test_the_rest_of_the_file_tells_what_a_mark_means(load, content, expected):
         ('x,y\n"1,234",3\n', None, "line 2, column x: '1,234' could be 1234 or a fraction"),
         ("x;y\n0,5;1\n0.25;1\n", None, "line 3, column x: '0.25' does not have the decimal mark"),
         ('x,t\n1,"a\nb"\n\n2,c\n1O,d\n', None, "line 6, column x: '1O' stands among numbers"),
+        ("x,t\nabc,a\n1,b\n2,c\n", None, "line 2, column x: 'abc' stands among numbers"),
         ("x,y\n1,2\n1,2,3\n1,2\n", None, "line 3, column 3: '3' is beyond the header"),
         ('x,t\n1,a\n2,"b\n3,c\n', None, "line 3: a quote is never closed"),
         ("t,x\na,1\nb,2\nTotal,3\n", None, "line 4, column 1: 'Total' seems to head a row"),
@@ -167,6 +169,14 @@ def test_a_workbook_is_read_below_its_title(lab, tmp_path):
         lab.import_rounds(workbook(tmp_path / "b.xlsx", rows, B5="#DIV/0!"))
     with pytest.raises(rollbook.InputError, match="over the limit"):
         lab.import_rounds(workbook(tmp_path / "c.xlsx", rows, XFD1048576=1))
+
+
+def test_a_cover_sheet_is_passed_over(lab, tmp_path):
+    book = openpyxl.load_workbook(workbook(tmp_path / "a.xlsx", [["x"], [1.234], [2]]))
+    book.create_sheet("Cover", 0).append(["Made on Monday"])
+    book.save(tmp_path / "a.xlsx")
+    with pytest.warns(rollbook.ResultWarning, match="Only the sheet 'Sheet' was read"):
+        assert stored_rounds(lab.import_rounds(tmp_path / "a.xlsx")) == [(1.234,), (2.0,)]
 
 
 def test_a_view_in_an_sqlite_file_is_never_read(lab, tmp_path):
