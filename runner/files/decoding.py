@@ -4,6 +4,8 @@ import codecs
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import numpy as np
+
 from rollbook.errors import InputError
 from rollbook.limits import MAX_LINE_BYTES
 
@@ -28,7 +30,8 @@ def text_blocks(file: BinaryIO, first: bytes) -> Iterator[bytes]:
             )
         last = max(block.rfind(b"\n"), block.rfind(b"\r"))
         unfinished = len(block) - last - 1 if ends else unfinished + len(block)
-        lines += block.count(b"\n") or block.count(b"\r")
+        codes = np.frombuffer(block, np.uint8)
+        lines += int(np.count_nonzero(codes == ord("\n")) or np.count_nonzero(codes == ord("\r")))
         yield block
 
 

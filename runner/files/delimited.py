@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from rollbook.errors import InputError
+from rollbook.files.coded import CODED
 from rollbook.files.decoding import as_utf8
 from rollbook.files.grid import named_fields, transposed
 from rollbook.files.header import ROWS_SEARCHED, Row, extent, find_header, no_header, title_notes
@@ -18,6 +19,7 @@ from rollbook.files.sheet import Sheet, check_width
 from rollbook.files.spelling import folded
 from rollbook.limits import MAX_FILE_COLUMNS, MAX_LINE_BYTES, MAX_TEXT
 
+_ROWS_SAMPLED = 200
 _ONE_COLUMN = "\x1f"
 _DELIMITERS = "\t;,|"  # in a tie, a comma is the likeliest to be part of a value
 _END = "\x1e"  # stands after the last line, unless an open quote swallows it
@@ -31,7 +33,7 @@ def read_delimited(blocks: Iterator[bytes], known: Collection[str]) -> Sheet:
     delimiter, header_at = _layout(as_utf8(_first_lines(head), []), known)  # before reading it all
     notes: list[str] = []
     data = as_utf8(b"".join([head, *blocks]), notes)
-    top = list(itertools.islice(_records(data, delimiter), header_at + 2))
+    top = list(itertools.islice(_records(data, delimiter), header_at + 1 + _ROWS_SAMPLED))
     header = top[header_at][1]
     notes += title_notes([row for _, row in top], header_at)
 
@@ -39,9 +41,9 @@ def read_delimited(blocks: Iterator[bytes], known: Collection[str]) -> Sheet:
         records = itertools.islice(_records(data, delimiter), header_at + 1, None)
         return ((f"line {line}", row) for line, row in records if row)
 
-    arrays = (
-        _tidy_arrays(data, delimiter, top[-1][0], len(header)) if top[header_at + 1 :] else None
-    )
+    below = top[header_at + 1 :]
+    types = _array_types([row for _, row in below], len(header))
+    arrays = _tidy_arrays(data, delimiter, below[0][0], types) if below else None
     if arrays is None:
         arrays = transposed(_padded_blanks(body(), len(header)), len(header), notes)
     fields = named_fields(
@@ -61,7 +63,7 @@ def _padded_blanks(rows: Iterator[tuple[str, Row]], width: int) -> Iterator[tupl
 
 def _layout(sample: bytes, known: Collection[str]) -> tuple[str, int]:
     """The delimiter under which most rows are as long as their header, and that header's row."""
-    if not sample.strip():
+    if not sample or sample.isspace():
         raise InputError("it is empty. Give it a line of column names, then a line for each round.")
     best, best_score = None, (0, 0, 0)
     spaced = " " * bool(re.match(rb'("[^"\n]*" +)+"', sample))  # as R's write.table
@@ -123,21 +125,29 @@ def _records(data: bytes, delimiter: str) -> Iterator[tuple[int, Row]]:
         raise InputError(f"line {last[0]}: a quote is never closed. Close it, or remove it.")
 
 
-def _tidy_arrays(data: bytes, delimiter: str, first_line: int, width: int) -> list[Any] | None:
+def _array_types(rows: list[Row], width: int) -> list[Any]:
+    """Coded, for a column whose first values repeat."""
+    columns = ([row[at] for row in rows if at < len(row)] for at in range(width))
+    return [CODED if 2 * len(set(cells)) <= len(cells) else pa.large_string() for cells in columns]
+
+
+def _tidy_arrays(
+    data: bytes, delimiter: str, first_line: int, types: list[Any]
+) -> list[Any] | None:
     """None unless Arrow reads it just as `_records` would."""
     is_quoted = b'"' in data
     spaced = (delimiter.encode() + b" ", b"\n ", b"\r ")
     if delimiter == " " or (is_quoted and (data.count(b'"') % 2 or any(s in data for s in spaced))):
         return None
     skipped = list(itertools.islice(re.finditer(rb"\r\n?|\n", data), first_line - 1))[-1].end()
-    names = list(map(str, range(width)))
+    names = list(map(str, range(len(types))))
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(data)[skipped:]),
             pyarrow.csv.ReadOptions(column_names=names, block_size=4 * MAX_LINE_BYTES),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=is_quoted),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False
+                column_types=dict(zip(names, types, strict=True)), check_utf8=False
             ),
         )
     except pa.ArrowInvalid:

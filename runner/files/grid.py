@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rollbook.errors import InputError, brief, counted
+from rollbook.files.coded import decoded, different, holds, taken
 from rollbook.files.header import Row, extent
 from rollbook.files.sheet import Field, Place, strings
 from rollbook.files.spelling import folded, is_value, unmarked
@@ -52,8 +53,7 @@ def named_fields(header: Row, arrays: Sequence[Any], place: Place, notes: list[s
     if "round" not in map(folded, header):
         _drop_remarks(is_kept, arrays, place, notes)
     kept = np.flatnonzero(is_kept)
-    if len(kept) < len(arrays[0]):
-        arrays = [array.take(kept) for array in arrays]
+    arrays = [taken(array, kept) for array in arrays]
 
     def where(row: int) -> str:
         return place(int(kept[row]))
@@ -76,7 +76,7 @@ def named_fields(header: Row, arrays: Sequence[Any], place: Place, notes: list[s
 
 
 def _counts_rows(array: Any) -> bool:
-    text = pc.utf8_trim_whitespace(array)
+    text = pc.utf8_trim_whitespace(decoded(array))
     counts = (pa.array(np.arange(len(text)) + start).cast(text.type) for start in (1, 0))
     return any(map(text.equals, counts))
 
@@ -101,12 +101,13 @@ def _drop_remarks(is_kept: Any, arrays: Sequence[Any], place: Place, notes: list
 
 
 def _equals(array: Any, text: str) -> Any:
-    return pc.equal(pc.utf8_trim_whitespace(array), text.strip()).to_numpy(zero_copy_only=False)
+    return holds(array, lambda cells: pc.equal(pc.utf8_trim_whitespace(cells), text.strip()))
 
 
 def _rows_that_are(cells: Row, arrays: Sequence[Any]) -> Any:
     same = np.ones(len(arrays[0]), np.bool_)
-    for cell, array in itertools.zip_longest(cells, arrays, fillvalue=""):
+    pairs = itertools.zip_longest(cells, arrays, fillvalue="")
+    for cell, array in sorted(pairs, key=lambda pair: len(different(pair[1]))):  # quickest first
         if same.any():
             same &= _equals(array, cell)
     return same

@@ -35,20 +35,23 @@ def cell_rows(
     """In the order in which cells first come, each with its rounds numbered from 0."""
     if not parameters:
         return [Group({}, slice(0, size), [range(size)])]
-    codes = np.zeros(size, np.int64)
-    coded = {read.column.name: _coded(read, experiment, about) for read in parameters}
+    # Cells most often come in long stretches, so only the first row of each is looked at.
+    columns = [a for read in parameters for a in (read.values.data, present(read.values))]
+    heads = np.flatnonzero(np.append(True, np.any([a[1:] != a[:-1] for a in columns], axis=0)))
+    codes = np.zeros(len(heads), np.int64)
+    coded = {read.column.name: _coded(read, heads, experiment, about) for read in parameters}
     for own, values in coded.values():
-        codes = _in_order(pa.array(codes * len(values) + own))[0]
-        _check_count(int(codes.max()) + 1)
+        codes, firsts = _in_order(pa.array(codes * len(values) + own))
+        _check_count(len(firsts))
+    lengths = np.diff(heads, append=size)
     is_sorted = bool((codes[1:] >= codes[:-1]).all())
-    order = None if is_sorted else np.argsort(codes, kind="stable")
-    groups, start = [], 0
-    for stop in np.cumsum(np.bincount(codes)).tolist():
-        row = start if order is None else order[start]
-        params = {name: values[own[row]] for name, (own, values) in coded.items()}
+    order = None if is_sorted else np.argsort(np.repeat(codes, lengths), kind="stable")
+    stops = np.cumsum(np.bincount(codes, lengths)).astype(np.int64).tolist()
+    groups = []
+    for head, start, stop in zip(firsts, [0, *stops], stops, strict=False):
+        params = {name: values[own[head]] for name, (own, values) in coded.items()}
         rows = slice(start, stop) if order is None else order[start:stop]
         groups.append(Group(params, rows, [range(stop - start)]))
-        start = stop
     return groups
 
 
@@ -96,16 +99,16 @@ def _in_order(array: Any) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
 
 
 def _coded(
-    read: Read, experiment: Experiment | None, about: About | None
+    read: Read, heads: NDArray[np.intp], experiment: Experiment | None, about: About | None
 ) -> tuple[NDArray[np.int64], list[Scalar]]:
-    name, values = read.column.name, read.values
+    name, values = read.column.name, read.values[heads]
     if read.bounds:
         raise read.field.refusal(first(present(read.bounds)) or 0, "is no value for a parameter.")
     codes, firsts = _in_order(pa.array(values.data, mask=values.missing))
     _check_count(len(firsts))
     whole = about.whole.get(name, {}) if about else {}
     stored: list[Scalar] = []
-    for row, value in zip(firsts.tolist(), values[firsts].to_list(read.column), strict=True):
+    for row, value in zip(heads[firsts].tolist(), values[firsts].to_list(read.column), strict=True):
         value = None if value != value else whole.get(value, value)
         try:
             if experiment:

@@ -72,11 +72,10 @@ def _is_new(row: Row, below: Sequence[Row]) -> bool:
     """Values come again further down, and names do not."""
     cells = {(at, cell.strip().lower()) for at, cell in enumerate(row) if cell.strip()}
     return not any(
-        (at, cell.strip().lower()) in cells
+        (at, cell.strip().lower()) in cells and not _is_value(cell)
         for later in below
         if later != row
         for at, cell in enumerate(later)
-        if not _is_value(cell)
     )
 
 

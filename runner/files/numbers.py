@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rollbook.files.coded import CODED, different
 from rollbook.files.spelling import NOT_FINITE
 
 EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
@@ -36,7 +37,7 @@ def marks_shown(arrays: Iterable[Any]) -> set[str]:
     """The decimal marks that some number in these strings can be read with alone."""
     shown = set()
     for array in arrays:
-        text = pc.utf8_trim_whitespace(array)
+        text = pc.utf8_trim_whitespace(different(array))
         fits = {m: pc.match_substring_regex(text, f"^{p.pattern}$") for m, p in _PATTERNS.items()}
         shown |= {m for m, o in _OTHER.items() if pc.any(pc.and_not(fits[m], fits[o])).as_py()}
     return shown
@@ -66,6 +67,9 @@ def plain_numbers(array: Any, *, trust_point: bool) -> Any:
     """
     if not len(array):
         return None
+    if array.type == CODED:
+        numbers = plain_numbers(array.dictionary, trust_point=trust_point)
+        return None if numbers is None else numbers.take(array.indices)
     numbers = _cast(array, trust_point)
     if numbers is None:
         text = pc.utf8_trim_whitespace(array)

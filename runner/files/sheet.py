@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from rollbook.errors import InputError, brief
 from rollbook.files.about import About
+from rollbook.files.coded import CODED
 from rollbook.files.spelling import cell_text
 from rollbook.limits import MAX_FILE_COLUMNS
 
@@ -29,7 +30,7 @@ class Field:
 
     @property
     def is_text(self) -> bool:
-        return bool(self.array.type == pa.large_string())
+        return self.array.type in (pa.large_string(), CODED)
 
     def refusal(self, row: int, why: str) -> InputError:
         value = self.array[row].as_py()

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rollbook.define.experiment import WideLayout
 from rollbook.errors import InputError, brief, counted
+from rollbook.files.coded import CODED, decoded, holds, taken
 from rollbook.files.sheet import Field, Sheet, spelled_out, strings
 from rollbook.files.spelling import MISSING_WORDS, cell_text, folded
 from rollbook.files.wide_names import split_wide_name
@@ -34,11 +35,10 @@ class _Block:
 
 
 def _is_filled(field: Field) -> Any:
-    filled = field.array.is_valid()
-    if field.is_text and not field.literal:
-        words = pc.utf8_lower(pc.utf8_trim_whitespace(field.array))
-        filled = pc.and_not(filled, pc.is_in(words, strings(list(_GAPS))))
-    return filled.to_numpy(zero_copy_only=False)
+    if field.literal or not field.is_text:
+        return field.array.is_valid().to_numpy(zero_copy_only=False)
+    gaps = strings([*_GAPS, None])
+    return ~holds(field.array, lambda t: pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(t)), gaps))
 
 
 def in_layout(sheet: Sheet, layout: WideLayout) -> int:
@@ -87,22 +87,28 @@ def stack_general(sheet: Sheet) -> Sheet | None:
 
 
 def _stacked(sheet: Sheet, blocks: Sequence[_Block], numbers: Field | None) -> Sheet:
-    owners = np.repeat(np.arange(len(blocks)), [len(block.rows) for block in blocks])
-    rows = np.concatenate([block.rows for block in blocks])
+    sizes = [len(block.rows) for block in blocks]
+    ends = np.cumsum(sizes)
 
     def parameter(name: str) -> Field:
-        texts = strings([block.params[name] for block in blocks]).take(owners)
+        own = [(block.params[name], len(block.rows)) for block in blocks if len(block.rows)]
+        coded = strings([text for text, _ in own]).dictionary_encode()
+        codes = np.repeat(coded.indices.to_numpy(), [size for _, size in own])
+        texts = pa.DictionaryArray.from_arrays(codes, coded.dictionary, safe=False)
         return Field(name, texts, lambda _: f"the header, parameter {name}")
 
     def outcome(name: str, sources: Sequence[Field | None]) -> Field:
         def where(row: int) -> str:
-            source = sources[owners[row]]
-            return source.where(int(rows[row])) if source else f"column {name}"
+            at = int(np.searchsorted(ends, row, "right"))
+            source = sources[at]
+            return source.where(int(blocks[at].rows[row - ends[at]])) if source else name
 
         parts = [
-            source.array.take(block.rows) if source else pa.nulls(len(block.rows))
+            taken(source.array, block.rows) if source else pa.nulls(len(block.rows))
             for source, block in zip(sources, blocks, strict=True)
         ]
+        if any(part.type != CODED for part in parts):
+            parts = list(map(decoded, parts))
         typed = [
             (s, part)
             for s, part in zip(sources, parts, strict=True)

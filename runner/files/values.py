@@ -14,6 +14,7 @@ from rollbook.columns import Column
 from rollbook.db.rounds import Values, narrowed
 from rollbook.errors import brief, suggest
 from rollbook.files import numbers, spelling
+from rollbook.files.coded import CODED, holds
 from rollbook.files.sheet import Field, Sheet, spelled_out
 from rollbook.limits import MAX_TEXT
 
@@ -169,10 +170,12 @@ class _Distinct:
     """A column's different strings, in the order in which they first come."""
 
     def __init__(self, field: Field) -> None:
-        lengths = pc.utf8_length(field.array).fill_null(0).to_numpy()
-        if (row := first(lengths > MAX_TEXT + 1)) is not None:  # one more, for its apostrophe
+        is_long = holds(field.array, lambda cells: pc.greater(_lengths(cells), MAX_TEXT + 1))
+        if (row := first(is_long)) is not None:  # one more is allowed, for an apostrophe
             raise field.refusal(row, _TOO_LONG)
-        encoded = pc.dictionary_encode(field.array, null_encoding="encode")
+        encoded = field.array
+        if encoded.type != CODED:
+            encoded = pc.dictionary_encode(encoded, null_encoding="encode")
         found = encoded.dictionary.to_pylist()
         self.field = field
         self.codes: NDArray[Any] = encoded.indices.to_numpy()
@@ -185,10 +188,14 @@ class _Distinct:
     def spread(self, data: NDArray[Any], known: NDArray[np.bool_]) -> Values:
         """From something for each different string to something for each row."""
         data = narrowed(np.where(known, data, data.dtype.type(0)))
-        return Values(data[self.codes], None if known.all() else ~known[self.codes])
+        return Values(data.take(self.codes), None if known.all() else (~known).take(self.codes))
 
 
 _TOO_LONG = f"is longer than the limit of {MAX_TEXT:,} characters. Shorten it."
+
+
+def _lengths(cells: Any) -> Any:
+    return pc.utf8_length(cells).fill_null(0)
 
 
 def _native(array: Any, wanted: str | None) -> tuple[Any, Values] | None:

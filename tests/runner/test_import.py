@@ -165,7 +165,7 @@ def test_a_workbook_is_read_below_its_title(lab, tmp_path):
     rows = [["Dice"], [], ["One_D20", "Two_D20"], [3, 1], [">50", 10], [None, 2]]
     run = lab.import_rounds(workbook(tmp_path / "a.xlsx", rows))
     assert list(run.table("tally")["value"]) == [3, ">50", 1, 2, 10]
-    with pytest.raises(rollbook.InputError, match="row 5, column Two_D20: .*#DIV/0!"):
+    with pytest.raises(rollbook.InputError, match=r"row 5, column Two_D20: .*#DIV/0!"):
         lab.import_rounds(workbook(tmp_path / "b.xlsx", rows, B5="#DIV/0!"))
     with pytest.raises(rollbook.InputError, match="over the limit"):
         lab.import_rounds(workbook(tmp_path / "c.xlsx", rows, XFD1048576=1))

@@ -52,7 +52,7 @@ def test_a_difference_or_a_bias_cannot_be_known(run):
 @pytest.mark.parametrize("table", ["cumulative", "counts"])
 def test_a_cap_may_be_lowered_but_not_raised(run, table):
     assert run.table(table, cap=10)["n_rolls"].iloc[-1] == ">10"
-    with pytest.raises(rollbook.InputError, match="cannot be known.* more than 50"):
+    with pytest.raises(rollbook.InputError, match=r"cannot be known.* more than 50"):
         run.table(table, cap=51)
 
 

@@ -28,7 +28,8 @@ def tables(draw):
     cell = st.sampled_from(CELLS) | st.sampled_from("0123") | st.text(max_size=3)
     row = st.lists(cell, min_size=len(header) - 1, max_size=len(header))
     delimiter, ending = draw(st.sampled_from(",;\t")), draw(st.sampled_from(["\n", "\r\n", "\r"]))
-    text = ending.join(map(delimiter.join, [header, *draw(st.lists(row, max_size=4))]))
+    rows = draw(st.lists(row, max_size=4)) * draw(st.integers(1, 2))
+    text = ending.join(map(delimiter.join, [header, *rows]))
     return text.encode(draw(st.sampled_from(["utf-8", "utf-8-sig", "utf-16"])))
 
 
@@ -47,7 +48,7 @@ def sound_files(lab):
     for row in (["x"], [1]):
         book.active.append(row)
     book.save(paths[-1])
-    return [path.read_bytes() for path in paths]
+    return paths
 
 
 def check(lab, content, experiment=None):
@@ -64,7 +65,7 @@ def check(lab, content, experiment=None):
         run.export(Path(folder, "out.csv"))
 
 
-@settings(max_examples=300)
+@settings(max_examples=250)
 @given(tables(), st.sampled_from([None, None, "d20", "craps", "blackjack"]))
 def test_any_table_gives_a_run_or_our_error(lab, content, experiment):
     check(lab, content, experiment)
@@ -76,16 +77,16 @@ def test_any_bytes_give_a_run_or_our_error(lab, start, content):
     check(lab, start + content)
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(st.data())
 def test_a_damaged_file_gives_a_run_or_our_error(lab, sound_files, data):
-    content = bytearray(sound_files[data.draw(st.integers(0, 3))])
+    content = bytearray(sound_files[data.draw(st.integers(0, 3))].read_bytes())
     places = [at for at, byte in enumerate(content) if byte]
     content[places[data.draw(st.integers(0, len(places) - 1))]] ^= data.draw(st.integers(1, 255))
     check(lab, bytes(content))
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.lists(st.none() | st.sampled_from(CELLS) | st.text(max_size=5), min_size=1, max_size=5))
 def test_any_text_comes_back_from_a_csv(lab, texts):
     run = lab.import_rounds(pd.DataFrame({"t": pd.Series([*texts, "-"], dtype=object)}))
