@@ -29,7 +29,7 @@ def holds(array: Any, test: Callable[[Any], Any]) -> NDArray[np.bool_]:
         return answers
     if answers.all() or not answers.any():
         return np.full(len(array), answers.any())
-    return answers[array.indices.to_numpy()]
+    return np.asarray(answers.take(array.indices.to_numpy()))
 
 
 def taken(array: Any, rows: NDArray[np.intp]) -> Any:

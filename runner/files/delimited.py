@@ -144,7 +144,7 @@ def _tidy_arrays(
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(data)[skipped:]),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=4 * MAX_LINE_BYTES),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=MAX_LINE_BYTES),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=is_quoted),
             pyarrow.csv.ConvertOptions(
                 column_types=dict(zip(names, types, strict=True)), check_utf8=False

@@ -14,7 +14,8 @@ from rollbook.define.experiment import Experiment
 from rollbook.define.parameters import Parameter
 from rollbook.errors import InputError
 from rollbook.files.about import About
-from rollbook.files.values import Read, first, present
+from rollbook.files.distinct import first, present
+from rollbook.files.values import Read
 from rollbook.limits import MAX_CELLS
 
 

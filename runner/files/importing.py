@@ -18,13 +18,13 @@ from rollbook.define.loading import Loaded
 from rollbook.define.quantities import parse_seed
 from rollbook.errors import InputError, brief, counted
 from rollbook.files import grouping, recognising, stacking
+from rollbook.files.distinct import present
 from rollbook.files.grouping import Group
 from rollbook.files.reading import read_file
 from rollbook.files.recording import store
 from rollbook.files.roles import Roles, assign_roles
 from rollbook.files.sheet import Sheet
 from rollbook.files.typed import read_frame
-from rollbook.files.values import present
 from rollbook.limits import MAX_ROUND_GAPS
 from rollbook.text import assignments
 

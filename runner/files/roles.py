@@ -9,9 +9,10 @@ from rollbook.columns import ERROR, WARNING, Column, bounds_for
 from rollbook.db.rounds import Values
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError, brief
+from rollbook.files.distinct import first, present
 from rollbook.files.sheet import Field, Sheet
 from rollbook.files.spelling import folded
-from rollbook.files.values import Read, ValueReader, first, present
+from rollbook.files.values import Read, ValueReader
 from rollbook.limits import MAX_ROUNDS
 
 

@@ -7,19 +7,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from rollbook.columns import Column
 from rollbook.db.rounds import Values, narrowed
-from rollbook.errors import brief, suggest
+from rollbook.errors import brief
 from rollbook.files import numbers, spelling
-from rollbook.files.coded import CODED, holds
+from rollbook.files.distinct import Distinct, first, read_flags, read_texts
 from rollbook.files.sheet import Field, Sheet, spelled_out
-from rollbook.limits import MAX_TEXT
 
-_SHORT_FLAGS = {"t": True, "f": False, "y": True, "n": False, "1": True, "0": False}
-_DECLARED_FLAGS = spelling.FLAGS | _SHORT_FLAGS | {"1.0": True, "0.0": False}
 _AS_TEXT = "Correct it, or put an apostrophe before one of the others to read the column as text."
 
 
@@ -29,14 +24,6 @@ class Read:
     column: Column
     values: Values
     bounds: Values | None = None  # where a value is known only to be above a number
-
-
-def first(rows: NDArray[np.bool_]) -> int | None:
-    return int(rows.argmax()) if rows.any() else None
-
-
-def present(values: Values) -> NDArray[np.bool_]:
-    return np.ones(len(values), np.bool_) if values.missing is None else ~values.missing
 
 
 class ValueReader:
@@ -58,15 +45,15 @@ class ValueReader:
         if not field.is_text:
             texts = spelled_out(field.array.to_pylist())
             field = replace(field, array=texts, literal=False)
-        distinct = _Distinct(field)
+        distinct = Distinct(field)
         column = column or Column(field.name, self._kind(distinct))
         if column.kind == "str":
-            return Read(field, column, _texts(distinct, column))
+            return Read(field, column, read_texts(distinct, column))
         if column.kind == "bool":
-            return Read(field, column, _flags(distinct))
+            return Read(field, column, read_flags(distinct))
         return self._numbers(distinct, column, is_declared=kind is not None)
 
-    def _kind(self, distinct: "_Distinct") -> Any:
+    def _kind(self, distinct: Distinct) -> Any:
         if distinct.field.literal or any(map(spelling.is_marked, distinct.cells)):
             return "str"
         words = [cell.strip().lower() for cell in distinct.cells]
@@ -95,7 +82,7 @@ class ValueReader:
             )
         return "str"
 
-    def _numbers(self, distinct: "_Distinct", column: Column, *, is_declared: bool) -> Read:
+    def _numbers(self, distinct: Distinct, column: Column, *, is_declared: bool) -> Read:
         parts: dict[int, tuple[bool, str]] = {}
         for code, cell in enumerate(distinct.cells):
             if (word := spelling.unmarked(cell)).lower() not in spelling.MISSING_WORDS:
@@ -123,7 +110,7 @@ class ValueReader:
         return Read(distinct.field, column, distinct.spread(data, is_value), bounds)
 
     def _mark(
-        self, distinct: "_Distinct", parts: dict[int, tuple[bool, str]], *, is_whole: bool
+        self, distinct: Distinct, parts: dict[int, tuple[bool, str]], *, is_whole: bool
     ) -> str:
         """The column's decimal mark."""
         own = numbers.marks_shown([pa.array([digits for _, digits in parts.values()], pa.string())])
@@ -166,38 +153,6 @@ class ValueReader:
         return numbers.marks_shown(field.array for field in fields)
 
 
-class _Distinct:
-    """A column's different strings, in the order in which they first come."""
-
-    def __init__(self, field: Field) -> None:
-        is_long = holds(field.array, lambda cells: pc.greater(_lengths(cells), MAX_TEXT + 1))
-        if (row := first(is_long)) is not None:  # one more is allowed, for an apostrophe
-            raise field.refusal(row, _TOO_LONG)
-        encoded = field.array
-        if encoded.type != CODED:
-            encoded = pc.dictionary_encode(encoded, null_encoding="encode")
-        found = encoded.dictionary.to_pylist()
-        self.field = field
-        self.codes: NDArray[Any] = encoded.indices.to_numpy()
-        self.cells: list[str] = [cell or "" for cell in found]
-        self.null = found.index(None) if None in found else None
-
-    def refusal(self, code: int, why: str) -> Exception:
-        return self.field.refusal(int((self.codes == code).argmax()), why)
-
-    def spread(self, data: NDArray[Any], known: NDArray[np.bool_]) -> Values:
-        """From something for each different string to something for each row."""
-        data = narrowed(np.where(known, data, data.dtype.type(0)))
-        return Values(data.take(self.codes), None if known.all() else (~known).take(self.codes))
-
-
-_TOO_LONG = f"is longer than the limit of {MAX_TEXT:,} characters. Shorten it."
-
-
-def _lengths(cells: Any) -> Any:
-    return pc.utf8_length(cells).fill_null(0)
-
-
 def _native(array: Any, wanted: str | None) -> tuple[Any, Values] | None:
     """Typed values that are already of the kind wanted, or that convert with no loss."""
     is_whole = pa.types.is_integer(array.type)
@@ -227,36 +182,3 @@ def _problem(number: Decimal | None, column: Column, mark: str) -> str:
     if not number.is_finite() or number != number.to_integral_value():
         return "is not a whole number. Correct it."
     return "" if -(1 << 63) <= number < 1 << 63 else "does not fit 64 bits. Correct it."
-
-
-def _flags(distinct: _Distinct) -> Values:
-    words = [spelling.unmarked(cell).lower() for cell in distinct.cells]
-    for code, word in enumerate(words):
-        if word not in _DECLARED_FLAGS and word not in (*spelling.MISSING_WORDS, "nan"):
-            raise distinct.refusal(
-                code, "is neither yes nor no. Write true, false, yes, no, 1 or 0."
-            )
-    flags = np.array([_DECLARED_FLAGS.get(word, False) for word in words])
-    return distinct.spread(flags, np.array([word in _DECLARED_FLAGS for word in words]))
-
-
-def _texts(distinct: _Distinct, column: Column) -> Values:
-    by_case = {label.lower(): label for label in column.labels}
-    texts: list[str | None] = []
-    for code, cell in enumerate(distinct.cells):
-        text = cell if distinct.field.literal else spelling.unmarked(cell)
-        if len(text) > MAX_TEXT:
-            raise distinct.refusal(code, _TOO_LONG)
-        label = text if text in column.labels else by_case.get(text.strip().lower())
-        if code == distinct.null or not (distinct.field.literal or cell.strip()):
-            texts.append(None)
-        elif not column.labels:
-            is_gap = not distinct.field.literal and cell.strip() in spelling.MISSING_TEXT
-            texts.append(None if is_gap else text)
-        elif label is not None or text.lower() in (*spelling.MISSING_WORDS, "nan"):
-            texts.append(label)
-        else:
-            hint = suggest(text, column.labels)
-            raise distinct.refusal(code, f"is not a value of {column.name}. {hint}")
-    coded = Values.from_texts(texts, column.labels)
-    return replace(distinct.spread(coded.data, present(coded)), labels=coded.labels)
