@@ -34,14 +34,14 @@ def read_delimited(blocks: Iterator[bytes], known: Collection[str]) -> Sheet:
     notes: list[str] = []
     data = as_utf8(b"".join([head, *blocks]), notes)
     top = list(itertools.islice(_records(data, delimiter), header_at + 1 + _ROWS_SAMPLED))
-    header = top[header_at][1]
+    below = top[header_at + 1 :]
+    header = _whole_header(top[header_at][1], [row for _, row in below], delimiter)
     notes += title_notes([row for _, row in top], header_at)
 
     def body() -> Iterator[tuple[str, Row]]:
         records = itertools.islice(_records(data, delimiter), header_at + 1, None)
         return ((f"line {line}", row) for line, row in records if row)
 
-    below = top[header_at + 1 :]
     types = _array_types([row for _, row in below], len(header))
     arrays = _tidy_arrays(data, delimiter, below[0][0], types) if below else None
     if arrays is None:
@@ -73,7 +73,8 @@ def _layout(sample: bytes, known: Collection[str]) -> tuple[str, int]:
         if at is None or (len(rows[at]) == 1) != (delimiter == _ONE_COLUMN):
             continue
         below = [row for row in rows[at + 1 :] if extent(row)]
-        alike = sum(len(row) > 1 and extent(row) <= len(rows[at]) for row in below)
+        width = len(_whole_header(rows[at], below, delimiter))
+        alike = sum(len(row) > 1 and extent(row) <= width for row in below)
         if delimiter == _ONE_COLUMN and _is_split(rows[at][0], below):
             continue
         names = sum(folded(cell) in known for cell in rows[at])
@@ -83,6 +84,14 @@ def _layout(sample: bytes, known: Collection[str]) -> tuple[str, int]:
     if best is None:
         raise no_header()
     return best
+
+
+def _whole_header(header: Row, below: list[Row], delimiter: str) -> Row:
+    """R's write.table numbers the rows, and leaves no cell above the numbers."""
+    rows = [row for row in below if row]
+    counts = all(row[0] == str(n) and len(row) == len(header) + 1 for n, row in enumerate(rows, 1))
+    is_filled = any(extent(row) > len(header) for row in rows)
+    return ["", *header] if counts and is_filled and len(rows) > 1 and delimiter != "," else header
 
 
 def _is_split(name: str, below: list[Row]) -> bool:

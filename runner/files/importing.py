@@ -87,7 +87,8 @@ def _understand(
     roles = assign_roles(sheet, experiment)
     columns, values = _stored_columns(roles, experiment, sheet.notes)
     groups = grouping.cell_rows(roles.parameters, sheet.rows, experiment, about)
-    groups = _numbered(groups, roles, sheet.notes)
+    numbered = _numbered(groups, roles, sheet.notes)
+    groups = numbered or groups
     swept = _swept(sheet, groups, experiment)
     check_column_names([column.name for column in columns], swept)
     if about and about.partial:
@@ -103,7 +104,7 @@ def _understand(
         settings=Settings(
             recorded=True,
             installed=is_installed,
-            paired=bool(about and about.paired and roles.numbers),
+            paired=bool(about and about.paired and numbered),
             covariances=experiment.covariances if experiment else (),
         ),
     )
@@ -137,15 +138,16 @@ def _stored_columns(
     return columns, values
 
 
-def _numbered(groups: list[Group], roles: Roles, notes: list[str]) -> list[Group]:
+def _numbered(groups: list[Group], roles: Roles, notes: list[str]) -> list[Group] | None:
+    """With the file's own round numbers, if it has any that can be kept."""
     if roles.numbers is None:
-        return groups
+        return None
     most = MAX_ROUND_GAPS // len(groups) + 10
     found = [grouping.numbered(group, roles.numbers, most) for group in groups]
     if all(found):
         return [group for group in found if group]
     notes.append("The round numbers have many gaps, so the rounds were numbered afresh from 0.")
-    return groups
+    return None
 
 
 def _swept(sheet: Sheet, groups: list[Group], experiment: Experiment | None) -> tuple[str, ...]:

@@ -42,7 +42,11 @@ def recognise(sheet: Sheet, installed: Mapping[str, Experiment]) -> str | None:
     if len(fitting) == 1 and _is_certain(names, fitting[0], installed[fitting[0]]):
         return fitting[0]
     for name, experiment in installed.items():
-        if experiment.columns and {folded(column.name) for column in experiment.columns} <= names:
+        outcomes, layout = (
+            {folded(c.name) for c in experiment.columns or ()},
+            experiment.declared.wide,
+        )
+        if (outcomes and outcomes <= names) or (layout and in_layout(sheet, layout)):
             sheet.notes.append(
                 f"If these are rounds of {name}, --experiment {name} gives its tables."
             )

@@ -82,6 +82,8 @@ def test_the_command_prints_the_table_or_refuses_without_making_a_database(shell
         "sep=;\nx;ok\n1,5;WAHR\n\N{MINUS SIGN}2;FALSCH\n;\n",
         "Results, week 3\nx,ok\n1.5,true\n-2,false\n",
         "Results, March 3, 2024\n\nx,ok\n1.5,true\n-2,false\n",
+        '"x" "ok"\n"1" 1.5 TRUE\n"2" -2 FALSE\n',
+        "x\tok\n1\t1.5\tTRUE\n2\t-2\tFALSE\n",
         "# by hand\n\n x | ok \n\n 1.5 | true \n | \n -2 | false \n",
         '"x", "ok"\n"1,5", "TRUE"\n"-2", "FALSE"\n',
         ",x,ok,\n0,1.5,True,\n1,-2e0,False,\n",
