@@ -49,7 +49,11 @@ def export(
         schema, batches = layouts.general_wide_rows(snapshot)
         left_out = assignments(unusual)
     else:
-        schema, batches = layouts.long_rows(snapshot, unusual)
+        # Nor would it know the experiment by one outcome with a name such as "total".
+        names = [column.name for column in about.columns]
+        is_vague = len(names) == 1 and not about.swept and names != [about.experiment]
+        fixed = about.fixed if is_text and about.installed and is_vague else unusual
+        schema, batches = layouts.long_rows(snapshot, fixed)
         left_out = []
     if left_out:
         notes.append(f"The wide layout leaves out {', '.join(left_out)}.")

@@ -102,7 +102,12 @@ def write_parquet(path: Path, schema: Any, batches: Iterable[Any]) -> None:
     with (
         path.open("wb") as file,
         pq.ParquetWriter(
-            file, schema, use_dictionary=repeating, column_encoding=deltas, write_page_checksum=True
+            file,
+            schema,
+            use_dictionary=repeating,
+            column_encoding=deltas,
+            write_page_checksum=True,
+            write_batch_size=1 << 14,
         ) as writer,
         ThreadPoolExecutor(1) as pool,  # writes one group while the next is unpacked
     ):

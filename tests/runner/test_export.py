@@ -100,6 +100,13 @@ def test_a_declared_wide_layout_gives_the_same_tables(played, lab, tmp_path, nam
         pd.testing.assert_frame_equal(back.table(table), played[name].table(table))
 
 
+def test_a_parameter_tells_the_experiment_where_its_one_outcome_cannot(lab, tmp_path):
+    run = lab.import_rounds(pd.DataFrame({"n_rolls": [3, 4]}), experiment="d20")
+    path = exported(run, tmp_path, "csv")
+    assert path.read_text() == "advantage,round,n_rolls\nFalse,0,3\nFalse,1,4\n"
+    assert lab.import_rounds(path).experiment == "d20"
+
+
 def test_wide_files_have_a_column_for_each_cell(played, tmp_path):
     hands = pd.read_csv(exported(played["blackjack"], tmp_path, "csv", wide=True))
     assert list(hands) == [f"hits_{hit}" for hit in range(14, 19)]
