@@ -110,6 +110,13 @@ class Snapshot:
                 f"{counted(short, 'cell')} reached --rounds before the standard error asked for. "
                 "Resume with more --rounds."
             )
+        for column in self.run.columns:
+            if column.bounds_of and (bounded := self._count(column.name)):
+                notes.append(
+                    f"{column.bounds_of} is known only to be above a bound in "
+                    f"{counted(bounded, 'round')}. There, rounds and sql give it as NULL and the "
+                    f"bound as {column.name}, so an average of it is too low."
+                )
         if self.run.settings.unrepeatable:
             notes.append(f"{name} is marked unrepeatable: its seed does not determine its rounds.")
         if self._code_versions > 1:

@@ -81,3 +81,8 @@ def test_rounds_show_the_bound_in_a_column_of_its_own(run, lab):
 def test_bounds_are_exported_as_bounds(run, lab, tmp_path, form, wide):
     run.export(tmp_path / f"out.{form}", wide=wide)
     assert digest(lab, lab.import_rounds(tmp_path / f"out.{form}").name) == digest(lab, run.name)
+
+
+def test_sql_and_rounds_say_that_null_is_not_a_gap(run):
+    for table in (run.rounds(), run.sql("SELECT avg(n_rolls) FROM rounds")):
+        assert "above a bound in 3 rounds" in table.attrs["notes"][0]
