@@ -1,12 +1,15 @@
 """Users' text, made safe to show."""
 
+import math
 import re
 import shlex
 from collections.abc import Mapping
+from decimal import Decimal
 
 from rollbook.columns import Scalar
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_TYPED_BACK = ("round", "id")  # so shown without separators
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
@@ -35,6 +38,20 @@ def spelled(value: Scalar) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     return "none" if value is None else str(shown(value)).replace(",", "\\,")
+
+
+def written(value: object, column: str) -> str:
+    """A table's value as people read it."""
+    if isinstance(value, bool):
+        return spelled(value)
+    if isinstance(value, Decimal) and value == int(value):
+        value = int(value)
+    if isinstance(value, int):
+        return str(value) if column in _TYPED_BACK else f"{value:,}"
+    if isinstance(value, float):
+        whole_digits = int(math.log10(abs(value))) + 1 if 1000 <= abs(value) < 1e12 else 2
+        return f"{value:,.{whole_digits + 4}g}"
+    return "" if value is None else str(value)
 
 
 def assignments(params: Mapping[str, Scalar]) -> list[str]:

@@ -33,3 +33,6 @@ def bankroll(
 def covers_first_bet(start: int, bet: int, games: int) -> None:
     if start < bet:
         raise ValueError(f"start={start} does not cover bet={bet}. Bring more, or bet less.")
+
+
+bankroll.possible(final=rollbook.Between(0), games_played=rollbook.Between(1))

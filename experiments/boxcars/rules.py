@@ -22,3 +22,6 @@ def boxcars(
         else:
             dice.note("Throw {}.", throw)
     return Boxcars(count)
+
+
+boxcars.possible(boxcars=rollbook.Between(0))

@@ -177,3 +177,6 @@ def settle(cards: rollbook.Stream, mine: int, theirs: int, stake: int) -> int:
         return 0
     cards.note("The player wins {}, with {} to the dealer's {}.", stake, mine, theirs)
     return stake
+
+
+casino_blackjack.possible(hands=rollbook.Between(1), first_bets=rollbook.Between(1))

@@ -65,7 +65,7 @@ def edge_plot(ax: Any, results: rollbook.Results) -> None:
             label=_described(cells[0].swept, without=across),
         )
     ax.axhline(0, color="0.5", linewidth=0.8)
-    ax.set(xlabel=across, ylabel="House edge, % of first bets (95% interval)")
+    ax.set(title="House edge, with 95% intervals", xlabel=across, ylabel="Loss, in % of first bets")
     if not is_number:
         ax.margins(x=0.25)
     elif len(values[across]) <= MOST_LABELS:

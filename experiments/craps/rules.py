@@ -33,3 +33,6 @@ def craps(dice: rollbook.Stream) -> Craps:
             dice.note("Rolls 7 before the point: the player loses.")
             return Craps(False, rolls, point)
         dice.note("Rolls {}.", total)
+
+
+craps.possible(rolls=rollbook.Between(1), point=rollbook.Between(0, 10))

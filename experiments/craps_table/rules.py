@@ -54,3 +54,6 @@ def can_be_played(bankroll: int, unit: int, strategy: str, goal: int | None, **_
 
 
 craps_table.exact(law.exact_means)
+craps_table.possible(
+    **dict.fromkeys(("wagered", "rolls", "lowest", "highest", "longest_hand"), rollbook.Between(0))
+)

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
 from rollbook.cli.options import Format
-from rollbook.text import printable, spreadsheet_text
+from rollbook.text import printable, spreadsheet_text, written
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,7 +20,6 @@ Row = Sequence[Any]
 
 _ROWS_MEASURED = 2000  # a longer stream is aligned a page at a time
 _NEGATIVE_INTEGER = re.compile(r"-\d+", re.ASCII)
-_TYPED_BACK = ("round", "id", "seed")  # shown without separators
 
 
 def data_stream() -> TextIO:
@@ -88,16 +87,8 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float | decimal.Decimal) and not isinstance(value, bool)
 
 
-def _as_text(value: Any, column: str) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, decimal.Decimal) and value == int(value):
-        value = int(value)
-    if isinstance(value, int):
-        return str(value) if abs(value) < 10_000 or column in _TYPED_BACK else f"{value:,}"
-    if isinstance(value, float):
-        return f"{value:.6g}" if abs(value) < 1e3 else f"{value:,.10g}"
-    return "" if value is None else printable(str(value), one_line=True)
+def _as_text(value: object, column: str) -> str:
+    return printable(written(value, column), one_line=True)
 
 
 def _write_csv(columns: Sequence[str], rows: Iterator[Row], out: TextIO) -> None:

@@ -81,7 +81,7 @@ class Experiment:
         if len(slots) < leading:
             needs = "a random stream" if batch is None else "a Generator and a size"
             raise InputError(f"{self.name} must take {needs} before its parameters.")
-        hints = _hints(function, [*(slot.name for slot in slots[leading:]), "return"])
+        hints = resolved_hints(function, [*(slot.name for slot in slots[leading:]), "return"])
         self.parameters = read_parameters(slots[leading:], hints)
         try:
             self.columns = declared_columns(hints.get("return"))
@@ -206,7 +206,7 @@ class Experiment:
         }
 
 
-def _hints(function: Function, names: Sequence[str]) -> dict[str, Any]:
+def resolved_hints(function: Function, names: Sequence[str]) -> dict[str, Any]:
     """Resolved one at a time, so that a name imported only for type checkers does no harm."""
     hints: dict[str, Any] = {}
     written = inspect.get_annotations(inspect.unwrap(function))

@@ -1,13 +1,12 @@
 """Text and tables as HTML. All that comes from a run passes through `escaped`."""
 
 import html
-import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from rollbook.errors import RollbookError, counted
 from rollbook.query.results import Results
-from rollbook.text import printable
+from rollbook.text import printable, written
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,16 +41,6 @@ def table_markup(table: "pd.DataFrame", most: int) -> str:
 
 def cut_note(table: "pd.DataFrame", most: int) -> list[str]:
     return [f"These are the first {most} of {len(table):,} rows."] if len(table) > most else []
-
-
-def written(value: object, name: str) -> str:
-    if isinstance(value, float):
-        whole_digits = int(math.log10(abs(value))) + 1 if 1000 <= abs(value) < 1e12 else 0
-        return f"{value:,.{whole_digits + 4 if whole_digits else 6}g}"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    is_count = isinstance(value, int) and name != "round"  # a round's number gets typed back
-    return "" if value is None else f"{value:,}" if is_count else str(value)
 
 
 def notebook_view(results: Results) -> str:

@@ -9,13 +9,14 @@ from rollbook.errors import DamageError, InputError, RollbookError, counted
 from rollbook.output_files import whole_file
 from rollbook.present import canvas
 from rollbook.present.finding import finding
-from rollbook.present.markup import cut_note, escaped, paragraphs, table_markup, written
+from rollbook.present.markup import cut_note, escaped, paragraphs, table_markup
 from rollbook.present.measure import pick_column
 from rollbook.present.page import page
 from rollbook.present.plots import draw, explaining, plots_of
 from rollbook.present.recipe import recipe
 from rollbook.query import overview
 from rollbook.query.results import Results, options_of, tables_of
+from rollbook.text import written
 
 MOST_ROWS = 200
 MOST_COLUMNS = 4  # that get plots of their own

@@ -38,11 +38,14 @@ def experiments_table(experiments: Sequence[tuple[str, Experiment]]) -> "pd.Data
             " ".join(_usage(experiment, parameter) for parameter in experiment.parameters.values()),
             ", ".join(column.name for column in experiment.columns or ()),
             ", ".join(tables_of(experiment)),
+            ", ".join(experiment.declared.plots),
             "; ".join(f"{p.name}: {p.accepts}" for p in experiment.parameters.values()),
         )
         for name, experiment in experiments
     ]
-    return frame(rows, ("name", "description", "parameters", "columns", "tables", "accepts"))
+    return frame(
+        rows, ("name", "description", "parameters", "columns", "tables", "plots", "accepts")
+    )
 
 
 def _usage(experiment: Experiment, parameter: Parameter) -> str:

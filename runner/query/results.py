@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from rollbook.define.experiment import Experiment, TableSpec, _hints
+from rollbook.define.experiment import Experiment, TableSpec, resolved_hints
 from rollbook.define.parameters import Parameter, read_parameters
 from rollbook.errors import InputError, RollbookError, brief, suggest
 from rollbook.query.cells import Cell, Note
@@ -125,7 +125,7 @@ def _rows(
 def options_of(function: Callable[..., Any], leading: int = 1) -> dict[str, Parameter]:
     """The parameters of a table's or a plot's function, after those that the runner fills."""
     slots = list(inspect.signature(function).parameters.values())[leading:]
-    return read_parameters(slots, _hints(function, [slot.name for slot in slots]))
+    return read_parameters(slots, resolved_hints(function, [slot.name for slot in slots]))
 
 
 def checked_options(

@@ -86,3 +86,17 @@ def test_bounds_are_exported_as_bounds(run, lab, tmp_path, form, wide):
 def test_sql_and_rounds_say_that_null_is_not_a_gap(run):
     for table in (run.rounds(), run.sql("SELECT avg(n_rolls) FROM rounds")):
         assert "above a bound in 3 rounds" in table.attrs["notes"][0]
+
+
+def test_plots_never_take_a_bound_for_a_value(run):
+    with pytest.raises(rollbook.InputError):
+        run.plot("convergence")
+    with pytest.warns(rollbook.ResultWarning) as notes:
+        run.plot("histogram")
+    assert any("recorded only as above a bound" in str(note.message) for note in notes)
+
+
+def test_a_game_s_impossible_value_is_refused(lab, tmp_path):
+    (tmp_path / "craps.csv").write_text("won,rolls,point\nyes,1,0\nno,-3,4\n")
+    with pytest.raises(rollbook.InputError, match=r"line 3.*rolls"):
+        lab.import_rounds(tmp_path / "craps.csv", experiment="craps")
