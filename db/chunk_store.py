@@ -19,6 +19,7 @@ _LAST_STOP_BEFORE = (
     .order_by(Chunk.start.desc())
     .limit(1)
 )
+_INSERT = insert(Chunk)
 _BLOB = select(Chunk.checksum, Chunk.data).where(
     Chunk.id == bindparam("id"), func.length(Chunk.data) <= 2 * MAX_CHUNK_BYTES
 )
@@ -44,22 +45,32 @@ def stored_bytes(connection: Connection, run: RunRecord) -> int:
 
 def read_blob(database: Database, run: RunRecord, cell: CellRecord, chunk: ChunkRef) -> bytes:
     """Each in a transaction of its own, so that a slow reader never holds up the log."""
+    with database.reading() as connection:
+        return checked_blob(connection, run, cell, chunk)[0]
+
+
+def checked_blob(
+    connection: Connection, run: RunRecord, cell: CellRecord, chunk: ChunkRef
+) -> tuple[bytes, int]:
+    """With its checksum."""
     from rollbook.db import codec
 
-    with database.reading() as connection:
-        row = connection.execute(_BLOB, {"id": chunk.id}).first()
+    row = connection.execute(_BLOB, {"id": chunk.id}).first()
     if row is None:
         raise _damaged(run, chunk, "it is too large, or was deleted while being read")
     data = row.data if isinstance(row.data, bytes) else b""
     if codec.checksum(data, cell.key, chunk.start, chunk.stop) != row.checksum:
         raise _damaged(run, chunk, "its checksum does not match")
-    return data
+    return data, row.checksum
 
 
 def read_rounds(database: Database, run: RunRecord, cell: CellRecord, chunk: ChunkRef) -> Rounds:
+    return decoded(read_blob(database, run, cell, chunk), run, chunk)
+
+
+def decoded(data: bytes, run: RunRecord, chunk: ChunkRef) -> Rounds:
     from rollbook.db import codec
 
-    data = read_blob(database, run, cell, chunk)
     try:
         return codec.decode(data, chunk.start, chunk.stop, run.columns)
     except DamageError as error:
@@ -74,6 +85,15 @@ def tally_chunks(
         rounds = read_rounds(database, run, cell, chunk)
         tallies = add_tallies(tallies, tally_rounds(rounds, run.columns, run.settings.covariances))
     return tallies
+
+
+def insert_chunk(
+    connection: Connection, cell_id: int, span: range, data: bytes, checksum: int
+) -> ChunkRef:
+    """The caller sees to overlaps and tallies."""
+    place = {"cell_id": cell_id, "start": span.start, "stop": span.stop}
+    added = connection.execute(_INSERT, place | {"checksum": checksum, "data": data})
+    return ChunkRef(added.lastrowid, cell_id, span.start, span.stop)
 
 
 def drop_chunks(connection: Connection, chunks: Iterable[ChunkRef]) -> None:
@@ -131,10 +151,8 @@ class ChunkWriter:
                     f"rounds {chunk.start} to {chunk.stop - 1} are already stored, so another "
                     "process must be writing to this run. Stop it, then resume."
                 )
-            place = {"cell_id": cell, "start": chunk.start, "stop": chunk.stop}
-            connection.execute(
-                insert(Chunk), place | {"checksum": chunk.checksum, "data": chunk.data}
-            )
+            span = range(chunk.start, chunk.stop)
+            insert_chunk(connection, cell, span, chunk.data, chunk.checksum)
             self.done[cell] = self.done.get(cell, 0) + chunk.stop - chunk.start
             self.tallies[cell] = add_tallies(self.tallies.get(cell, {}), chunk.tallies)
         cells = [(cell, self.done[cell], self.tallies[cell]) for cell in before]

@@ -9,6 +9,8 @@ from rollbook.columns import Column, Params
 from rollbook.db.rounds import Rounds
 from rollbook.db.tally import Pairs, Tallies, tally_rounds
 
+MAX_SHARDS = 100_000
+
 
 def now() -> str:
     return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
@@ -27,6 +29,16 @@ class Settings:
     inferred: bool = False  # the columns came from the first rounds, not from annotations
     until_se: dict[str, float] = field(default_factory=dict)
     covariances: tuple[tuple[str, str], ...] = ()
+    shard: int = 0  # from 1; 0 in a whole run, and in one merged from shards
+    shards: int = 0  # how many the study was cut into
+    shard_totals: list[int] = field(default_factory=list)  # each --rounds that they divided
+
+    def __post_init__(self) -> None:
+        numbers = (self.shard, self.shards, *self.shard_totals)
+        if any(type(n) is not int for n in numbers) or not (
+            0 <= self.shard <= self.shards <= MAX_SHARDS
+        ):
+            raise ValueError("its shard is not valid")
 
 
 @dataclass(frozen=True)

@@ -62,6 +62,7 @@ class Lab:
         paired: bool | None = None,
         until_se: Mapping[str, float | str] | None = None,
         unrepeatable: bool | None = None,
+        shard: str | tuple[int, int] | None = None,
         **options: Unpack[Options],
     ) -> Run:
         """Play an experiment, or continue the run of this name.
@@ -89,7 +90,7 @@ class Lab:
         study.pop("cells", None)
         options = {"on_error": study.pop("on_error", None), **_given(options)}  # type: ignore[typeddict-item]
         shaping = {"rounds": rounds, "seed": seed, "name": name, "paired": paired}
-        shaping |= {"until_se": until_se, "unrepeatable": unrepeatable}  # type: ignore[dict-item]
+        shaping |= {"until_se": until_se, "unrepeatable": unrepeatable, "shard": shard}  # type: ignore[dict-item]
         request = Request.checked(options, grid=grid, **shaping | study | _given(shaping))
         return self._launch(loaded, request)
 
@@ -138,6 +139,22 @@ class Lab:
         record, notes = import_rounds(self.path, source, name, loaded, seed, launch)
         announce(notes)
         return Run(self.path, record, loaded)
+
+    def merge(
+        self,
+        files: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
+        *,
+        run: str | None = None,
+        name: str | None = None,
+    ) -> "pd.DataFrame":
+        """Add the runs in these files, joining those of one name. A row for each run.
+
+        `run` takes only the run of that name, and `name` stores it under another.
+        """
+        from rollbook.api.merging import merge
+
+        given = [files] if isinstance(files, str | os.PathLike) else files
+        return announced(merge(self.path, [Path(file).expanduser() for file in given], run, name))
 
     def runs(self) -> "pd.DataFrame":
         return frame(self._run_rows(), overview.RUN_COLUMNS)

@@ -34,6 +34,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "export": files.export,
     "import": files.import_rounds,
     "verify": upkeep.verify,
+    "merge": upkeep.merge,
     "backup": upkeep.backup,
     "delete": upkeep.delete,
     "new": starter.new,

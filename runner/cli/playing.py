@@ -12,6 +12,9 @@ Assignments = Annotated[
     Argument(metavar="[NAME=VALUE]...", help="Parameters. Sweeps: n=5,10,30 or hit=14..18."),
 ]
 Jobs = Annotated[str | None, Option(metavar="N", help="Most workers. Default: all usable cores.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Play on this Dask cluster, as in tcp://HOST:8786.")
+]
 ChunkSize = Annotated[
     str | None, Option(metavar="N", help="Most rounds in a commit. Default: adapts to their speed.")
 ]
@@ -59,7 +62,11 @@ def run(
         bool,
         Option("--unrepeatable", help="Allow a function that does not repeat, as for timings."),
     ] = False,
+    shard: Annotated[
+        str | None, Option(metavar="K/N", help="Play only this share of each cell, for merge.")
+    ] = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     chunk_size: ChunkSize = None,
     max_time: MaxTime = None,
     round_timeout: RoundTimeout = None,
@@ -83,6 +90,7 @@ def run(
         paired=paired or None,
         until_se=goals,
         unrepeatable=unrepeatable or None,
+        shard=shard,
         **_options(locals()),
     )
     print_frame(finished.table(), form)
@@ -95,6 +103,7 @@ def resume(
     rounds: Annotated[str | None, Option(metavar="N", help="A new total for each cell.")] = None,
     code: Code = None,
     jobs: Jobs = None,
+    scheduler: Scheduler = None,
     chunk_size: ChunkSize = None,
     max_time: MaxTime = None,
     round_timeout: RoundTimeout = None,

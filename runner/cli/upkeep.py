@@ -1,5 +1,6 @@
-"""The commands that check, copy and prune a database."""
+"""The commands that check, join, copy and prune a database."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -31,6 +32,23 @@ def verify(
     print_frame(table, form)
     if not table["ok"].all():
         raise typer.Exit(1)
+
+
+def merge(
+    files: Annotated[
+        list[Path], Argument(metavar="FILE...", help="Shards or other databases. Never changed.")
+    ],
+    run: Annotated[
+        str | None, Option(metavar="NAME", help="Take only this run. Default: all.")
+    ] = None,
+    name: Annotated[
+        str | None, Option(metavar="TEXT", help="Store the run under this name.")
+    ] = None,
+    db: Db = None,
+    form: As = Format.table,
+) -> None:
+    """Join shards, or bring in the runs of other files."""
+    print_frame(open_lab(db).merge(files, run=run, name=name), form)
 
 
 def backup(out: Out, force: Force = False, db: Db = None) -> None:

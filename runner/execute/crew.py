@@ -32,6 +32,11 @@ class Crew:
             self._losses = self._losses + 1 if isinstance(answer, Lost) else 0
         return answers
 
+    def wait_for_a_worker(self) -> None:
+        while not self.pool.workers:
+            self.watch.check()
+            self.collect()
+
     def judge(self, task: Task, lost: Lost) -> Failure | None:
         """A failure once a round is to blame. Until then the task should be tried again."""
         self.watch.check()  # a signal to the whole group kills workers too

@@ -4,6 +4,7 @@ import contextlib
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -14,16 +15,17 @@ from rollbook.db.records import CellRecord, ChunkRef, LaunchRecord, RunRecord
 from rollbook.define.fingerprint import fingerprint
 from rollbook.define.loading import Loaded
 from rollbook.errors import InputError, Interrupted, RollbookError, RunFailed, counted
-from rollbook.execute import advice, checks, provenance, shipping, targets
+from rollbook.execute import advice, checks, provenance, sharding, shipping, targets
 from rollbook.execute.coordinator import Coordinator
 from rollbook.execute.crew import Crew, RoundFailed
+from rollbook.execute.dask_client import connected
 from rollbook.execute.holding import hold
 from rollbook.execute.local_pool import LocalPool
 from rollbook.execute.plan import Plan
 from rollbook.execute.reporting import Reporter, rate_text
 from rollbook.execute.request import Request
 from rollbook.execute.stopping import StopWatch, TimeIsUp
-from rollbook.execute.tasks import Pool
+from rollbook.execute.tasks import Pool, PoolLost
 
 
 @dataclass(frozen=True)
@@ -38,10 +40,17 @@ class _Stored:
 
 def launch(path: Path, loaded: Loaded, request: Request, reporter: Reporter) -> RunRecord:
     """Continues the run of that name if there is one."""
+    if request.shard and request.name is None:
+        assert request.seed is not None
+        name = sharding.default_name(targets.experiment_name(loaded), request.seed)
+        request = replace(request, name=name)
     if request.name is not None:
         run_store.check_run_name(request.name)
     attempt = _Launch(path, loaded, request, reporter)
-    with Database(path, create=True) as database, contextlib.ExitStack() as held:
+    with contextlib.ExitStack() as held:
+        if request.scheduler is not None:
+            attempt.client = held.enter_context(connected(request.scheduler))
+        database = held.enter_context(Database(path, create=True))
         with database.writing() as connection:
             attempt.claim(connection, held)
         attempt.finish(database)
@@ -56,10 +65,18 @@ class _Launch:
         self.path, self.loaded, self.request, self.reporter = path, loaded, request, reporter
         self.stored: _Stored | None = None
         self.changed = False
+        self.client: Any = None
         if request.grid:  # so that bad input is refused before a file is made
             self.run, self.cells = targets.new_run(loaded, request)
             if self.run.columns:
                 checks.check_columns(self.run)
+        self._pack(compiled=loaded.experiment.compile and request.compile is not False)
+
+    def _pack(self, *, compiled: bool) -> None:
+        loaded = self.loaded
+        code = None if loaded.versioned else fingerprint(loaded.experiment, compiled=compiled)
+        self.package = shipping.pack(loaded, code, compiled=compiled)
+        self.record = provenance.launch_record(loaded, code, self.path)
 
     def claim(self, connection: Connection, held: contextlib.ExitStack) -> None:
         """Lock the run and write down its target, in one transaction."""
@@ -69,9 +86,9 @@ class _Launch:
             targets.check_same_experiment(found, self.loaded)
             held.enter_context(hold(self.path, connection, found))
             stored = self.stored = _read_stored(connection, found)
-            reached = max((chunk.stop for _, chunk in stored.chunks), default=0)
+            chunks = [chunk for _, chunk in stored.chunks]
             self.run, self.cells = targets.continued_run(
-                found, stored.cells, reached, self.loaded, self.request
+                found, stored.cells, chunks, self.loaded, self.request
             )
             if self.run.columns:
                 checks.check_columns(self.run)
@@ -87,13 +104,8 @@ class _Launch:
 
     def _describe_code(self, connection: Connection) -> None:
         compiled, stored = self.run.settings.compiled, self.stored
-        code = (
-            None
-            if self.loaded.versioned
-            else fingerprint(self.loaded.experiment, compiled=compiled)
-        )
-        self.package = shipping.pack(self.loaded, code, compiled=compiled)
-        self.record = provenance.launch_record(self.loaded, code, self.path)
+        if compiled != self.package.compiled:  # the run was started with --no-compile
+            self._pack(compiled=compiled)
         if not (stored and stored.chunks):
             run_store.forget_launches(connection, self.run)
             run_store.add_launch(connection, self.run, self.record)
@@ -116,11 +128,15 @@ class _Launch:
         return sum(max(cell.target - cell.done, 0) for cell in self.cells)
 
     def finish(self, database: Database) -> None:
-        run, resume = self.run, advice.command_for("resume", self.run, self.path)
+        run, resume = self.run, self._resume_command()
         if not self._missing():
             self.reporter.note(f"{run.name!r} is already complete.")
             return
         cells = f" in each of {len(self.cells):,} cells" if len(self.cells) > 1 else ""
+        if shard := run.settings.shard:
+            cells += (
+                f", of which shard {shard}/{run.settings.shards} plays {self.cells[0].target:,}"
+            )
         self.reporter.note(
             f"{'Continuing' if self.stored else 'Starting'} {run.name!r}: {run.experiment}, "
             f"seed {run.seed}, {'up to ' * bool(run.settings.until_se)}"
@@ -137,8 +153,19 @@ class _Launch:
         except KeyboardInterrupt as error:
             text = f"Interrupted {self._how_far(database)}. To finish it: {resume}"
             raise Interrupted(text, getattr(error, "signal_number", 2)) from None
+        except PoolLost as error:
+            here = advice.command_for("resume", run, self.path)
+            raise RollbookError(
+                f"{error} The run is interrupted {self._how_far(database)}. To finish it, here or "
+                f"with a --scheduler added: {here}"
+            ) from None
         except TimeIsUp:
             self.reporter.note(f"Time is up {self._how_far(database)}. To finish it: {resume}")
+
+    def _resume_command(self) -> str:
+        address = self.request.scheduler
+        words = ["--scheduler", address] if isinstance(address, str) else []
+        return advice.command_for("resume", self.run, self.path, *words)
 
     def _play(self, database: Database) -> None:
         request, unit = self.request, self.loaded.experiment.batch or 1
@@ -151,13 +178,20 @@ class _Launch:
         ):
             crew = Crew(pool, watch, self.reporter)
             try:
+                crew.wait_for_a_worker()
                 self._check(database, crew, plan)
-            except RollbookError:
-                self._withdraw(database)
+            except RollbookError as error:
+                if not isinstance(error, PoolLost):
+                    self._withdraw(database)
                 raise
             began = time.monotonic()
             coordinator = Coordinator(database, self.run, writer, crew, plan)
-            coordinator.play(whole_pieces=request.chunk_size is not None)
+            try:
+                coordinator.play(whole_pieces=request.chunk_size is not None)
+            except RollbookError as error:  # such as a full disk
+                if type(error) is RollbookError:
+                    error.args = (f"{error} To finish it: {self._resume_command()}",)
+                raise
             seconds, workers = time.monotonic() - began, pool.workers
         self.reporter.note(
             f"Stored {counted(coordinator.played, 'round')} in {seconds:.1f} s "
@@ -165,7 +199,12 @@ class _Launch:
         )
 
     def _open_pool(self) -> Pool:
-        return LocalPool(self.package, self.request.jobs, self.request.round_timeout)
+        jobs, round_timeout = self.request.jobs, self.request.round_timeout
+        if self.client is None:
+            return LocalPool(self.package, jobs, round_timeout)
+        from rollbook.execute.dask_pool import DaskPool
+
+        return DaskPool(self.client, self.package, jobs, round_timeout, self.reporter)
 
     def _check(self, database: Database, crew: Crew, plan: Plan) -> None:
         stored, unit = self.stored, self.loaded.experiment.batch or 1

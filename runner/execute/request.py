@@ -9,6 +9,7 @@ from typing import Any, Self, TypedDict
 from rollbook.define.grid import Grid
 from rollbook.define.quantities import parse_count, parse_duration, parse_seed
 from rollbook.errors import InputError, brief, suggest
+from rollbook.execute.sharding import Shard, parse_shard
 from rollbook.limits import MAX_JOBS
 
 
@@ -16,6 +17,7 @@ class Options(TypedDict, total=False):
     """What `Lab.run` and `Lab.resume` both take."""
 
     jobs: int | str | None
+    scheduler: Any  # the address of a Dask scheduler, or a `distributed.Client`
     chunk_size: int | str | None
     max_time: float | str | None
     round_timeout: float | str | None
@@ -36,10 +38,12 @@ class Request:
     paired: bool | None = None
     unrepeatable: bool | None = None
     until_se: dict[str, float] = field(default_factory=dict)
+    shard: Shard | None = None
     on_error: str | None = None
     compile: bool | None = None
     accept_change: bool = False
     jobs: int | None = None
+    scheduler: object = None
     chunk_size: int | None = None
     deadline: float | None = None
     round_timeout: float | None = None
@@ -59,10 +63,17 @@ class Request:
             "max_time": lambda value: time.monotonic() + parse_duration(value, "--max-time"),
             "round_timeout": lambda value: parse_duration(value, "--round-timeout"),
             "until_se": _read_goals,
+            "shard": parse_shard,
         }
         read = {name: readers[name](v) if name in readers else v for name, v in given.items()}
         if read.get("on_error", "stop") not in ("stop", "record"):
             raise InputError(f"--on-error is stop or record, not {brief(read['on_error'])}.")
+        if "shard" in read and "seed" not in read:
+            raise InputError("--shard needs --seed, so that every shard plays the same study.")
+        if "shard" in read and read.get("until_se"):
+            raise InputError(
+                "--shard does not go with --until-se, as no shard sees all the rounds. Drop one."
+            )
         return cls(deadline=read.pop("max_time", None), **read)
 
 

@@ -4,6 +4,8 @@ A user's code travels by value, as the parent loaded and fingerprinted it. So a 
 mid-run changes nothing, and a worker needs no copy of it.
 """
 
+import ast
+import contextlib
 import copy
 import functools
 import importlib.abc
@@ -13,7 +15,7 @@ import linecache
 import marshal
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
@@ -37,6 +39,7 @@ class Package:
     pickled: bytes = b""
     modules: dict[str, tuple[str, str]] = field(default_factory=dict)  # name: file and source
     sources: dict[str, str] = field(default_factory=dict)
+    imports: frozenset[str] = frozenset()  # the installed libraries that its code uses
 
 
 def pack(loaded: Loaded, code: Fingerprint | None, *, compiled: bool) -> Package:
@@ -50,8 +53,9 @@ def pack(loaded: Loaded, code: Fingerprint | None, *, compiled: bool) -> Package
         name: replace(p, parsed=p.parsed and replace(p.parsed, read=None))
         for name, p in bare.parameters.items()
     }
+    used = _imported_in(code.parts.values())
     try:
-        pickled = _by_value(bare)
+        pickled = _by_value(bare, used)
     except Exception as error:
         raise InputError(
             f"{bare.name} uses something that cannot be sent to a worker ({error}). Create it "
@@ -62,7 +66,23 @@ def pack(loaded: Loaded, code: Fingerprint | None, *, compiled: bool) -> Package
         for name, module in code.modules.items()
     }
     digest = short_hash(pickled + code.digest.encode())
-    return Package(digest, compiled, pickled=pickled, modules=modules, sources=code.sources)
+    tops = {name.partition(".")[0] for name in used}
+    imports = frozenset(tops - sys.stdlib_module_names - {"cloudpickle", "__main__", *modules})
+    return Package(
+        digest, compiled, pickled=pickled, modules=modules, sources=code.sources, imports=imports
+    )
+
+
+def _imported_in(sources: Iterable[str]) -> set[str]:
+    names: set[str] = set()
+    for source in sources:
+        with contextlib.suppress(SyntaxError, ValueError):  # it describes a value
+            for node in ast.walk(ast.parse(source)) if "import" in source else ():
+                if isinstance(node, ast.Import):
+                    names.update(alias.name for alias in node.names)
+                elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                    names.add(node.module)
+    return names
 
 
 def unpack(package: Package) -> Experiment:
@@ -83,7 +103,8 @@ def unpack(package: Package) -> Experiment:
     return pickle.loads(package.pickled)  # type: ignore[no-any-return]  # from our own parent
 
 
-def _by_value(experiment: Experiment) -> bytes:
+def _by_value(experiment: Experiment, used: set[str]) -> bytes:
+    """Adds to `used` the modules that the pickle refers to."""
     registered = cloudpickle.list_registry_pickle_by_value()
     local = [
         module
@@ -93,19 +114,22 @@ def _by_value(experiment: Experiment) -> bytes:
     for module in local:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return _dumps(experiment, whole_modules=True)
+        return _dumps(experiment, used, whole_modules=True)
     except Exception:  # a helper module holds, say, a lock: let workers import it from its source
-        return _dumps(experiment, whole_modules=False)
+        return _dumps(experiment, used, whole_modules=False)
     finally:
         for module in local:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-def _dumps(experiment: Experiment, *, whole_modules: bool) -> bytes:
+def _dumps(experiment: Experiment, used: set[str], *, whole_modules: bool) -> bytes:
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
             if isinstance(value, CodeType):  # cloudpickle would drop its file, which errors name
                 return marshal.loads, (marshal.dumps(value),)
+            home = getattr(value, "__name__" if isinstance(value, ModuleType) else "__module__", "")
+            if isinstance(home, str) and not own_code.is_own(home, ""):
+                used.add(home)
             if own_code.is_local(value):
                 if not whole_modules:
                     return importlib.import_module, (value.__name__,)

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from rollbook.columns import Params
-from rollbook.db.records import CellRecord, RunRecord, Settings
+from rollbook.db.records import CellRecord, ChunkRef, RunRecord, Settings
 from rollbook.define.grid import Grid
 from rollbook.define.loading import Loaded
 from rollbook.errors import InputError
 from rollbook.execute.request import Request
+from rollbook.execute.sharding import Shard, with_shares
 from rollbook.limits import MAX_CELLS
 from rollbook.streams.keys import cell_key, identity
 from rollbook.text import spelled
@@ -24,6 +25,7 @@ def experiment_name(loaded: Loaded) -> str:
 def new_run(loaded: Loaded, request: Request) -> tuple[RunRecord, list[CellRecord]]:
     experiment = loaded.experiment
     assert request.grid
+    shard, shards = request.shard or (0, 0)
     run = RunRecord(
         name=request.name or "",
         experiment=experiment_name(loaded),
@@ -32,17 +34,23 @@ def new_run(loaded: Loaded, request: Request) -> tuple[RunRecord, list[CellRecor
         columns=(),
         swept=request.grid.swept,
         defaults=experiment.defaults,
-        settings=Settings(paired=bool(request.paired), until_se=request.until_se),
+        settings=Settings(
+            paired=bool(request.paired), until_se=request.until_se, shard=shard, shards=shards
+        ),
     )
     run = _with_code(run, loaded, request, has_rounds=False)
-    return run, [_new_cell(run, params) for params in request.grid.cells]
+    return with_shares(run, [_new_cell(run, params) for params in request.grid.cells])
 
 
 def continued_run(
-    run: RunRecord, cells: Sequence[CellRecord], reached: int, loaded: Loaded, request: Request
+    run: RunRecord,
+    cells: Sequence[CellRecord],
+    chunks: Sequence[ChunkRef],
+    loaded: Loaded,
+    request: Request,
 ) -> tuple[RunRecord, list[CellRecord]]:
-    """`reached` is one past the highest stored round."""
     _check_same_study(run, request)
+    reached = max((chunk.stop for chunk in chunks), default=0)
     rounds = request.rounds or run.rounds
     if rounds < reached:
         raise InputError(
@@ -64,7 +72,9 @@ def continued_run(
             f"{run.name!r} sets {name}, which its function no longer takes. Put it back."
         )
     cells = [replace(cell, params=experiment.complete(cell.params)) for cell in cells]
-    return _with_grid(run, cells, request.grid) if request.grid else (run, cells)
+    if request.grid:
+        run, cells = _with_grid(run, cells, request.grid)
+    return with_shares(run, cells, chunks)
 
 
 def _new_cell(run: RunRecord, params: Params) -> CellRecord:
@@ -120,6 +130,13 @@ def _check_same_study(run: RunRecord, request: Request) -> None:
     if request.paired not in (None, run.settings.paired):
         raise refuse(
             *(("without --paired", "Drop it") if request.paired else ("with --paired", "Add it"))
+        )
+    shard = Shard(run.settings.shard, run.settings.shards)
+    if request.shard not in (None, shard):
+        was = f"shard {shard}" if shard.number else "a whole run"
+        raise InputError(
+            f"{run.name!r} is {was} in this file, not shard {request.shard}. "
+            "Give each shard a --db of its own."
         )
     before = run.settings.until_se
     if request.until_se and not before:

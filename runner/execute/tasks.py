@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self, TypeAlias
 
 from rollbook.columns import Column, Params
 from rollbook.db.records import CellRecord, PackedChunk, Settings
+from rollbook.errors import RollbookError
 
 
 @dataclass(frozen=True)
@@ -69,12 +70,16 @@ class Lost:
 Answer: TypeAlias = tuple[Task, Any]
 
 
+class PoolLost(RollbookError):
+    """No fault of the run's, which is only interrupted."""
+
+
 class Pool(Protocol):
     """Somewhere to run tasks."""
 
     @property
     def workers(self) -> int:
-        """How many tasks can run at once, now."""
+        """How many tasks can run at once. It changes only in `grow` and `collect`, and may be 0."""
 
     @property
     def in_flight(self) -> int: ...

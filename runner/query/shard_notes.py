@@ -1,0 +1,34 @@
+"""What a shard, or a run merged from shards, must say of itself."""
+
+from collections.abc import Sequence
+
+from rollbook.db import chunk_store, ranges, shards
+from rollbook.db.database import Database
+from rollbook.db.records import CellRecord, RunRecord
+
+
+def shard_notes(
+    database: Database, run: RunRecord, cells: Sequence[CellRecord]
+) -> tuple[list[str], str]:
+    """The notes, and the shards whose rounds a merged run lacks, as in 3,7-9."""
+    settings = run.settings
+    if settings.shard:
+        note = (
+            f"This result covers only a share: {run.name!r} is shard {settings.shard}/"
+            f"{settings.shards}, with {cells[0].target:,} of the {run.rounds:,} rounds in each "
+            "cell. Join the shards with 'rollbook merge'."
+        )
+        return [note], ""
+    unfinished = [cell for cell in cells if cell.done < cell.target]
+    if not (settings.shards and unfinished):
+        return [], ""
+    with database.reading() as connection:
+        chunks = chunk_store.list_chunks(connection, run)
+    gaps = (
+        gap
+        for cell in unfinished
+        for gap in ranges.subtract(cell.wanted, (chunk.span for chunk in chunks.get(cell.id, ())))
+    )
+    missing = shards.listed(shards.shards_with(settings, gaps))
+    note = f"Shards of {run.name!r} that are missing or unfinished: {missing} of {settings.shards}."
+    return [note] if missing else [], missing
