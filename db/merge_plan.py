@@ -143,13 +143,8 @@ def joined_launches(
 ) -> list[LaunchRecord]:
     """`resume` goes by the last. It is of the newest code, and the target's own if that is."""
     newest = newest_code(name, parts).fingerprint
-    every = {
-        (launch.started_at, launch.host, launch.pid, launch.command, launch.fingerprint): launch
-        for part in parts
-        for launch in reversed(part.launches)
-    }
-    known = {(x.started_at, x.host, x.pid, x.command, x.fingerprint) for x in stored}
-    added = [every[key] for key in sorted(every.keys() - known)]
+    every = {repr(launch): launch for part in parts for launch in part.launches}
+    added = [every[key] for key in sorted(every.keys() - set(map(repr, stored)))]
     if not added and stored[-1].fingerprint == newest:
         return list(stored)
     return sorted(

@@ -1,7 +1,10 @@
 """Copying one run's chunks from other files, as they are, and adding up their tallies."""
 
 import bisect
-from collections.abc import Iterator
+import contextlib
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -13,7 +16,6 @@ from rollbook.db.rounds import Rounds, first_difference
 from rollbook.db.tally import Tallies, add_tallies, tally_rounds
 from rollbook.errors import DamageError, RollbookError
 from rollbook.execute.advice import round_name
-from rollbook.query.snapshot import in_threads
 from rollbook.streams.keys import identity
 
 
@@ -55,23 +57,27 @@ class ChunkMerger:
             cells = run_store.read_cells(connection, run)
             chunks = chunk_store.list_chunks(connection, run)
             cached = tally_store.read_tallies(connection, run, cells)
+        jobs = [(cell, chunk) for cell in cells for chunk in chunks.get(cell.id, ())]
+        with contextlib.closing(_read_ahead(source, run, jobs)) as blobs:
+            for theirs in (cell for cell in cells if cell.id in chunks):
+                cell = self._counterpart(run, theirs, [chunk.span for chunk in chunks[theirs.id]])
+                self._take_cell(cell, chunks[theirs.id], blobs, cached.get(theirs.id))
 
-        def read(job: tuple[CellRecord, ChunkRef]) -> tuple[bytes, int]:
-            with source.reading() as connection:
-                return chunk_store.checked_blob(connection, run, *job)
-
-        blobs = in_threads(read, [(c, chunk) for c in cells for chunk in chunks.get(c.id, ())])
-        for theirs in (cell for cell in cells if cell.id in chunks):
-            spans = [chunk.span for chunk in chunks[theirs.id]]
-            cell = self._cells.get(identity(theirs.params, self._run.defaults))
-            if sum(map(len, ranges.union(spans))) != theirs.done or ranges.subtract(
-                spans, theirs.wanted
-            ):
-                raise DamageError(f"chunks of {run.name!r} overlap, or lie outside the run.")
-            is_same = cell and (cell.record.key, self._run.columns) == (theirs.key, run.columns)
-            if not (cell and is_same) or ranges.subtract(spans, cell.record.wanted):
-                raise RollbookError(f"{run.name!r} changed during the merge. Try again.")
-            self._take_cell(cell, chunks[theirs.id], blobs, cached.get(theirs.id))
+    def _counterpart(self, run: RunRecord, theirs: CellRecord, spans: list[range]) -> _Cell:
+        is_disjoint = sum(map(len, ranges.union(spans))) == theirs.done
+        if not is_disjoint or ranges.subtract(spans, theirs.wanted):
+            raise DamageError(
+                f"chunks of {run.name!r} overlap, or lie outside the run. "
+                "Check it with 'rollbook verify'."
+            )
+        cell = self._cells.get(identity(theirs.params, self._run.defaults))
+        if (
+            cell is None
+            or (cell.record.key, self._run.columns) != (theirs.key, run.columns)
+            or ranges.subtract(spans, cell.record.wanted)
+        ):
+            raise RollbookError(f"{run.name!r} changed during the merge. Try again.")
+        return cell
 
     def _take_cell(
         self,
@@ -140,3 +146,22 @@ class ChunkMerger:
 
     def _rounds(self, cell: _Cell, chunk: ChunkRef) -> Rounds:
         return chunk_store.decoded(self._blob(cell, chunk), self._run, chunk)
+
+
+def _read_ahead(
+    source: Database, run: RunRecord, jobs: list[tuple[CellRecord, ChunkRef]]
+) -> Generator[tuple[bytes, int], None, None]:
+    """Each blob with its checksum, read and checked while the last is being written."""
+
+    def read(cell: CellRecord, chunk: ChunkRef) -> tuple[bytes, int]:
+        with source.reading() as connection:
+            return chunk_store.checked_blob(connection, run, cell, chunk)
+
+    with ThreadPoolExecutor(1) as reader:
+        ahead: deque[Future[tuple[bytes, int]]] = deque()
+        for job in jobs:
+            ahead.append(reader.submit(read, *job))
+            if len(ahead) > 2:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()

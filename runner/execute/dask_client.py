@@ -12,6 +12,7 @@ from rollbook.errors import InputError, RollbookError, brief
 
 _CONNECT_SECONDS = 7
 _CLOSE_SECONDS = 2
+_LOGGERS = ("distributed", "distributed.client")
 
 
 @contextlib.contextmanager
@@ -80,12 +81,13 @@ def _connect(address: str) -> Any:
 @contextlib.contextmanager
 def _quiet_dask() -> Iterator[None]:
     """Dask logs tracebacks and tables of versions, where we give one line."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
+    levels = {logger: logger.level for logger in map(logging.getLogger, _LOGGERS)}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL + 1)
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module=r"distributed\.")
             yield
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)

@@ -9,6 +9,7 @@ import concurrent.futures
 import contextlib
 import itertools
 import pickle
+import time
 import uuid
 import warnings
 from collections import Counter, deque
@@ -28,6 +29,7 @@ from rollbook.execute.shipping import Package
 from rollbook.execute.tasks import Answer, Lost, PoolLost, Task
 
 _CLOSE_SECONDS = 2
+_VETTING_SECONDS = 10  # for which the start waits on the slowest worker
 
 
 @dataclass
@@ -63,6 +65,7 @@ class DaskPool:
         self._unsent: deque[_Errand] = deque()
         self._left_out: set[str] = set()
         self._is_waiting = False
+        self._start_by = time.monotonic() + _VETTING_SECONDS
 
     @property
     def workers(self) -> int:
@@ -170,7 +173,9 @@ class DaskPool:
 
     def _take_roll(self) -> None:
         threads, verdicts = self._roster.threads, self._roster.verdicts.copy()
-        if threads is None:
+        if threads is None or (
+            not self._seats and threads.keys() - verdicts and time.monotonic() < self._start_by
+        ):
             return
         unfit = {at: verdict for at in threads if (verdict := verdicts.get(at))}
         faults = {at: f"the worker {self._roster.label(at)} {unfit[at].reason}" for at in unfit}

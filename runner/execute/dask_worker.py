@@ -5,6 +5,7 @@ as on one machine. There they have the warning filters and global generators to 
 thread for BLAS, and a parent that can time them and outlive them.
 """
 
+import contextlib
 import multiprocessing
 import pickle
 import threading
@@ -13,6 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from rollbook.execute.allocator import keeping_freed_memory
 from rollbook.execute.fitness import Needs, shortfall
 from rollbook.execute.local_pool import LocalPool
 from rollbook.execute.shipping import Package
@@ -49,6 +51,7 @@ class _Seats:
 
 _runs: dict[str, _Seats] = {}
 _changed = threading.Condition()
+_while_any_run = contextlib.ExitStack()
 
 
 def vet(needs: Needs) -> Unfit | None:
@@ -67,6 +70,8 @@ def serve(briefing: bytes, order: bytes) -> Any:
         return key in states and states[key].state != "cancelled"
 
     with _changed:
+        if not _runs:
+            _while_any_run.enter_context(keeping_freed_memory())
         if token not in _runs:
             _runs[token] = _Seats(pickle.loads(briefing))
             threading.Thread(target=_leave_when_idle, args=(token,), daemon=True).start()
@@ -108,6 +113,8 @@ def leave(token: str) -> None:
     with _changed:
         seats = _runs.pop(token, None)
         pools = [seats.free.pop() for _ in range(len(seats.free))] if seats else []
+        if not _runs:
+            _while_any_run.close()
     for pool in pools:
         pool.close()
 

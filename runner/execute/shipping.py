@@ -22,6 +22,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from rollbook.define import own_code
 from rollbook.define.experiment import Declarations, Experiment
@@ -130,6 +131,8 @@ def _dumps(experiment: Experiment, used: set[str], *, whole_modules: bool) -> by
             home = getattr(value, "__name__" if isinstance(value, ModuleType) else "__module__", "")
             if isinstance(home, str) and not own_code.is_own(home, ""):
                 used.add(home)
+            elif isinstance(value, np.ufunc) and (library := _library_of(value)):
+                return getattr, (library, value.__name__)
             if own_code.is_local(value):
                 if not whole_modules:
                     return importlib.import_module, (value.__name__,)
@@ -146,6 +149,17 @@ def _dumps(experiment: Experiment, used: set[str], *, whole_modules: bool) -> by
     file = io.BytesIO()
     Pickler(file).dump(experiment)
     return file.getvalue()
+
+
+def _library_of(function: np.ufunc) -> ModuleType | None:
+    """SciPy's do not say, and pickle would settle on the user's module that imported them."""
+    holders = (
+        module
+        for name, module in list(sys.modules.items())
+        if getattr(module, "__dict__", {}).get(function.__name__) is function
+        and not own_code.is_own(name, "")
+    )
+    return next(holders, None)
 
 
 def _new_module(name: str) -> ModuleType:
