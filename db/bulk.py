@@ -2,7 +2,9 @@
 
 import contextlib
 import os
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -14,6 +16,7 @@ from rollbook.db.locks import try_lock
 from rollbook.errors import RollbookError
 
 _NO_RUN = 0  # ids begin at 1, so this lock is free to stand for the file's making
+_FLUSH_SECONDS = 0.05
 
 
 @contextlib.contextmanager
@@ -32,6 +35,11 @@ def bulk_writing(path: Path) -> Iterator[Connection]:
         yield connection
 
 
+def pass_pages_through(connection: Connection) -> None:
+    """Blobs are copied faster when SQLite's page cache fits the processor's."""
+    driver(connection).execute("PRAGMA cache_size = 32")
+
+
 def _is_absent(path: Path) -> bool:
     return not (path.exists() or side_file(path, "-wal").exists())
 
@@ -43,24 +51,48 @@ def _new_file(path: Path) -> Iterator[Connection]:
     try:
         with Database(scratch, create=True):
             pass
-        engine = connect(scratch, write=True)
-        try:
-            with explained(path), engine.connect() as connection:
-                driver(connection).executescript("PRAGMA journal_mode=MEMORY; PRAGMA synchronous=0")
-            with transaction(engine, path, write=True) as connection:
-                yield connection
-            with explained(path), engine.connect() as connection:
-                driver(connection).execute("PRAGMA journal_mode=WAL")
-        finally:
-            engine.dispose()
+        with _flushed(scratch), _unlogged(scratch, path) as connection:
+            yield connection
         _put_in_place(scratch, path.resolve())
     finally:
         _remove(scratch)
 
 
+@contextlib.contextmanager
+def _unlogged(scratch: Path, path: Path) -> Iterator[Connection]:
+    engine = connect(scratch, write=True)
+    try:
+        with explained(path), engine.connect() as connection:
+            driver(connection).executescript("PRAGMA journal_mode=MEMORY; PRAGMA synchronous=OFF")
+            pass_pages_through(connection)
+        with transaction(engine, path, write=True) as connection:
+            yield connection
+        with explained(path), engine.connect() as connection:
+            driver(connection).execute("PRAGMA journal_mode=WAL")
+    finally:
+        engine.dispose()
+
+
+@contextlib.contextmanager
+def _flushed(file: Path) -> Iterator[None]:
+    """Its sources may be deleted next. Flushing as it grows leaves little to wait for."""
+    is_written = threading.Event()
+    with file.open("r+b") as opened, ThreadPoolExecutor(1) as helper:
+
+        def flush() -> None:
+            while not is_written.wait(_FLUSH_SECONDS):
+                os.fsync(opened.fileno())
+            os.fsync(opened.fileno())
+
+        flushing = helper.submit(flush)
+        try:
+            yield
+        finally:
+            is_written.set()
+        flushing.result()
+
+
 def _put_in_place(scratch: Path, path: Path) -> None:
-    with scratch.open("r+b") as written:
-        os.fsync(written.fileno())  # its sources may be deleted next
     try:
         os.link(scratch, path)  # unlike renaming, this never replaces a file
     except OSError:

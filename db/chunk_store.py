@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
 from rollbook.db import run_store, tally_store
+from rollbook.db.connections import driver
 from rollbook.db.database import Database
 from rollbook.db.models import Cell, Chunk
 from rollbook.db.records import CellRecord, ChunkRef, PackedChunk, RunRecord
@@ -20,7 +21,7 @@ _LAST_STOP_BEFORE = (
     .limit(1)
 )
 _INSERT = insert(Chunk)
-_BLOB = select(Chunk.checksum, Chunk.data).where(
+_CHECKSUM = select(Chunk.checksum, func.typeof(Chunk.data).label("kind")).where(
     Chunk.id == bindparam("id"), func.length(Chunk.data) <= 2 * MAX_CHUNK_BYTES
 )
 
@@ -55,10 +56,13 @@ def checked_blob(
     """With its checksum."""
     from rollbook.db import codec
 
-    row = connection.execute(_BLOB, {"id": chunk.id}).first()
+    row = connection.execute(_CHECKSUM, {"id": chunk.id}).first()
     if row is None:
         raise _damaged(run, chunk, "it is too large, or was deleted while being read")
-    data = row.data if isinstance(row.data, bytes) else b""
+    data = b""
+    if row.kind == "blob":  # a SELECT would copy it twice
+        with driver(connection).blobopen("chunks", "data", chunk.id, readonly=True) as blob:
+            data = blob.read()
     if codec.checksum(data, cell.key, chunk.start, chunk.stop) != row.checksum:
         raise _damaged(run, chunk, "its checksum does not match")
     return data, row.checksum

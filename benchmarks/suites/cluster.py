@@ -4,16 +4,21 @@ import contextlib
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 import time
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-import harness
+import distributed
 import joblib
 
 import rollbook
+
+import harness
 
 CRAPS_ROUNDS = 2 * 10**9
 COVERAGE_ROUNDS = 10**6
@@ -41,8 +46,6 @@ class Cluster:
 @contextlib.contextmanager
 def started() -> Iterator[Cluster]:
     """A scheduler, and a worker for each core, as the manual starts them."""
-    import distributed
-
     cores = joblib.cpu_count()
     with harness.scratch() as folder, contextlib.ExitStack() as running:
         file, groups = folder / "scheduler.json", []
@@ -79,6 +82,48 @@ def compare_rates(title: str, experiment: str, rounds: int, cluster: Cluster) ->
     harness.print_ratio(
         f"{title} on Dask, beside a local run", *rates.values(), "rounds/s", at_least=0.8
     )
+
+
+def weigh_chunks(title: str, experiment: str, rounds: int, cluster: Cluster) -> None:
+    """Heartbeats and other chatter are counted in."""
+
+    def traffic() -> Counter[str]:  # nested, so that Dask sends it by value
+        """What this process has sent since the first call, and its CPU time."""
+        from distributed.comm.tcp import TCP
+
+        if not hasattr(TCP, "sent"):
+            write, TCP.sent = TCP.write, Counter()
+
+            async def counted(comm: TCP, msg: Any, *args: Any, **kwargs: Any) -> int:
+                size = await write(comm, msg, *args, **kwargs)
+                TCP.sent.update(bytes=size, messages=len(msg) if isinstance(msg, list) else 1)
+                return size
+
+            TCP.write = counted
+        return TCP.sent + Counter(seconds=time.process_time())
+
+    with distributed.Client(cluster.address) as client, harness.scratch() as folder:
+
+        def counts() -> list[Counter[str]]:
+            workers = sum(client.run(traffic).values(), Counter())
+            return [traffic(), client.run_on_scheduler(traffic), workers]
+
+        lab = rollbook.Lab(folder / "weighed.sqlite")
+        lab.run(experiment, rounds=1000, scheduler=client)  # so that imports are not timed
+        before = counts()
+        stored = lab.run(experiment, rounds=rounds, seed=1, scheduler=client).info()["bytes"]
+        writer, scheduler, workers = (b - a for a, b in zip(before, counts(), strict=True))
+        with contextlib.closing(sqlite3.connect(lab.path)) as connection:
+            query = "SELECT count(*) FROM chunks WHERE cell_id = (SELECT max(id) FROM cells)"
+            (chunks,) = connection.execute(query).fetchone()
+    busiest = max(writer["seconds"], scheduler["seconds"])
+    for what, value, unit in (
+        ("stored", stored / rounds, "bytes a round"),
+        ("Dask messages", (writer + scheduler + workers)["messages"] / chunks, "a chunk"),
+        ("other bytes", ((writer + workers)["bytes"] - stored) / chunks, "a chunk"),
+        ("what the scheduler and writer could pass", chunks / busiest, "chunks/s"),
+    ):
+        harness.print_value(f"{title}: {what}", value, unit)
 
 
 def make_shards(folder: Path, rounds: int) -> list[Path]:
@@ -136,6 +181,12 @@ def compare_merging() -> None:
 
 def main() -> None:
     with started() as cluster:
-        compare_rates("Craps", "craps", CRAPS_ROUNDS, cluster)
-        compare_rates("Plain coverage study", f"{COVERAGE}:coverage", COVERAGE_ROUNDS, cluster)
+        studies = (
+            ("Craps", "craps", CRAPS_ROUNDS),
+            ("Plain coverage study", f"{COVERAGE}:coverage", COVERAGE_ROUNDS),
+        )
+        for study in studies:
+            compare_rates(*study, cluster)
+        for title, experiment, rounds in studies:  # last, as counting slows Dask
+            weigh_chunks(title, experiment, rounds // 4, cluster)
     compare_merging()

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from rollbook.db import chunk_store, ranges, run_store, tally_store
+from rollbook.db.bulk import pass_pages_through
 from rollbook.db.database import Database
 from rollbook.db.records import CellRecord, ChunkRef, PackedChunk, RunRecord
 from rollbook.db.rounds import Rounds, first_difference
@@ -57,6 +58,7 @@ class ChunkMerger:
             cells = run_store.read_cells(connection, run)
             chunks = chunk_store.list_chunks(connection, run)
             cached = tally_store.read_tallies(connection, run, cells)
+            pass_pages_through(connection)
         jobs = [(cell, chunk) for cell in cells for chunk in chunks.get(cell.id, ())]
         with contextlib.closing(_read_ahead(source, run, jobs)) as blobs:
             for theirs in (cell for cell in cells if cell.id in chunks):

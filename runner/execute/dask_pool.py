@@ -18,7 +18,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any
 
-from rollbook.errors import RollbookError
+from rollbook.errors import RollbookError, brief
 from rollbook.execute import dask_worker
 from rollbook.execute.crew import STRIKES
 from rollbook.execute.dask_roster import Roster
@@ -150,8 +150,8 @@ class DaskPool:
             ) from None
         except Exception as error:
             raise RollbookError(
-                f"the Dask cluster could not take a task ({error!r}). Install the same rollbook "
-                "and Dask for its scheduler as here."
+                f"the Dask cluster could not take a task ({brief(error, 90)}). Install the same "
+                "rollbook and Dask for its scheduler as here."
             ) from error
         if isinstance(answer, Unfit):
             self._roster.verdicts[errand.address] = answer

@@ -46,7 +46,7 @@ class Roster:
                 await asyncio.sleep(_POLL_SECONDS)
                 continue
             except Exception as error:
-                verdict = Unfit(f"cannot load this version of rollbook ({error!r})")
+                verdict = Unfit(f"cannot load this version of rollbook ({error})")
             if verdict:
                 everyone = await self._client.scheduler.identity(n_workers=-1)
                 self.names[address] = str(everyone["workers"].get(address, {}).get("name", address))
