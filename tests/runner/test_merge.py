@@ -303,3 +303,11 @@ def test_merges_that_begin_together_all_land(lab, shell, parts, whole):
     for child in [shell.start(["merge", *parts[at : at + 2]]) for at in (0, 2)]:
         shell.finish(child)
     assert_same(lab, whole)
+
+
+def test_a_merged_runs_tables_list_its_missing_shards_until_it_is_whole(lab, parts):
+    lab.merge(parts[:2])
+    assert "missing or unfinished: 3-4 of 4" in " ".join(lab["study"].table().attrs["notes"])
+    assert "merged from 4 shards" in lab["study"].info()["settings"]
+    lab.merge(parts[2:])
+    assert lab["study"].table().attrs["notes"] == []

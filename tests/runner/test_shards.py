@@ -155,3 +155,10 @@ def test_a_full_disk_ends_with_the_command_that_resumes(lab, shell):
     assert "is full" in said
     assert said.strip().endswith("To finish it: rollbook resume big")
     assert lab["big"].status == "interrupted"
+
+
+def test_a_shards_tables_and_description_say_that_it_is_a_share(lab):
+    part = lab.run("craps", rounds=1000, seed=5, shard="3/16")
+    with pytest.warns(rollbook.ResultWarning, match="covers only a share: .* shard 3/16"):
+        part.table()
+    assert "shard 3/16" in part.info()["settings"]
