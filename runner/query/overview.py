@@ -72,6 +72,8 @@ def description(snapshot: Snapshot) -> dict[str, Any]:
     }
     marks = {
         "recorded": settings.recorded,
+        f"shard {settings.shard}/{settings.shards}": settings.shard > 0,
+        f"merged from {settings.shards} shards": settings.shards > settings.shard == 0,
         "paired": settings.paired,
         "compiled": settings.compiled,
         "unrepeatable": settings.unrepeatable,

@@ -19,6 +19,7 @@ from rollbook.db.records import CellRecord, ChunkRef
 from rollbook.db.rounds import Rounds
 from rollbook.db.tally import Tallies, add_tallies
 from rollbook.errors import DamageError, counted
+from rollbook.query.shard_notes import shard_notes
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -99,6 +100,7 @@ class Snapshot:
                 f"This result is partial: {name} {state}, with {self.done:,} of "
                 f"{self.target:,} rounds stored ({self.done * 1000 // self.target / 10}%)."
             )
+        notes += shard_notes(self.database, self.run, self.cells)[0]
         if failed := self._count(ERROR.name):
             notes.append(
                 f"{failed_rounds}: {counted(failed, 'round')} that failed. See the errors table."
