@@ -14,7 +14,7 @@ from rollbook.db.database import Database, NoDatabase
 from rollbook.define import loading
 from rollbook.define.grid import build_grid
 from rollbook.define.loading import ExperimentLike, Loaded
-from rollbook.define.study import read_study
+from rollbook.define.study import read_study, with_files_in
 from rollbook.errors import InputError
 from rollbook.execute import provenance
 from rollbook.execute.reporting import Reporter
@@ -80,6 +80,8 @@ class Lab:
             study, folder = {"name": file.stem} | read_study(file), file.parent
             experiment = study.pop("experiment")
         loaded = loading.load(experiment, folder)
+        if folder:
+            study = with_files_in(folder, study, loaded.experiment)
         given = {**(params or {}), **(sweep or {})}
         grid = build_grid(
             loaded.experiment,

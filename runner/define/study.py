@@ -1,9 +1,11 @@
 """Study files: a run, written down in TOML."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
 
+from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError, brief, suggest
 from rollbook.limits import MAX_STUDY_BYTES
 
@@ -52,3 +54,20 @@ def parse_study(data: bytes, where: str) -> dict[str, Any]:
     if "experiment" not in study:
         raise InputError(f"{where} names no experiment. Add: experiment = 'file.py:function'")
     return study
+
+
+def with_files_in(folder: Path, study: dict[str, Any], experiment: Experiment) -> dict[str, Any]:
+    """A parameter that names a file means the one beside the study, wherever it is run from."""
+    readers = {name for name, p in experiment.parameters.items() if p.parsed and p.parsed.read}
+
+    def located(value: Any, name: str) -> Any:
+        if isinstance(value, dict):
+            return {key: located(item, key) for key, item in value.items()}
+        if isinstance(value, list):
+            return [located(item, name) for item in value]
+        is_file = name in readers and isinstance(value, str) and os.path.isfile(folder / value)  # noqa: PTH113
+        return str(folder / value) if is_file else value
+
+    return study | {
+        part: located(study[part], "") for part in {"params", "sweep", "cells"} & study.keys()
+    }

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rollbook.columns import Params
 from rollbook.db.records import CellRecord, ChunkRef, RunRecord, Settings
-from rollbook.define.grid import Grid
+from rollbook.define.grid import Grid, check_file_names
 from rollbook.define.loading import Loaded
 from rollbook.errors import InputError
 from rollbook.execute.request import Request
@@ -74,6 +74,8 @@ def continued_run(
     cells = [replace(cell, params=experiment.complete(cell.params)) for cell in cells]
     if request.grid:
         run, cells = _with_grid(run, cells, request.grid)
+        files = [name for name in run.swept if experiment.parameter(name).parsed]
+        check_file_names([cell.params for cell in cells], files)
     return with_shares(run, cells, chunks)
 
 

@@ -244,3 +244,16 @@ def test_scipy_s_quasi_random_engines_repeat(lab):
         return stats.qmc.Sobol(1, rng=rng).random(2).mean()
 
     assert quietly(lab.run(sobol, rounds=20, jobs=1).rounds)["value"].is_unique
+
+
+def test_a_study_s_files_lie_beside_it_and_an_edited_one_is_not_pooled(shell, lab):
+    chart = shell.write("study/chart.csv", (EXAMPLES / "simple-chart.csv").read_text())
+    text = 'experiment = "casino-blackjack"\n[sweep]\nstrategy = ["basic", "chart.csv"]'
+    study = shell.write("study/s.toml", text)
+    run = lab.run(study, rounds=5)
+    assert list(run.table()["strategy"]) == ["basic", "chart.csv"]
+    chart.write_text(chart.read_text().replace(",S,", ",H,", 1))
+    with pytest.raises(rollbook.InputError, match="two different files"):
+        lab.run(study, rounds=5)
+    chart.unlink()
+    assert run.replay(0, {"strategy": chart}).attrs["stored"]
