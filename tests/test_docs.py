@@ -1,0 +1,64 @@
+"""The manual's examples run, and its reference is complete."""
+
+import re
+import shlex
+
+import pytest
+
+import surface
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    return [text for language, text in found if language in languages]
+
+
+def run_commands(shell, text):
+    lines = [line for line in text.splitlines() if line.startswith("rollbook ")]
+    # The same commands, at a size that suits a test.
+    return [shell(shlex.split(line.replace("1e9", "1e6"), comments=True)[1:]) for line in lines]
+
+
+def test_the_tutorial_works_from_top_to_bottom(shell, lab):
+    function, script = blocks("docs/tutorial.md", "python")
+    shell.write("skewed.py", function)
+    run_commands(shell, "".join(blocks("docs/tutorial.md", "sh")))
+    assert "covered" in shell(["-c", script], program="python").stdout
+    assert (shell.folder / "coverage.png").stat().st_size > 5000
+    covered = lab["skew"].table().query("column == 'covered'")["mean"]
+    assert (round(covered.iloc[0], 2), round(covered.iloc[-1], 2)) == (0.81, 0.94)
+
+    shell.write("study.toml", *blocks("docs/experiments.md", "toml"))
+    assert len(shell.json("run study.toml --rounds 10")) == 12
+
+
+def test_the_readme_s_examples_work(shell, lab):
+    shell.write("coverage.py", *blocks("README.md", "python"))
+    assert len(run_commands(shell, "".join(blocks("README.md", "sh")))) > 5
+    assert set(lab.runs()["status"]) == {"complete"}
+
+
+def test_every_command_and_option_is_in_the_reference():
+    page = (ROOT / "docs" / "commands.md").read_text()
+    words = {line.split()[-1] for line in surface.commands() if " argument " not in line}
+    assert {word for word in words if not re.search(rf"[` \[]{word}\b", page)} == set()
+
+
+def test_every_public_name_is_in_the_reference():
+    page = (ROOT / "docs" / "python.md").read_text()
+    lines = [line for line in surface.python_names() if "craps_table" not in line]
+    words = {word for line in lines for word in re.findall(r"\w+", line.split()[1])}
+    assert words - set(re.findall(r"\w+", page)) == set()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
