@@ -25,8 +25,9 @@ lint: $(VENV)/.developing
 	$(BIN)/ruff format --check .
 	@rm -rf build/src && mkdir -p build/src
 	@cp -Rp runner build/src/rollbook && cp -Rp db experiments build/src/rollbook/
-	cd build/src && $(abspath $(BIN))/mypy --strict --config-file ../../pyproject.toml --cache-dir ../mypy -p rollbook
-	cd build/src && $(abspath $(BIN))/lint-imports --config ../../pyproject.toml --no-cache --no-logo
+	@cp pyproject.toml build/src/
+	cd build/src && $(abspath $(BIN))/mypy --strict --cache-dir ../mypy -p rollbook
+	cd build/src && $(abspath $(BIN))/lint-imports --no-cache --no-logo
 
 bench: $(VENV)/.developing
 	$(BIN)/python benchmarks/run.py $(ONLY)

@@ -103,7 +103,7 @@ def _figure(samples: list[float], unit: str) -> str:
     middle = statistics.median(samples)
     size, prefix = next(((s, p) for s, p in ((1e6, "M "), (1e3, "k ")) if middle >= s), (1, ""))
     spread = (max(samples) - min(samples)) / 2 / middle
-    return f"{middle / size:.3g} {prefix}{unit} ±{spread:.0%}"
+    return f"{middle / size:.3g} {prefix}{unit}" + f" ±{spread:.0%}" * (len(samples) > 1)
 
 
 def _verdict(value: float, at_least: float | None, at_most: float | None) -> str:

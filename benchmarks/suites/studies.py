@@ -83,6 +83,7 @@ def main() -> None:
     coverage_study()
     until_top()
     times = harness.measure(
+        repeats=1,
         many=seconds("coverage_in_cells cell=1..10000 --rounds 100"),
         one=seconds("coverage_in_cells --rounds 1e6"),
     )

@@ -14,7 +14,7 @@ from rollbook.define.loading import Loaded, load_installed
 from rollbook.define.quantities import parse_count
 from rollbook.errors import InputError
 from rollbook.query import comparison, overview
-from rollbook.query.results import Results, tables_of
+from rollbook.query.results import Results, check_ranges, tables_of
 from rollbook.query.snapshot import Snapshot
 
 if TYPE_CHECKING:
@@ -191,7 +191,10 @@ class Run:
     @contextlib.contextmanager
     def _results(self, *, rebuild: bool = False) -> Iterator[Results]:
         with self._snapshot(rebuild=rebuild) as snapshot:
-            yield Results(snapshot, self._definition())
+            experiment = self._definition()
+            if experiment and self._is_installed:
+                check_ranges(snapshot, experiment)
+            yield Results(snapshot, experiment)
 
     def _stream(self, read: Callable[[Snapshot], Iterator[Any]]) -> Any:
         """`read` yields a schema, then batches. The file stays open until the last is taken."""

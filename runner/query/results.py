@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from rollbook.define.experiment import Experiment, TableSpec, resolved_hints
 from rollbook.define.parameters import Parameter, read_parameters
-from rollbook.errors import InputError, RollbookError, brief, suggest
+from rollbook.errors import DamageError, InputError, RollbookError, brief, suggest
 from rollbook.query.cells import Cell, Note
 from rollbook.query.frames import frame
 from rollbook.query.general_tables import GENERAL_TABLES
@@ -24,6 +24,19 @@ MOST_SERIES = 8  # as many as there are colours that everyone can tell apart
 def tables_of(experiment: Experiment | None) -> dict[str, TableSpec]:
     own = experiment.declared.tables if experiment else {}
     return own | {name: spec for name, spec in GENERAL_TABLES.items() if name not in own}
+
+
+def check_ranges(snapshot: "Snapshot", experiment: Experiment) -> None:
+    """An edited file could otherwise make an exact answer take for ever to work out."""
+    ranges = {name: p.between for name, p in experiment.parameters.items() if p.between}
+    for cell in snapshot.cells:
+        for name, between in ranges.items():
+            value = cell.params.get(name)
+            if isinstance(value, int | float) and not between.low <= value <= between.high:
+                raise DamageError(
+                    f"{snapshot.run.name!r} has {name}={brief(value)}, which {experiment.name} "
+                    "does not take. Restore the file from a backup."
+                )
 
 
 class Results:

@@ -192,3 +192,10 @@ def test_a_backup_replaces_nothing_unasked(shell, lab, run):
         lab.backup(shell.folder / "copy.sqlite")
     with pytest.raises(rollbook.InputError, match="the database itself"):
         lab.backup(lab.path, force=True)
+
+
+def test_a_stranger_s_parameters_cannot_set_an_endless_task(lab):
+    run = lab.run("bankroll", rounds=1)
+    execute_sql(lab.path, "UPDATE cells SET params = json_set(params, '$.games', 1000000000000)")
+    with pytest.raises(rollbook.DamageError, match="does not take"):
+        run.table()
