@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# As a wheel's install does; under PYTHONDONTWRITEBYTECODE every command would compile it anew.
+BYTECODE := $(BIN)/python -m compileall -q runner db experiments
 DEMO := --db build/demo.sqlite --seed 1212
 
 .PHONY: demo test lint bench soak clean
@@ -44,8 +46,10 @@ $(BIN)/python:
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .
+	$(BYTECODE)
 	@touch $@
 
 $(VENV)/.developing: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e ".[dev]"
+	$(BYTECODE)
 	@touch $@ $(VENV)/.installed

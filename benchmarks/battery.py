@@ -9,7 +9,7 @@ from scipy import stats
 
 import rollbook
 
-SUSPICIOUS = 1e-5  # a p-value below this fails; there are about twenty of them
+SUSPICIOUS = 1e-5  # a p-value below this fails; there are sixteen of them
 CARDS = 8
 TAIL_STEP = 0.25
 

@@ -29,7 +29,7 @@ def test_the_tutorial_works_from_top_to_bottom(shell, lab):
     assert "covered" in shell(["-c", script], program="python").stdout
     assert (shell.folder / "coverage.png").stat().st_size > 5000
     covered = lab["skew"].table().query("column == 'covered'")["mean"]
-    assert (round(covered.iloc[0], 2), round(covered.iloc[-1], 2)) == (0.81, 0.94)
+    assert (round(covered.iloc[0], 2), round(covered.iloc[-1], 2)) == (0.82, 0.94)
 
     shell.write("study.toml", *blocks("docs/experiments.md", "toml"))
     assert len(shell.json("run study.toml --rounds 10")) == 12

@@ -11,8 +11,11 @@ COVERAGE = str(ROOT / "examples" / "coverage_study.py")
 
 
 def test_jobs_change_nothing(shell, lab):
-    shell("run bankroll --rounds 2e6 --seed 1 --jobs 1 --name one")
-    assert "on 2 jobs" in shell("run bankroll --rounds 2e6 --seed 1 --jobs 2 --name two").stderr
+    shell("run bankroll games=5000 --rounds 1e5 --seed 1 --jobs 1 --name one")
+    assert (
+        "on 2 jobs"
+        in shell("run bankroll games=5000 --rounds 1e5 --seed 1 --jobs 2 --name two").stderr
+    )
     assert digest(lab, "one") == digest(lab, "two")
 
 

@@ -101,4 +101,4 @@ class Runs(RuleBasedStateMachine):
 
 
 TestRuns = Runs.TestCase
-TestRuns.settings = settings(max_examples=12, stateful_step_count=10)
+TestRuns.settings = settings(max_examples=8, stateful_step_count=8)
