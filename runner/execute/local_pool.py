@@ -29,6 +29,9 @@ from rollbook.execute.tasks import Answer, Lost, Task
 _THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
 WORKER_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _THREAD_SETTINGS} | {
     "VECLIB_MAXIMUM_THREADS": "1",
+    # glibc keeps a chunk's memory for the next, in place of faulting it in again.
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 26),
     "PYTHONHASHSEED": "6640",  # sets iterate alike in every worker; Dask's workers use it too
 }
 
@@ -99,6 +102,7 @@ class _ProcessSlot:
                 resource_tracker.ensure_running()  # starting it would unblock SIGINT
             with _blocking("SIGINT"):
                 self._executor._adjust_process_count()
+        _widen(self._executor._result_queue._writer.fileno())
         # With the worker the only writer, its death in mid-answer ends loky's wait for the rest.
         self._executor._result_queue._writer.close()
         (self._process,) = self._executor._processes.values()
@@ -132,6 +136,14 @@ class _ProcessSlot:
         self._executor.shutdown()  # its own kill_workers races with a task just submitted
         self._process.join()
         self._file.unlink(missing_ok=True)
+
+
+def _widen(pipe: int) -> None:
+    """Through the usual 64 KB, a worker waits on its parent fifty times for each chunk."""
+    with contextlib.suppress(ImportError, AttributeError, OSError):
+        import fcntl
+
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
 
 
 def _is_broken(future: Future[Any]) -> bool:
