@@ -26,7 +26,7 @@ from rollbook.streams import stream as plain
 from rollbook.streams.ziggurat import portable_log
 
 HEAD_DRAWS = 16  # made ahead for each round
-HEAD_GROUP = 8  # rounds in one pass of `fill_heads`
+HEAD_GROUP = min(8, vector.LANES // 2)  # rounds in one pass of `fill_heads`
 REFILL_DRAWS = 64
 
 DRAWS = I16.as_pointer()

@@ -8,10 +8,8 @@ from numba import types
 from numba.extending import intrinsic, overload_method
 
 from rollbook.execute.compiled import vector_philox as vector
-from rollbook.execute.compiled.vector_philox import I64
+from rollbook.execute.compiled.vector_philox import I64, LANES
 from rollbook.streams.tile import Tile
-
-LANES = 32
 
 
 @intrinsic
