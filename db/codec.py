@@ -21,6 +21,10 @@ from rollbook.limits import MAX_CHUNK_BYTES, MAX_CHUNK_ROUNDS
 # Random outcomes hold no long repeats. Hardly looking for any leaves zstd's entropy coder, which
 # on craps is twice as fast as level 1, and smaller.
 _TUNING = {"strategy": zstandard.STRATEGY_FAST, "window_log": 17, "hash_log": 6, "min_match": 7}
+# Random floats shrink by 6%, at ten times the cost to write and to read. This turns the coder off.
+_NO_ENTROPY_CODER = {"target_length": 64}
+_WORTH_CODING = 0.9  # of its size
+_SAMPLES, _SAMPLE_BYTES = 16, 1 << 13
 _NUMBERS = {pa.from_numpy_dtype(np.dtype(k)): k for k in ("u1", "i1", "u2", "i2", "u4", "i4", "i8")}
 _NUMBERS[pa.float64()] = "f8"
 
@@ -43,8 +47,21 @@ def encode(rounds: Rounds, columns: Sequence[Column]) -> bytes:
             f"{len(rounds):,} rounds take {unpacked.size:,} bytes, over the limit for one chunk. "
             "Use a smaller batch, or store less."
         )
-    tuning = zstandard.ZstdCompressionParameters(**_TUNING)
-    return zstandard.ZstdCompressor(compression_params=tuning).compress(unpacked)
+    return _compress(unpacked, **({} if _shrinks(unpacked) else _NO_ENTROPY_CODER))
+
+
+def _compress(data: Any, **settings: int) -> bytes:
+    tuning = zstandard.ZstdCompressionParameters(**_TUNING, **settings)
+    return zstandard.ZstdCompressor(compression_params=tuning).compress(data)
+
+
+def _shrinks(data: Any) -> bool:
+    """Judged from evenly spaced samples. Little data is not worth judging."""
+    step = data.size // _SAMPLES
+    if step < 4 * _SAMPLE_BYTES:
+        return True
+    packed = sum(len(_compress(data.slice(n * step, _SAMPLE_BYTES))) for n in range(_SAMPLES))
+    return packed < _WORTH_CODING * _SAMPLES * _SAMPLE_BYTES
 
 
 def decode(data: bytes, start: int, stop: int, columns: Sequence[Column]) -> Rounds:

@@ -52,6 +52,14 @@ def test_a_blob_is_plain_arrow_and_zstd_with_narrow_integers():
     assert table.schema.field("whole").type == pa.uint8()
 
 
+@pytest.mark.parametrize(("values", "least", "most"), [(2**53, 8, 8.01), (4, 0, 4)])
+def test_floats_are_compressed_only_where_that_pays(values, least, most):
+    data, columns = np.random.default_rng(1).integers(values, size=200_000) / 7, COLUMNS[2:3]
+    blob = codec.encode(Rounds(0, len(data), {"x": Values(data)}), columns)
+    assert least < len(blob) / len(data) < most
+    assert np.array_equal(codec.decode(blob, 0, len(data), columns).values["x"].data, data)
+
+
 @settings(max_examples=1500)
 @given(st.lists(st.tuples(st.integers(0, 10**4), st.integers(0, 255)), min_size=1, max_size=4))
 def test_any_blob_decodes_or_is_called_damaged(edits):
