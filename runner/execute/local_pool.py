@@ -29,9 +29,6 @@ from rollbook.execute.tasks import Answer, Lost, Task
 _THREAD_SETTINGS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
 WORKER_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _THREAD_SETTINGS} | {
     "VECLIB_MAXIMUM_THREADS": "1",
-    # glibc keeps a chunk's memory for the next, in place of faulting it in again.
-    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
-    "MALLOC_TRIM_THRESHOLD_": str(1 << 26),
     "PYTHONHASHSEED": "6640",  # sets iterate alike in every worker; Dask's workers use it too
 }
 

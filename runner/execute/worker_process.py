@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from rollbook.execute import worker
+from rollbook.execute.allocator import keep_freed_memory
 from rollbook.execute.marker import TASK, open_marker
 from rollbook.execute.shipping import Package
 from rollbook.execute.tasks import Task
@@ -32,6 +33,7 @@ def start(parent: int, marker_file: Path, package: Package) -> None:
         sys.stdout = sys.stderr
     # loky would replace a worker that has grown, unknown to the pool that watches it.
     vars(sys.modules["joblib.externals.loky.process_executor"])["_MAX_MEMORY_LEAK_SIZE"] = 1 << 62
+    keep_freed_memory()
     marker = open_marker(marker_file)
     with contextlib.suppress(OSError):
         marker_file.unlink()  # now nothing is left behind, however the run ends
