@@ -227,7 +227,9 @@ class _Launch:
                 run_store.add_launch(connection, self.run, self.record)
 
     def _replay(self, database: Database, crew: Crew, stored: _Stored) -> None:
-        upgrades = provenance.version_changes(stored.launch, self.record)
+        with database.reading() as connection:
+            launches = run_store.read_launches(connection, self.run)
+        upgrades = provenance.version_changes(launches, self.record)
         thorough = self.changed or bool(upgrades)
         found = checks.replay_stored(crew, database, self.run, stored.chunks, thorough=thorough)
         if found:

@@ -8,6 +8,7 @@ import os
 import platform
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from rollbook.db.records import LaunchRecord, RunRecord
@@ -104,9 +105,12 @@ def changes(before: LaunchRecord, now: LaunchRecord) -> str:
     return f"  it had {before.fingerprint}, and now has {now.fingerprint}"
 
 
-def version_changes(before: LaunchRecord, now: LaunchRecord) -> str:
-    return ", ".join(
+def version_changes(launches: Iterable[LaunchRecord], now: LaunchRecord) -> str:
+    """Since any launch, as the last may have been refused before it stored a round."""
+    found = (
         f"{name} {version} is now {now.versions[name]}"
+        for before in launches
         for name, version in before.versions.items()
         if now.versions.get(name, version) != version
     )
+    return ", ".join(dict.fromkeys(found))

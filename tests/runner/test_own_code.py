@@ -1,6 +1,8 @@
 """Finding a user's function, and refusing to pool old code with new."""
 
+import contextlib
 import shutil
+import sqlite3
 import sys
 
 import pytest
@@ -228,6 +230,26 @@ def test_resume_stops_when_data_that_a_round_reads_has_changed(shell, lab):
     data.write_text("2")
     with pytest.raises(rollbook.RollbookError, match=r"round 0 .* now differs"):
         lab.resume("d", rounds=9, jobs=1)
+
+
+def test_a_resume_that_an_upgrade_stopped_is_stopped_again(shell, lab):
+    rare = shell.write("rare.txt", "0")
+    file = shell.write(
+        "f.py",
+        f"""
+        import pathlib
+
+        def f(rng) -> int:
+            return int(pathlib.Path({str(rare)!r}).read_text()) if rng.random() < 0.002 else 0
+        """,
+    )
+    lab.run(f"{file}:f", rounds=2000, seed=1, jobs=1, chunk_size=2000)
+    with contextlib.closing(sqlite3.connect(lab.path)) as connection, connection:
+        connection.execute("UPDATE launches SET versions = json_set(versions, '$.numpy', '1.0')")
+    rare.write_text("1")  # as a library's change that only the longer check can see
+    for _ in range(2):
+        with pytest.raises(rollbook.RollbookError, match=r"now differs.* numpy 1\.0 is now"):
+            lab.resume(1, rounds=2100, jobs=1)
 
 
 def test_no_stale_machine_code_runs_after_a_helper_changes(shell, lab, study):
