@@ -6,22 +6,21 @@ its call of `Lab.run` or its plots, while a changed helper, constant or data arr
 
 import ast
 import difflib
-import dis
 import enum
 import functools
 import hashlib
 import inspect
 import json
 import linecache
-import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from rollbook.define import own_code
+from rollbook.define.code_text import definition, describe_bytecode, normalised, tokens
 from rollbook.define.experiment import Experiment
 
 _LONGEST_SHOWN = 400
@@ -36,7 +35,7 @@ class Fingerprint:
     @property
     def digest(self) -> str:
         # Parsed again, since `ast.unparse` lays code out differently in different Pythons.
-        parts = {name: _tokens(text) for name, text in self.parts.items()}
+        parts = {name: tokens(text) for name, text in self.parts.items()}
         return short_hash(json.dumps(parts, sort_keys=True))
 
 
@@ -52,7 +51,7 @@ def fingerprint(experiment: Experiment, *, compiled: bool) -> Fingerprint:
     modules = own_code.imported_modules(walk.modules.values())
     for name, module in modules.items():
         if source := own_code.module_source(module):
-            walk.parts[f"module {name}"] = _normalised(source)
+            walk.parts[f"module {name}"] = normalised(source)
             walk.sources[str(module.__file__)] = source
     return Fingerprint(walk.parts, modules, walk.sources)
 
@@ -61,7 +60,7 @@ def difference(before: Mapping[str, str], after: Mapping[str, str]) -> str:
     """A unified diff of the parts that changed; empty if none did."""
     lines: list[str] = []
     for name in sorted({*before, *after}):
-        old, new = _normalised(before.get(name, "")), _normalised(after.get(name, ""))
+        old, new = normalised(before.get(name, "")), normalised(after.get(name, ""))
         changes = list(difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="", n=2))
         if changes:
             lines += [f"in {name}:", *(f"  {c}" for c in changes[2:] if not c.startswith("@@"))]
@@ -77,19 +76,6 @@ def describe_value(value: object) -> str:
     """Text that differs whenever the value does."""
     walk = _Walk("")
     return walk.describe(value) + json.dumps(walk.parts, sort_keys=True)
-
-
-def describe_bytecode(code: CodeType) -> str:
-    """Leaves out line numbers, but differs between versions of Python."""
-    lines = [repr(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])]
-    for step in dis.get_instructions(code):
-        argument = step.argval
-        if isinstance(argument, CodeType):
-            argument = describe_bytecode(argument)
-        elif isinstance(argument, frozenset):
-            argument = sorted(map(repr, argument))
-        lines.append(f"{step.opname} {argument!r}")
-    return "\n".join([*lines, code.co_exceptiontable.hex()])
 
 
 class _Walk:
@@ -186,11 +172,11 @@ class _Walk:
         code = function.__code__
         linecache.checkcache(code.co_filename)
         source = "".join(linecache.getlines(code.co_filename, function.__globals__))
-        node = _definition(source, code)
+        node = definition(source, code)
         if node is None:  # typed at a prompt, or edited since it was imported
             return f"bytecode = {short_hash(describe_bytecode(code))!r}"
         self.sources[code.co_filename] = source
-        text = _normalised(ast.unparse(node))
+        text = normalised(ast.unparse(node))
         for module in own_code.local_imports(text, function.__globals__.get("__package__")):
             self.modules[module.__name__] = module
         return text
@@ -219,71 +205,3 @@ def _members(kind: type) -> dict[str, Any]:
             if (not generated and not inspect.isdatadescriptor(member)) or type(member) is property:
                 members[name] = member
     return members
-
-
-@functools.lru_cache(maxsize=32)
-def _compiled(source: str) -> tuple[CodeType, ...]:
-    flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-    return tuple(own_code.nested_code(compile(source, "", "exec", flags, dont_inherit=True)))
-
-
-def _definition(source: str, code: CodeType) -> ast.AST | None:
-    """The syntax tree that `code` was compiled from, if this source still holds it."""
-    try:
-        twins = [twin for twin in _compiled(source) if twin.co_qualname == code.co_qualname]
-    except (SyntaxError, ValueError):
-        return None
-    wanted = _essence(code)
-    lines = {twin.co_firstlineno for twin in twins if _essence(twin) == wanted}
-    found: list[ast.AST] = []
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Lambda) and code.co_name == "<lambda>" and node.lineno in lines:
-            found.append(node)
-        elif isinstance(node, ast.FunctionDef) and node.name == code.co_name:
-            first_line = min([node.lineno, *(line.lineno for line in node.decorator_list)])
-            node.decorator_list = []  # what they do shows in the objects that they return
-            found += [node] * (first_line in lines)
-    return found[0] if len(found) == 1 else None
-
-
-def _essence(code: CodeType) -> list[tuple[str, str]]:
-    """A function's steps, less the call shortcuts that depend on the rest of its file."""
-    return [
-        (step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), repr(step.argval))
-        if step.opcode not in dis.hasjrel and not isinstance(step.argval, CodeType)
-        else (step.opname, "")
-        for part in own_code.nested_code(code)
-        for step in dis.get_instructions(part)
-        if step.opname not in ("PUSH_NULL", "EXTENDED_ARG", "NOP")
-    ]
-
-
-def _parsed(source: str) -> ast.Module | None:
-    try:
-        tree = ast.parse(textwrap.dedent(source))
-    except (SyntaxError, ValueError):
-        return None
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Module | ast.FunctionDef | ast.ClassDef) and ast.get_docstring(
-            node
-        ):
-            node.body = node.body[1:] or [ast.Pass()]
-    return tree
-
-
-def _normalised(source: str) -> str:
-    tree = _parsed(source)
-    return source if tree is None else ast.unparse(tree)
-
-
-def _tokens(source: str) -> str:
-    """The tree's non-empty fields, which later Pythons leave as they are."""
-    tree = _parsed(source)
-
-    def flatten(node: object) -> object:
-        if isinstance(node, ast.AST):
-            fields = {k: flatten(v) for k, v in ast.iter_fields(node) if v is not None and v != []}
-            return [type(node).__name__, fields]
-        return list(map(flatten, node)) if isinstance(node, list) else repr(node)
-
-    return source if tree is None else json.dumps(flatten(tree), sort_keys=True)

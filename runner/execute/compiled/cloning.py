@@ -11,8 +11,9 @@ from typing import Any
 import numba
 
 from rollbook.define import own_code
+from rollbook.define.code_text import describe_bytecode
 from rollbook.define.experiment import Experiment
-from rollbook.define.fingerprint import describe_bytecode, describe_value
+from rollbook.define.fingerprint import describe_value
 
 _UNDERSTOOD_BY_NUMBA = {"numpy", "numba", "scipy", *sys.stdlib_module_names}
 _KEPT_OPTIONS = ("fastmath", "error_model", "boundscheck", "forceinline", "inline")
