@@ -1,17 +1,18 @@
 """The built-in games beside loops, NumPy and crapssim, and on two jobs."""
 
 import math
+import os
 from collections.abc import Callable
 
 import harness
 
 # The run, its rounds, and a column of its default table with the exact value and spread.
 GAMES = {
-    "craps": ("craps", 10**9, "win_prop", 244 / 495, 0.5),
-    "blackjack": ("blackjack hit=16", 5 * 10**8, "result_prop", 0.492610, 0.5),
-    "d20": ("d20 advantage=no", 6 * 10**8, "prob_one_d20", 1 / 20, 0.22),
-    "boxcars": ("boxcars", 6 * 10**8, "prob", 1 - (35 / 36) ** 24, 0.5),
-    "bankroll": ("bankroll", 6 * 10**6, "p_ahead", 0.35901229, 0.48),
+    "craps": ("craps", 2 * 10**9, "win_prop", 244 / 495, 0.5),
+    "blackjack": ("blackjack hit=16", 8 * 10**8, "result_prop", 0.492610, 0.5),
+    "d20": ("d20 advantage=no", 10**9, "prob_one_d20", 1 / 20, 0.22),
+    "boxcars": ("boxcars", 10**9, "prob", 1 - (35 / 36) ** 24, 0.5),
+    "bankroll": ("bankroll", 11 * 10**6, "p_ahead", 0.35901229, 0.48),
 }
 # The method, what it is called, its rounds and the target.
 BESIDE = {
@@ -38,6 +39,20 @@ def ours(game: str, jobs: int, rounds: int | None = None) -> Callable[[], float]
     return rate
 
 
+def on_one_core(side: Callable[[], float]) -> Callable[[], float]:
+    """Unpinned, one job's writer has a second core to itself."""
+
+    def rate() -> float:
+        cores = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {min(cores)})
+        try:
+            return side()
+        finally:
+            os.sched_setaffinity(0, cores)
+
+    return rate
+
+
 def theirs(game: str, method: str, rounds: int) -> Callable[[], float]:
     exact, spread = (20, 19.5) if game == "d20" else GAMES[game][3:]
 
@@ -55,6 +70,8 @@ def main() -> None:
         others = {name: theirs(game, method, n) for method, name, n, _ in BESIDE.get(game, [])}
         if game == "craps":
             others["short"] = ours(game, 1, 5 * 10**8)
+            if hasattr(os, "sched_setaffinity"):
+                others["pinned"] = on_one_core(ours(game, 1))
         rates = harness.measure(one=ours(game, 1), two=ours(game, 2), **others)
         for _, name, _, target in BESIDE.get(game, []):
             title = f"{game}, one job, beside {name}"
@@ -66,3 +83,6 @@ def main() -> None:
             )
         title = f"{game}, two jobs beside one"
         harness.print_ratio(title, rates["two"], rates["one"], "rounds/s", at_least=1.8)
+        if "pinned" in rates:
+            title = f"{game}, two jobs beside one that shares a core with its writer"
+            harness.print_ratio(title, rates["two"], rates["pinned"], "rounds/s")

@@ -1,5 +1,6 @@
 """Where a round's time goes, and how many cores one writer can serve."""
 
+import os
 import pickle
 import time
 from collections.abc import Callable
@@ -69,6 +70,17 @@ def writer_rate(game: str, chunk: PackedChunk) -> float:
         return COMMITS * size / (time.perf_counter() - began)
 
 
+def disk_megabytes() -> float:
+    """A second, flushed as often as SQLite flushes its log."""
+    block, blocks = os.urandom(1 << 24), 32
+    with harness.scratch() as folder, (folder / "plain").open("wb", buffering=0) as file:
+        began = time.perf_counter()
+        for _ in range(blocks):
+            file.write(block)
+            os.fsync(file.fileno())
+        return blocks * len(block) / 1e6 / (time.perf_counter() - began)
+
+
 def profile(game: str, size: int) -> float:
     experiment = load(game).experiment
     columns, piece = experiment.columns, Piece(1, 1, experiment.defaults, 0, size)
@@ -85,10 +97,11 @@ def profile(game: str, size: int) -> float:
         "transfer": nanoseconds(lambda: pickle.loads(pickle.dumps(chunk)), len(rounds)),
         "whole worker": nanoseconds(lambda: worker.play(player, task), len(rounds)),
     }
-    rate = writer_rate(game, chunk)
+    rate = median(writer_rate(game, chunk) for _ in range(harness.REPEATS))
     costs["commit"] = 1e9 / rate
     print(f"| {game}, ns a round | {', '.join(f'{n} {c:.3g}' for n, c in costs.items())} | | | |")
-    title = f"{game}: cores that a writer serves, at {rate / 1e6:,.0f} M rounds/s"
+    megabytes = rate * len(chunk.data) / len(rounds) / 1e6
+    title = f"{game}: cores that a writer serves ({rate / 1e6:.0f} M/s, {megabytes:.0f} MB/s)"
     harness.print_value(title, costs["whole worker"] / costs["commit"], "cores", at_least=16)
     return 1e9 / costs["kernel"]
 
@@ -96,8 +109,10 @@ def profile(game: str, size: int) -> float:
 def main() -> None:
     kernels = {game: profile(game, size) for game, size in SIZES.items()}
     harness.print_value("the generator: a block of eight draws", generator_nanoseconds(), "ns")
+    disk = median(disk_megabytes() for _ in range(harness.REPEATS))
+    harness.print_value("the disk: a plain file, flushed", disk, "MB/s")
     whole = harness.measure(
-        run=lambda: 1e9 / harness.fresh_run("craps --rounds 1e9 --jobs 1").seconds
+        run=lambda: 2e9 / harness.fresh_run("craps --rounds 2e9 --jobs 1").seconds
     )
     title = "craps, one job, beside its kernel alone"
     harness.print_ratio(title, whole["run"], [kernels["craps"]], "rounds/s", at_least=0.6)

@@ -42,11 +42,11 @@ def seconds(line: str) -> Callable[[], float]:
 def coverage_study() -> None:
     ours("coverage_compiled", 1000)()
     rates = harness.measure(
-        plain=ours("coverage", 10**6),
-        batch=ours("coverage_batch", 10**8),
-        compiled=ours("coverage_compiled", 2 * 10**8),
-        numpy=theirs("numpy", 6 * 10**7),
-        **{name: theirs(name, 6 * 10**5) for name in ("joblib", "sinter", "psweep")},
+        plain=ours("coverage", 15 * 10**5),
+        batch=ours("coverage_batch", 15 * 10**7),
+        compiled=ours("coverage_compiled", 25 * 10**7),
+        numpy=theirs("numpy", 10**8),
+        **{name: theirs(name, 10**6) for name in ("joblib", "sinter", "psweep")},
     )
     peer = max("sinter", "psweep", key=lambda name: sum(rates[name]))
     for form, other, words, target in (
