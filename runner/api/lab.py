@@ -118,7 +118,8 @@ class Lab:
             status = Snapshot(database, record.id).status
         request = Request.checked(options, rounds=rounds, name=record.name)
         reporter = Reporter(enabled=request.progress)
-        if status == "complete" and request.rounds in (None, record.rounds):
+        is_done = status == "complete" and request.rounds in (None, record.rounds)
+        if is_done and not request.accept_change:
             reporter.note(f"{record.name!r} is already complete. To extend it, add --rounds.")
             return self.open(record.name, code=code)
         return self._launch(

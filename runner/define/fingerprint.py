@@ -12,8 +12,10 @@ import hashlib
 import inspect
 import json
 import linecache
-from collections.abc import Mapping
+import os
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path, PurePath
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -24,6 +26,7 @@ from rollbook.define.code_text import definition, describe_bytecode, normalised,
 from rollbook.define.experiment import Experiment
 
 _LONGEST_SHOWN = 400
+_BY_ANY_NAME = {"getattr", "attrgetter", "getmembers", "vars", "__dict__", "eval"}
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,9 @@ class Fingerprint:
 
 
 def fingerprint(experiment: Experiment, *, compiled: bool) -> Fingerprint:
-    walk = _Walk(own_code.package_of(inspect.unwrap(experiment.function)))
+    plain = inspect.unwrap(experiment.function)
+    file = plain.__globals__.get("__file__")
+    walk = _Walk(own_code.package_of(plain), str(Path(file).parent.absolute()) if file else "")
     walk.parts["(form)"] = f"compile = {compiled}\nbatch = {experiment.batch}"
     walk.parts["(columns)"] = "\n".join(
         f"{column.name}: {column.kind} = {column.labels}" for column in experiment.columns or ()
@@ -48,6 +53,7 @@ def fingerprint(experiment: Experiment, *, compiled: bool) -> Fingerprint:
     parsers = [p.parsed.parse for p in experiment.parameters.values() if p.parsed]
     for function in (experiment.function, experiment.declared.kernel, *parsers):
         walk.describe(function)
+    walk.follow_modules()
     modules = own_code.imported_modules(walk.modules.values())
     for name, module in modules.items():
         if source := own_code.module_source(module):
@@ -74,19 +80,36 @@ def short_hash(text: str | bytes) -> str:
 
 def describe_value(value: object) -> str:
     """Text that differs whenever the value does."""
-    walk = _Walk("")
+    walk = _Walk()
     return walk.describe(value) + json.dumps(walk.parts, sort_keys=True)
 
 
 class _Walk:
-    def __init__(self, package: str) -> None:
+    def __init__(self, package: str = "", folder: str = "") -> None:
         self.package = package
+        self.folder = folder  # the experiment's, which may move
+        self.names: set[str] = set()  # that the code so far uses
         self.parts: dict[str, str] = {}
         self.modules: dict[str, ModuleType] = {}
         self.sources: dict[str, str] = {}
         self._seen: dict[int, tuple[object, str]] = {}  # holds the object, so its id stays its own
 
+    def follow_modules(self) -> None:
+        """A module's file does not show what it has loaded, or what was set in it since."""
+        while members := [
+            (part, value)
+            for module in self.modules.values()
+            for name, value in sorted(vars(module).items())
+            if not name.startswith("__") and (name in self.names or self.names & _BY_ANY_NAME)
+            if (part := f"{module.__name__}.{name}") not in self.parts
+        ]:
+            for part, value in members:
+                self.parts[part] = f"{part} = {self.describe(value)}"
+
     def describe(self, value: Any) -> str:
+        is_path = self.folder and (type(value) is str or isinstance(value, PurePath))
+        if is_path and f"{value}{os.sep}".startswith(self.folder + os.sep):
+            value = "(its folder)" + str(value).removeprefix(self.folder)
         if value is None or type(value) in (bool, int, float, complex, str, bytes, range):
             text = repr(value)
         elif id(value) in self._seen:
@@ -105,7 +128,8 @@ class _Walk:
                 self.modules[value.__name__] = value
             return value.__name__
         if isinstance(value, Experiment):
-            return self.describe(value.function)
+            added = _attributes(value, vars(Experiment(lambda _: 0)))
+            return self.describe((value.function, added) if added else value.function)
         if isinstance(value, FunctionType | type):
             return self._describe_code(value)
         if isinstance(value, MethodType):
@@ -136,11 +160,11 @@ class _Walk:
             return f"{kind}({self.describe(vars(value))})"
         if type(value).__module__ == "pandas" and hasattr(value, "to_csv"):
             return f"{kind}({short_hash(value.to_csv())!r})"  # its pickle holds caches
-        import joblib
+        from rollbook.define.object_hash import ObjectHasher
 
         try:
-            return f"{kind}({joblib.hash(value)!r})"
-        except Exception:  # an open file or a lock has no contents to compare
+            return f"{kind}({ObjectHasher(self.describe).hash(value)!r})"
+        except Exception:  # it refuses to be pickled
             return kind
 
     def _describe_code(self, value: FunctionType | type) -> str:
@@ -153,7 +177,9 @@ class _Walk:
         name = _name_of(value)
         if isinstance(value, FunctionType):
             code = self._function_text(value)
+            self.names |= own_code.names_used(value.__code__)
             uses = own_code.global_values(value) | own_code.closure_values(value)
+            uses |= {f"{name}.{key}": item for key, item in _attributes(value).items()}
             uses |= {
                 slot.name: slot.default
                 for slot in inspect.signature(value, follow_wrapped=False).parameters.values()
@@ -187,6 +213,11 @@ def _name_of(value: Any) -> str:
     return name.replace("<lambda>", "anonymous")
 
 
+def _attributes(value: object, usual: Collection[str] = ()) -> dict[str, Any]:
+    """Those set on a function or an experiment after it was made."""
+    return {k: v for k, v in vars(value).items() if not k.startswith("__") and k not in usual}
+
+
 def _members(kind: type) -> dict[str, Any]:
     """What its author put in a class, without what Python generates."""
     if issubclass(kind, enum.Enum):
@@ -197,8 +228,11 @@ def _members(kind: type) -> dict[str, Any]:
     for name, member in vars(kind).items():
         function = getattr(member, "__func__", member)
         if isinstance(function, FunctionType):
-            code = function.__code__
-            if code.co_qualname.startswith(kind.__qualname__ + "."):
+            is_written_in = function.__code__.co_qualname.startswith(kind.__qualname__ + ".")
+            home = function.__globals__.get("__name__")
+            is_assigned = function.__name__ != name or not name.startswith("_")
+            is_assigned &= home is not None and own_code.is_own(home, "")
+            if is_written_in or is_assigned:
                 members[name] = function
         elif not (name.startswith("__") or name in members or issubclass(kind, enum.Enum)):
             generated = name in ("_abc_impl", "_fields", "_field_defaults")

@@ -47,6 +47,11 @@ class Loaded:
         """Its rules version stands for its code."""
         return self.origin.kind == "installed" and self.experiment.version is not None
 
+    @property
+    def is_script(self) -> bool:
+        """Its file is the program that is running."""
+        return self.origin.kind == "file" and self.experiment.function.__module__ == "__main__"
+
 
 class _StopLoading(BaseException):
     """The file is a script, and has reached the line where it starts a run of its own."""
@@ -125,9 +130,13 @@ def _origin_of(experiment: Experiment) -> Origin:
         if point.module in sys.modules and point.load() is experiment:
             return Origin("installed", point.name)
     file = function.__globals__.get("__file__")
-    at_top = function.__globals__.get(name)
-    if not file or not (at_top is experiment or at_top is experiment.function):
-        return Origin("memory", "", name)
+    scope = function.__globals__
+    names = [key for key in (name, *scope) if scope.get(key) is experiment]
+    if scope.get(name) is experiment.function and not (experiment.batch or experiment.compile):
+        names.append(name)
+    if not (file and names):
+        return Origin("memory", "", next(iter(names), name))
+    name = names[0]
     path = Path(file).resolve()
     if module not in sys.modules or not is_local(sys.modules[module]):
         is_library = module in sys.modules and module != "__main__"

@@ -72,6 +72,11 @@ def global_values(function: FunctionType) -> dict[str, Any]:
     return {name: function.__globals__[name] for name in sorted(names & set(function.__globals__))}
 
 
+def names_used(code: CodeType) -> set[str]:
+    """Of globals, attributes and imports alike."""
+    return {name for part in nested_code(code) for name in part.co_names}
+
+
 def closure_values(function: FunctionType) -> dict[str, Any]:
     values = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):

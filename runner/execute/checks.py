@@ -21,6 +21,7 @@ Item = TypeVar("Item")
 _PROBED_CELLS = 16
 _PROBED_ROUNDS = 64
 _PROBE_SECONDS = 0.1
+_TASKS_AT_ONCE = 64
 
 
 def spread(items: Sequence[Item], most: int) -> list[Item]:
@@ -98,17 +99,42 @@ def replay_stored(
     *,
     thorough: bool,
 ) -> tuple[CellRecord, int] | None:
-    """Play a few stored rounds again. Gives the first that comes out differently."""
-    most, size, seconds = (32, 2000, 2.0) if thorough else (4, 32, 0.2)
-    samples = []
-    for cell, chunk in spread(stored, most):
-        rounds = _successes(chunk_store.read_rounds(database, run, cell, chunk), size)
-        if len(rounds):
-            samples.append((cell, rounds))
-    if not samples:
-        return None
-    pieces = tuple(Piece.of(cell, range(rounds.start, rounds.stop)) for cell, rounds in samples)
-    played: Played = crew.ask([Task(worker.play, pieces, run.columns, run.settings, seconds)])[0]
+    """Play a few stored rounds again. Gives the first that comes out differently.
+
+    A thorough check plays at least one round of every cell, however long that takes.
+    """
+    chosen = spread(stored, 32 if thorough else 4)
+    if thorough:
+        sampled = {cell.id for cell, _ in chosen}
+        chosen += {c.id: (c, chunk) for c, chunk in stored if c.id not in sampled}.values()
+    size = max(32, min(2000, 64_000 // len(chosen))) if thorough else 32
+    samples = [
+        (cell, rounds)
+        for cell, chunk in chosen
+        if len(rounds := _successes(chunk_store.read_rounds(database, run, cell, chunk), size))
+    ]
+    groups = [[sample] for sample in samples] if thorough else [samples] * bool(samples)
+    seconds = 2.0 / len(chosen) if thorough else 0.2
+    tasks = [
+        Task(worker.play, tuple(map(_piece, group)), run.columns, run.settings, seconds)
+        for group in groups
+    ]
+    for at in range(0, len(tasks), _TASKS_AT_ONCE):
+        answers: list[Played] = crew.ask(tasks[at : at + _TASKS_AT_ONCE])
+        for group, played in zip(groups[at:], answers, strict=False):
+            if found := _first_mismatch(run, group, played):
+                return found
+    return None
+
+
+def _piece(sample: tuple[CellRecord, Rounds]) -> Piece:
+    cell, rounds = sample
+    return Piece.of(cell, range(rounds.start, rounds.stop))
+
+
+def _first_mismatch(
+    run: RunRecord, samples: Sequence[tuple[CellRecord, Rounds]], played: Played
+) -> tuple[CellRecord, int] | None:
     for (cell, rounds), again in zip(samples, played.chunks, strict=False):
         replayed = codec.decode(again.data, again.start, again.stop, run.columns)
         if (number := first_difference(rounds, replayed, run.columns)) is not None:

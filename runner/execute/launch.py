@@ -117,9 +117,10 @@ class _Launch:
                 f"{changes}\n"
                 "Undo that, or start a run with another --name. If the change leaves every round "
                 "as it was, add --accept-change."
+                + (provenance.script_advice(stored.launch) if not self.loaded.is_script else "")
             )
         self.changed = bool(changes)
-        if self._missing():
+        if self._missing() or self.changed:
             # New code is put on record only once it has played stored rounds right.
             holder = replace(self.record, fingerprint=stored.launch.fingerprint, sources={})
             run_store.add_launch(connection, self.run, replace(holder, code=stored.launch.code))
@@ -129,7 +130,7 @@ class _Launch:
 
     def finish(self, database: Database) -> None:
         run, resume = self.run, self._resume_command()
-        if not self._missing():
+        if not (self._missing() or self.changed):
             self.reporter.note(f"{run.name!r} is already complete.")
             return
         cells = f" in each of {len(self.cells):,} cells" if len(self.cells) > 1 else ""

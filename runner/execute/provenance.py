@@ -43,6 +43,8 @@ def this_process() -> LaunchRecord:
 def launch_record(loaded: Loaded, code: Fingerprint | None, database: Path) -> LaunchRecord:
     origin = dataclasses.asdict(loaded.origin)
     origin["database_folder"] = str(database.resolve().parent)
+    if loaded.is_script:
+        origin["script"] = "yes"
     if code:
         made = {"fingerprint": code.digest, "code": code.parts, "sources": code.sources}
     else:
@@ -76,8 +78,11 @@ def find_code(
         origin = dataclasses.replace(origin, place=str(moved)) if moved.is_file() else origin
     if origin.kind in ("file", "module"):
         reporter.note(f"Loading {origin}{f' from {origin.folder}' * bool(origin.folder)}")
-    if loaded := loading.load_origin(origin):
-        return loaded
+    try:
+        if loaded := loading.load_origin(origin):
+            return loaded
+    except InputError as error:
+        raise InputError(f"{error}{script_advice(launch)}") from error.__cause__
     where = {
         "installed": f"no installed package offers {origin.place} now",
         "memory": "it was defined in a notebook, at a prompt or inside a function",
@@ -85,6 +90,16 @@ def find_code(
     raise InputError(
         f"cannot find the code of {run.name!r}: {where}. Say where it is with "
         "--code file.py:function (in Python, code=function)."
+    )
+
+
+def script_advice(launch: LaunchRecord) -> str:
+    if not launch.origin.get("script"):
+        return ""
+    return (
+        " A script is loaded only up to its first run, and without its __main__ block. If the "
+        f"experiment needs more of it, run {Path(origin_of(launch).place).name} again, with the "
+        "run's name= in its call."
     )
 
 

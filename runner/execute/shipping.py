@@ -7,28 +7,22 @@ mid-run changes nothing, and a worker needs no copy of it.
 import ast
 import contextlib
 import copy
-import functools
 import importlib.abc
 import importlib.util
-import io
 import linecache
-import marshal
-import pickle
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from importlib.machinery import ModuleSpec
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any
-
-import cloudpickle
-import numpy as np
 
 from rollbook.define import own_code
 from rollbook.define.experiment import Declarations, Experiment
 from rollbook.define.fingerprint import Fingerprint, short_hash
 from rollbook.define.loading import Loaded, load_installed
 from rollbook.errors import InputError, RollbookError
+from rollbook.execute import by_value
 
 
 @dataclass(frozen=True)
@@ -56,7 +50,7 @@ def pack(loaded: Loaded, code: Fingerprint | None, *, compiled: bool) -> Package
     }
     used = _imported_in(code.parts.values())
     try:
-        pickled = _by_value(bare, used)
+        pickled = by_value.dumps(bare, list(code.modules.values()), used)
     except Exception as error:
         raise InputError(
             f"{bare.name} uses something that cannot be sent to a worker ({error}). Create it "
@@ -101,77 +95,11 @@ def unpack(package: Package) -> Experiment:
     sys.meta_path.insert(0, _ShippedModules(package.modules))
     for file, source in package.sources.items():  # for tracebacks
         linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
-    return pickle.loads(package.pickled)  # type: ignore[no-any-return]  # from our own parent
-
-
-def _by_value(experiment: Experiment, used: set[str]) -> bytes:
-    """Adds to `used` the modules that the pickle refers to."""
-    registered = cloudpickle.list_registry_pickle_by_value()
-    local = [
-        module
-        for name, module in list(sys.modules.items())
-        if own_code.is_local(module) and name == module.__name__ and name not in registered
-    ]
-    for module in local:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        return _dumps(experiment, used, whole_modules=True)
-    except Exception:  # a helper module holds, say, a lock: let workers import it from its source
-        return _dumps(experiment, used, whole_modules=False)
-    finally:
-        for module in local:
-            cloudpickle.unregister_pickle_by_value(module)
-
-
-def _dumps(experiment: Experiment, used: set[str], *, whole_modules: bool) -> bytes:
-    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-        def reducer_override(self, value: Any) -> Any:
-            if isinstance(value, CodeType):  # cloudpickle would drop its file, which errors name
-                return marshal.loads, (marshal.dumps(value),)
-            home = getattr(value, "__name__" if isinstance(value, ModuleType) else "__module__", "")
-            if isinstance(home, str) and not own_code.is_own(home, ""):
-                used.add(home)
-            elif isinstance(value, np.ufunc) and (library := _library_of(value)):
-                return getattr, (library, value.__name__)
-            if own_code.is_local(value):
-                if not whole_modules:
-                    return importlib.import_module, (value.__name__,)
-                # Filled in after it is made, so that modules may import each other.
-                hidden = ("__builtins__", "__loader__", "__spec__", "__path__")
-                contents = {k: v for k, v in vars(value).items() if k not in hidden}
-                return _new_module, (value.__name__,), contents
-            if isinstance(value, functools._lru_cache_wrapper) and own_code.is_own(
-                value.__module__, ""
-            ):
-                return _cached, (value.__wrapped__, value.cache_parameters())
-            return super().reducer_override(value)
-
-    file = io.BytesIO()
-    Pickler(file).dump(experiment)
-    return file.getvalue()
-
-
-def _library_of(function: np.ufunc) -> ModuleType | None:
-    """SciPy's do not say, and pickle would settle on the user's module that imported them."""
-    holders = (
-        module
-        for name, module in list(sys.modules.items())
-        if getattr(module, "__dict__", {}).get(function.__name__) is function
-        and not own_code.is_own(name, "")
-    )
-    return next(holders, None)
-
-
-def _new_module(name: str) -> ModuleType:
-    return ModuleType(name)
-
-
-def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    return functools.lru_cache(**options)(function)
+    return by_value.loads(package.pickled)  # type: ignore[no-any-return]
 
 
 class _ShippedModules(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Serves `import` statements inside the user's functions."""
+    """Serves the modules that could not be pickled whole."""
 
     def __init__(self, modules: dict[str, tuple[str, str]]) -> None:
         self.modules = modules

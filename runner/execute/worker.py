@@ -10,7 +10,7 @@ from rollbook.columns import ERROR, WARNING
 from rollbook.db.records import PackedChunk
 from rollbook.db.rounds import join_rounds
 from rollbook.define.experiment import Experiment
-from rollbook.define.own_code import is_library_file
+from rollbook.define.own_code import is_library_file, is_local
 from rollbook.execute import global_state
 from rollbook.execute.marker import CELL, IDLE, ROUND, open_marker
 from rollbook.execute.players import BatchPlayer, Player, Slab
@@ -34,13 +34,16 @@ def new_player(experiment: Experiment, marker: memoryview, *, compiled: bool) ->
 
 def _import_numba() -> None:
     """numba imports `coverage` if it can, and beside a user's script that may be their study."""
-    spec = None if "coverage" in sys.modules else importlib.util.find_spec("coverage")
-    if spec and not is_library_file(spec.origin or ""):
+    loaded = sys.modules.get("coverage")
+    spec = None if loaded else importlib.util.find_spec("coverage")
+    if is_local(loaded) or (spec and not is_library_file(spec.origin or "")):
         sys.modules["coverage"] = None  # type: ignore[assignment]
         try:
             importlib.import_module("numba")
         finally:
             del sys.modules["coverage"]
+            if loaded:
+                sys.modules["coverage"] = loaded
 
 
 def work(package: Package, task: Task, marker: memoryview | None = None) -> Any:

@@ -28,6 +28,7 @@ def recipe(results: Results) -> list[Step]:
     snapshot = results._snapshot
     with snapshot.database.reading() as connection:
         launch = run_store.last_launch(connection, snapshot.run)
+        has_changed = run_store.count_fingerprints(connection, snapshot.run) > 1
     if snapshot.run.settings.recorded:
         sentence = "These rounds were recorded elsewhere, so no command can play them again."
         return [Step(f"{sentence} They were stored by:", launch.command)]
@@ -40,7 +41,8 @@ def recipe(results: Results) -> list[Step]:
         Step(f"{name} was read from {shown(text)}, which held:", text.partition("\n")[2])
         for name, text in files
     ]
-    return steps + _playing(results, launch, cells) + list(map(Step, _caveats(results)))
+    caveats = map(Step, _caveats(results, has_changed))
+    return [*steps, *_playing(results, launch, cells), *caveats]
 
 
 def _stored_files(results: Results) -> dict[tuple[str, str], None]:
@@ -99,7 +101,7 @@ def _playing(results: Results, launch: LaunchRecord, cells: list[Params]) -> lis
     ]
 
 
-def _caveats(results: Results) -> list[str]:
+def _caveats(results: Results, has_changed: bool) -> list[str]:
     snapshot, experiment = results._snapshot, results._experiment
     run, defaults = snapshot.run, experiment.defaults if experiment else {}
     caveats = [
@@ -115,6 +117,8 @@ def _caveats(results: Results) -> list[str]:
     for name, default in run.defaults.items():
         if defaults.get(name, default) != default:
             caveats.append(f"First put the default of {name} back to {spelled(default)}.")
+        elif has_changed and not experiment:
+            caveats.append(f"The default of {name} must still be {spelled(default)}.")
     return caveats
 
 

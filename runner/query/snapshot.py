@@ -123,7 +123,8 @@ class Snapshot:
             notes.append(f"{name} is marked unrepeatable: its seed does not determine its rounds.")
         if self._code_versions > 1:
             notes.append(
-                f"{name} was played by {self._code_versions} accepted versions of its code."
+                f"{name} was played by {self._code_versions} accepted versions of its code, "
+                "which agreed on a sample of its rounds."
             )
         if self._cache_is_lost:
             notes.append(

@@ -193,6 +193,13 @@ def test_comments_layout_and_unrelated_code_are_no_change(study):
         "from scipy import stats\nLAW = stats.norm({})\ndef f(rng): return LAW.mean()",
         "import pandas\nT = pandas.DataFrame(dict(a=[{}]))\ndef f(rng): return T.a[0]",
         "import enum\nclass E(enum.Enum):\n  A = {}\ndef f(rng): return E.A.value",
+        "def f(rng): return f.cut\nf.cut = {}",
+        "import rollbook\n@rollbook.experiment\ndef f(rng): return f.cut\nf.cut = {}",
+        "class A: pass\ndef g(self): return {}\nA.get = g\ndef f(rng): return A().get()",
+        "class A: pass\nA.__call__ = lambda self: {}\ndef f(rng): return A()()",
+        "import types\nS = types.SimpleNamespace(g=lambda: {})\ndef f(rng): return S.g()",
+        "import types, _thread\nS = types.SimpleNamespace(k={}, lock=_thread.allocate_lock())\n"
+        "def f(rng): return S.k",
     ],
 )
 def test_the_fingerprint_sees_all_that_a_function_reaches(shell, uses):
@@ -201,6 +208,97 @@ def test_the_fingerprint_sees_all_that_a_function_reaches(shell, uses):
         return fingerprint(load(f"{file}:f").experiment, compiled=False).digest
 
     assert digest_with(1) == digest_with(1) != digest_with(2)
+
+
+@pytest.mark.parametrize(
+    "uses",
+    [
+        "import data\ndef f(rng): return data.VALUE",
+        "import data\ndef f(rng): return data.get()",
+        "import data\ndef g(source): return source.VALUE\ndef f(rng): return g(data)",
+        "import data\ndef f(rng, name='VALUE'): return getattr(data, name)",
+        "def f(rng):\n  from data import VALUE\n  return VALUE",
+    ],
+)
+def test_the_fingerprint_sees_what_a_helper_module_holds_wherever_it_is(shell, uses):
+    def digest_with(value, folder):
+        shell.write(f"{folder}/data.txt", value)
+        shell.write(
+            f"{folder}/data.py",
+            """
+            import pathlib
+            FILE = pathlib.Path(__file__).with_name("data.txt")
+            VALUE = FILE.read_text()
+            def get(): return VALUE + FILE.suffix + __file__[-1]
+            """,
+        )
+        file = shell.write(f"{folder}/f.py", uses)
+        return fingerprint(load(f"{file}:f").experiment, compiled=False).digest
+
+    assert digest_with("1", "here") == digest_with("1", "moved") != digest_with("2", "here")
+
+
+def test_unchanged_code_has_one_fingerprint_in_every_process(shell):
+    shell.write(
+        "f.py",
+        """
+        import types
+        from scipy import stats
+        LAW, MORE = stats.t(df=3), types.SimpleNamespace(words=frozenset("abcdefgh"))
+        def f(rng): return float(LAW.rvs(random_state=rng)) + len(MORE.words)
+        """,
+    )
+    shell("run f.py:f --rounds 5 --name s --jobs 1", env={"PYTHONHASHSEED": "1"})
+    shell("run f.py:f --rounds 5 --name s", env={"PYTHONHASHSEED": "2"})
+
+
+@pytest.mark.parametrize("extra", ["", "import threading\nLOCK = threading.Lock()"])
+def test_workers_get_helper_modules_as_the_notebook_has_them(shell, extra):
+    shell.write("config.py", f"CUT = N = 1\ndef get(): return 10 * CUT + N\n{extra}")
+    cells = """
+import pathlib, config, rollbook
+def f(rng):
+    import config as late
+    config.N = 3
+    return 100 * late.CUT + config.get()
+config.CUT = 2
+file = pathlib.Path(config.__file__)
+file.write_text(file.read_text().replace("10 *", "20 *"))
+print(rollbook.Lab().run(f, rounds=ROUNDS, name="n", jobs=1).table()["mean"][0])
+"""
+    assert shell(["-c", cells.replace("ROUNDS", "5")], program="python").stdout == "223.0\n"
+    again = shell.start(["-c", cells.replace("ROUNDS", "9")], program="python").communicate()[1]
+    assert "has changed" in again  # the file is the same, but a new kernel has its new code
+
+
+@pytest.mark.parametrize("rounds", [2, 4])
+def test_an_accepted_change_is_tried_on_every_cell(shell, lab, rounds):
+    file = shell.write("f.py", "def f(rng, k: int = 0): return int(k == -1)")
+    lab.run(f"{file}:f", sweep={"k": range(100)}, rounds=2, jobs=1)
+    edit(file, "-1", "1")
+    with pytest.raises(rollbook.RollbookError, match=r"k=1.* now differs"):
+        lab.resume(1, rounds=rounds, accept_change=True, jobs=1)
+
+
+def test_a_script_that_loading_cannot_set_up_is_to_be_run_again(shell):
+    shell.write(
+        "script.py",
+        """
+        import rollbook
+        def blocks(rng, size): return rng.random(size)
+        named = rollbook.experiment(batch=4)(blocks)
+        def guarded(rng): return CUT
+        if __name__ == "__main__":
+            CUT = 1
+            def late(rng): return 1
+            for name in ("named", "guarded", "late"):
+                rollbook.Lab().run(globals()[name], rounds=4, name=name, jobs=1)
+        """,
+    )
+    shell("script.py", program="python")
+    shell("resume named --rounds 8 --jobs 1")
+    for name in ("guarded", "late"):
+        assert "run script.py again" in shell(f"resume {name} --rounds 8", code=2).stderr
 
 
 def test_a_file_edited_after_its_import_is_not_taken_for_the_code_that_runs(shell):

@@ -216,3 +216,13 @@ def test_an_empty_run_has_a_report_and_a_refused_one_leaves_files_alone(play, la
 )
 def test_an_estimate_has_the_digits_that_its_interval_supports(value, width, text):
     assert to_precision(value, width, percent=False) == text
+
+
+def test_the_recipe_gives_the_defaults_that_changed_code_may_have_lost(shell, lab, tmp_path):
+    file = shell.write("f.py", "def f(rng, mu: float = 0.5): return rng.normal(mu)")
+    lab.run(f"{file}:f", rounds=5, name="d", jobs=1)
+    shell.write("f.py", "def f(rng, mu: float = 2.5): return rng.normal(mu)")
+    lab.resume("d", accept_change=True, jobs=1)
+    with pytest.warns(rollbook.ResultWarning, match="2 accepted versions"):
+        lab["d"].report(tmp_path / "d.html")
+    assert "The default of mu must still be 0.5" in (tmp_path / "d.html").read_text("utf-8")

@@ -47,7 +47,7 @@ class Cloner:
         defaults = describe_value((function.__defaults__, function.__kwdefaults__))
         self.seen += [describe_bytecode(code), defaults, repr(options)]
         self.files.add(code.co_filename)
-        used = frozenset(name for part in own_code.nested_code(code) for name in part.co_names)
+        used = frozenset(own_code.names_used(code))
         for name, value in own_code.global_values(function).items():
             scope[name] = self._value(value, used)
         for name, value in own_code.closure_values(function).items():
