@@ -11,6 +11,7 @@ import rollbook
 Z = 1.96
 MOST_CURVES = 8
 MOST_LABELS = 30
+LARGEST_SHARE = 0.1  # of a variance, for one visit
 
 
 def add_tables(experiment: rollbook.Experiment) -> rollbook.Experiment:
@@ -36,9 +37,27 @@ def house_edge(cell: rollbook.Cell) -> tuple[float, float]:
     return ratio, math.sqrt(max(spread, 0.0) / net.n) / wagered.mean
 
 
-def edge(cell: rollbook.Cell) -> Iterator[tuple[Any, ...]]:
+def is_unsettled(cell: rollbook.Cell) -> bool:
+    """Whether a few visits rule the spread, as under a martingale before its rare losses come."""
+    return any(
+        max(of.max - of.mean, of.mean - of.min) ** 2 > LARGEST_SHARE * of.variance * (of.n - 1)
+        for of in (cell["net"], cell["wagered"])
+        if of.min is not None and of.max is not None
+    )
+
+
+def edge(cell: rollbook.Cell) -> Iterator[tuple[Any, ...] | rollbook.Note]:
     net = cell["net"]
     yield net.n, *house_edge(cell), net.mean, cell["ahead"].mean, cell["broke"].mean
+    if is_unsettled(cell):
+        yield rollbook.Note(too_few(cell))
+
+
+def too_few(cell: rollbook.Cell) -> str:
+    return (
+        f"There are too few visits{f' with {label(cell)}' * bool(cell.swept)} to trust the house "
+        "edge or its se: one visit makes up over a tenth of the variance. Play more rounds."
+    )
 
 
 def label(cell: rollbook.Cell) -> str:
@@ -69,19 +88,23 @@ def plot_net(ax: Any, results: rollbook.Results) -> None:
 def plot_edge(ax: Any, results: rollbook.Results) -> None:
     cells = results.cells
     edges = 100 * np.array([house_edge(cell) for cell in cells]).reshape(-1, 2)
+    unsettled = [is_unsettled(cell) for cell in cells]
+    edges[unsettled, 1] = math.nan
     rows = range(len(cells))
     ax.errorbar(edges[:, 0], rows, xerr=Z * edges[:, 1], fmt="o", color="C0", capsize=3)
     ax.axvline(0, color="grey", linewidth=0.8)
     named = rows[:: 1 + len(cells) // MOST_LABELS]
     ax.set_yticks(named, [label(cells[row]) or results.name for row in named], parse_math=False)
     ax.set(
-        title="House edge, with 95% intervals",
+        title="House edge, with 95% intervals" + "\nNone where visits are too few" * any(unsettled),
         xlabel="Loss, in % of all money wagered",
         ylim=(len(cells) - 0.5, -0.5),
     )
 
 
 def finding(results: rollbook.Results) -> str:
+    if unsettled := next(filter(is_unsettled, results.cells), None):
+        return too_few(unsettled)
     edges = [(*house_edge(cell), cell) for cell in results.cells]
     edges = sorted((row for row in edges if not math.isnan(row[1])), key=lambda row: row[0])
     if not edges:

@@ -162,3 +162,13 @@ def test_the_plots_and_the_finding_show_the_tables_figures(paired):
 def test_impossible_visits_are_refused(lab, params, message):
     with pytest.raises(rollbook.InputError, match=message):
         lab.run("craps-table", params=params, rounds=1)
+
+
+def test_a_martingale_is_not_said_to_win_before_its_rare_losses_come(lab):
+    params = {"strategy": "martingale", "bankroll": 100_000}
+    run = lab.run("craps-table", params=params, rounds=1000, seed=7)
+    with pytest.warns(rollbook.ResultWarning, match="too few visits to trust"):
+        (row,) = run.table().itertuples()
+    assert row.house_edge < -4 * row.se
+    with run._results() as results:
+        assert craps_table.declared.finding(results).startswith("There are too few visits")
