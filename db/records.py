@@ -21,6 +21,7 @@ class Settings:
     """The choices that shape a run's rounds. Stored as JSON, so a new one needs a default."""
 
     recorded: bool = False  # its rounds came from elsewhere, and cannot be played again
+    from_partial: bool = False  # they were exported from a run that was not finished
     installed: bool = False  # `experiment` names an entry point, whose tables apply
     paired: bool = False
     on_error: str = "stop"

@@ -35,4 +35,7 @@ def covers_first_bet(start: int, bet: int, games: int) -> None:
         raise ValueError(f"start={start} does not cover bet={bet}. Bring more, or bet less.")
 
 
-bankroll.possible(final=rollbook.Between(0), games_played=rollbook.Between(1))
+bankroll.possible(
+    final=lambda start, bet, games: rollbook.Between(0, start + bet * games),
+    games_played=lambda games, **_: rollbook.Between(1, games),
+)

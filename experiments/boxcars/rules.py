@@ -24,4 +24,4 @@ def boxcars(
     return Boxcars(count)
 
 
-boxcars.possible(boxcars=rollbook.Between(0))
+boxcars.possible(boxcars=lambda throws: rollbook.Between(0, throws))

@@ -35,4 +35,4 @@ def craps(dice: rollbook.Stream) -> Craps:
         dice.note("Rolls {}.", total)
 
 
-craps.possible(rolls=rollbook.Between(1), point=rollbook.Between(0, 10))
+craps.possible(rolls=rollbook.Between(1), point=(0, 4, 5, 6, 8, 9, 10))

@@ -14,8 +14,7 @@ MOST_POINTS = 200
 
 @dice.plot("distribution")
 def distribution(ax: Any, results: rollbook.Results) -> None:
-    drawn = drawn_cells(ax, results, "How often each total comes up")
-    for cell, style in drawn:
+    for cell, style in drawn_cells(ax, results, "How often each total comes up"):
         totals, shares, width = binned(cell["total"])
         if width > 1:
             style["label"] += f" ({width:,} totals to a point)"
@@ -23,18 +22,17 @@ def distribution(ax: Any, results: rollbook.Results) -> None:
         # Points and no line, which would claim a chance for totals that cannot come up.
         ax.errorbar(totals, shares, errors, fmt="o", markersize=4, **style)
         ax.vlines(totals, 0, shares, color=style["color"], alpha=0.25)
-    finish(ax, "Share of rounds, with 95% interval", has_legend=bool(drawn))
+    finish(ax, "Share of rounds, with 95% interval")
 
 
 @dice.plot("at-least")
 def at_least(ax: Any, results: rollbook.Results) -> None:
-    drawn = drawn_cells(ax, results, "The chance of at least each total")
-    for cell, style in drawn:
+    for cell, style in drawn_cells(ax, results, "The chance of at least each total"):
         counts = cell["total"].counts
         shares = np.cumsum([*counts.values()][::-1])[::-1] / cell["total"].n
         marker = "o" if len(counts) <= MOST_POINTS else ""
         ax.step([*counts], shares, where="pre", marker=marker, markersize=4, **style)
-    finish(ax, "Share of rounds with this total or more", has_legend=bool(drawn))
+    finish(ax, "Share of rounds with this total or more")
 
 
 def binned(totals: rollbook.Summary) -> tuple[Any, Any, int]:
@@ -55,6 +53,8 @@ def drawn_cells(
 ) -> list[tuple[rollbook.Cell, dict[str, str]]]:
     """The cells that a plot shows, with their styles. Its title tells of any others."""
     cells = [cell for cell in results.cells[:MOST_DRAWN] if can_be_listed(cell)]
+    if not cells:
+        raise rollbook.InputError("there are too many different totals. Plot the histogram.")
     if len(cells) < len(results.cells):
         title += f"\n{len(cells)} of {len(results.cells):,} expressions: too many totals or curves"
     ax.set_title(title)
@@ -64,8 +64,7 @@ def drawn_cells(
     ]
 
 
-def finish(ax: Any, meaning: str, *, has_legend: bool) -> None:
+def finish(ax: Any, meaning: str) -> None:
     ax.set(xlabel="Total", ylabel=meaning, ylim=(0, None))
     ax.locator_params(axis="x", integer=True)
-    if has_legend:
-        ax.legend()
+    ax.legend()

@@ -6,17 +6,20 @@ import rollbook
 from rollbook.experiments.dice.limits import MAX_LISTED
 from rollbook.experiments.dice.notation import Expression
 from rollbook.experiments.dice.rules import dice
+from rollbook.experiments.dice.span import span
 
 Rows = Iterator[tuple[Any, ...] | rollbook.Note]
 
 MOST_DESCRIBED = 8
 
+dice.possible(total=span)
+
 
 def can_be_listed(cell: rollbook.Cell) -> bool:
     """Judged before counting, since the counts themselves could fill the memory."""
     totals = cell["total"]
-    span = (totals.max or 0) - (totals.min or 0) + 1
-    return min(totals.n, span, Expression(cell.params["expr"]).bounds.most_values) <= MAX_LISTED
+    width = (totals.max or 0) - (totals.min or 0) + 1
+    return min(totals.n, width, Expression(cell.params["expr"]).bounds.most_values) <= MAX_LISTED
 
 
 @dice.table("distribution", columns=("total", "count", "prop", "at_least"))

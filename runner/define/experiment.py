@@ -2,7 +2,7 @@
 
 import inspect
 import typing
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, overload
 
@@ -15,6 +15,9 @@ from rollbook.limits import MAX_CHUNK_ROUNDS
 
 Function = Callable[..., Any]
 Hook = TypeVar("Hook", bound=Function)
+
+
+Possible = Between | Collection[float]
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Declarations:
     exact: Function | None = None
     finding: Function | None = None
     wide: WideLayout | None = None
-    possible: dict[str, Between] = field(default_factory=dict)
+    possible: dict[str, Possible | Callable[..., Possible]] = field(default_factory=dict)
 
 
 class Experiment:
@@ -167,8 +170,11 @@ class Experiment:
         stored = {self.parameter(across).stored(value): name for value, name in headers.items()}
         self.declared.wide = WideLayout(column, across, stored, cap)
 
-    def possible(self, **ranges: Between) -> None:
-        """Declare the values that outcomes can take, so that `import` refuses any other."""
+    def possible(self, **ranges: Possible | Callable[..., Possible]) -> None:
+        """Declare the values that outcomes can take, so that `import` refuses any other.
+
+        Each is a `Between`, a collection, or a function of the parameters that returns one.
+        """
         for name in ranges:
             if not find_column(self.columns or (), name).numeric:
                 raise InputError(f"{name} is text, which has no range. Make it an Enum.")

@@ -9,6 +9,7 @@ from rollbook.limits import MAX_ROUNDS, MAX_SEED_DIGITS
 
 _NUMBER = re.compile(r"[+-]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+", re.ASCII)
+_THOUSANDS_OR_NOT = re.compile(r"[+-]?[1-9]\d{0,2}\.000", re.ASCII)
 _DURATION_PART = re.compile(r"(\d{1,12}(?:\.\d+)?|\.\d+)\s*(ms|s|min|m|h|d)\s*", re.ASCII)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
@@ -20,14 +21,15 @@ def read_decimal(text: str) -> Decimal | None:
 
 
 def read_whole(value: object) -> int | None:
-    """`value` as an int, if it is or spells a whole number."""
+    """`value` as an int, if it is or spells a whole number. "10.000" could be two."""
     if isinstance(value, bool):
         return None
     if isinstance(value, numbers.Integral):
         return int(value)
     if isinstance(value, float):
         return int(value) if value.is_integer() else None
-    number = read_decimal(value) if isinstance(value, str) else None
+    is_clear = isinstance(value, str) and not _THOUSANDS_OR_NOT.fullmatch(value.strip())
+    number = read_decimal(str(value)) if is_clear else None
     return int(number) if number is not None and number == int(number) else None
 
 

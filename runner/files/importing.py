@@ -17,7 +17,7 @@ from rollbook.define.experiment import Experiment
 from rollbook.define.loading import Loaded
 from rollbook.define.quantities import parse_seed
 from rollbook.errors import InputError, brief, counted
-from rollbook.files import grouping, recognising, stacking
+from rollbook.files import grouping, plausibility, recognising, stacking
 from rollbook.files.distinct import present
 from rollbook.files.grouping import Group
 from rollbook.files.reading import read_file
@@ -85,9 +85,10 @@ def _understand(
     _check_not_empty(sheet)
 
     roles = assign_roles(sheet, experiment)
+    plausibility.check_not_frequencies(roles, experiment, sheet.notes)
     columns, values = _stored_columns(roles, experiment, sheet.notes)
     groups = grouping.cell_rows(roles.parameters, sheet.rows, experiment, about)
-    numbered = _numbered(groups, roles, sheet.notes)
+    numbered = _numbered(groups, roles, sheet)
     groups = numbered or groups
     swept = _swept(sheet, groups, experiment)
     check_column_names([column.name for column in columns], swept)
@@ -103,12 +104,16 @@ def _understand(
         defaults=experiment.defaults if experiment else {},
         settings=Settings(
             recorded=True,
+            from_partial=bool(about and about.partial),
             installed=is_installed,
             paired=bool(about and about.paired and numbered),
             covariances=experiment.covariances if experiment else (),
         ),
     )
-    return run, _completed(sheet, groups, experiment), values
+    groups = _completed(sheet, groups, experiment)
+    if experiment:
+        plausibility.check_possible(roles, groups, experiment)
+    return run, groups, values
 
 
 def _check_not_empty(sheet: Sheet) -> None:
@@ -138,15 +143,26 @@ def _stored_columns(
     return columns, values
 
 
-def _numbered(groups: list[Group], roles: Roles, notes: list[str]) -> list[Group] | None:
+def _numbered(groups: list[Group], roles: Roles, sheet: Sheet) -> list[Group] | None:
     """With the file's own round numbers, if it has any that can be kept."""
     if roles.numbers is None:
         return None
     most = MAX_ROUND_GAPS // len(groups) + 10
-    found = [grouping.numbered(group, roles.numbers, most) for group in groups]
+    try:
+        found = [grouping.numbered(group, roles.numbers, most) for group in groups]
+    except InputError:  # numbers may start again for each of, say, a class's students
+        if not roles.leading:
+            raise
+        for group in grouping.cell_rows(
+            [*roles.parameters, *roles.leading], sheet.rows, None, None
+        ):
+            grouping.numbered(group, roles.numbers, most)
+        names = " and ".join(read.column.name for read in roles.leading)
+        sheet.notes.append(f"Each {names} has its own numbers, so the rounds were numbered afresh.")
+        return None
     if all(found):
         return [group for group in found if group]
-    notes.append("The round numbers have many gaps, so the rounds were numbered afresh from 0.")
+    sheet.notes.append("The round numbers have many gaps, so the rounds were numbered afresh.")
     return None
 
 

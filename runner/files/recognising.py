@@ -47,8 +47,12 @@ def recognise(sheet: Sheet, installed: Mapping[str, Experiment]) -> str | None:
             experiment.declared.wide,
         )
         if (outcomes and outcomes <= names) or (layout and in_layout(sheet, layout)):
+            files = "".join(
+                f" Any file that {parameter} names must then be in this folder."
+                for parameter in _file_parameters(names, experiment)
+            )
             sheet.notes.append(
-                f"If these are rounds of {name}, --experiment {name} gives its tables."
+                f"If these are rounds of {name}, --experiment {name} gives its tables.{files}"
             )
     return None
 
@@ -60,11 +64,16 @@ def _fits(names: set[str], experiment: Experiment) -> bool:
     return bool(outcomes) and outcomes <= names <= outcomes | set(map(folded, others))
 
 
+def _file_parameters(names: set[str], experiment: Experiment) -> list[str]:
+    parameters = experiment.parameters.values()
+    return [p.name for p in parameters if p.parsed and p.parsed.read and folded(p.name) in names]
+
+
 def _is_certain(names: set[str], name: str, experiment: Experiment) -> bool:
     """As `export` writes it, and more telling than one common word such as "total"."""
     parameters = experiment.parameters.values()
     # Of a stored file a table holds only the name, and no file is opened on another's word.
-    needs_file = any(p.parsed and p.parsed.read and folded(p.name) in names for p in parameters)
+    needs_file = _file_parameters(names, experiment)
     lacks_value = any(p.required and folded(p.name) not in names for p in parameters)
     is_telling = len(names) > 2 or folded(name) in names
     return "round" in names and is_telling and not (needs_file or lacks_value)

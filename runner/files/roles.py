@@ -23,6 +23,7 @@ class Roles:
     outcomes: list[Read]
     absent: list[Column]  # outcomes of the experiment that were not recorded
     messages: list[Read]  # of failed rounds, and warnings
+    leading: list[Read]  # outcomes that the experiment does not declare, and that precede `round`
 
 
 def assign_roles(sheet: Sheet, experiment: Experiment | None) -> Roles:
@@ -63,9 +64,11 @@ def assign_roles(sheet: Sheet, experiment: Experiment | None) -> Roles:
     outcomes = _with_bounds([*outcomes, *map(reader.read, left)])
     if experiment:
         for read in outcomes:
-            _check_possible(read, experiment)
+            _check_bounds(read, experiment)
     _check_failed_rounds(outcomes, messages)
-    return Roles(parameters, numbers, outcomes, absent, messages)
+    before = {field.where for field in _before(sheet, numbers)} if experiment and numbers else ()
+    leading = [r for r in outcomes if r.field.where in before and r.column not in declared]
+    return Roles(parameters, numbers, outcomes, absent, messages, leading)
 
 
 def _round_numbers(reader: ValueReader, field: Field | None) -> Read | None:
@@ -81,14 +84,19 @@ def _round_numbers(reader: ValueReader, field: Field | None) -> Read | None:
     return read
 
 
+def _before(sheet: Sheet, numbers: Read) -> list[Field]:
+    """The columns before `round`, unless it is the last."""
+    at = next(at for at, field in enumerate(sheet.fields) if field.where is numbers.field.where)
+    return sheet.fields[:at] if at + 1 < len(sheet.fields) else []
+
+
 def _swept_names(sheet: Sheet, numbers: Read | None) -> list[str]:
     """Those before `round`, unless it numbers the rows of a table whose first columns vary."""
     if sheet.swept or sheet.about:
         return sheet.swept or (sheet.about.swept if sheet.about else [])
     if numbers is None:
         return []
-    at = next(at for at, field in enumerate(sheet.fields) if field.where is numbers.field.where)
-    leading = sheet.fields[:at] if at + 1 < len(sheet.fields) else []
+    leading = _before(sheet, numbers)
     if all(len(field.array.unique()) == 1 for field in leading):
         return [field.name for field in leading]
     ordered = np.sort(numbers.values.data)
@@ -122,7 +130,7 @@ def _with_bounds(reads: list[Read]) -> list[Read]:
     return list(by_name.values())
 
 
-def _check_possible(read: Read, experiment: Experiment) -> None:
+def _check_bounds(read: Read, experiment: Experiment) -> None:
     name, layout = read.column.name, experiment.declared.wide
     takes_bounds = layout and layout.cap is not None and layout.column == name
     if read.bounds and read.column in (experiment.columns or ()) and not takes_bounds:
@@ -131,12 +139,6 @@ def _check_possible(read: Read, experiment: Experiment) -> None:
             f"is only a bound, and the tables of {experiment.name} need the value. Give that, or "
             "import the file as a plain table, without --experiment or a round column.",
         )
-    between = experiment.declared.possible.get(name)
-    for values in (read.values, read.bounds) if between else ():
-        if between and values is not None:
-            outside = (values.data < between.low) | (values.data > between.high)
-            if (row := first(outside & present(values))) is not None:
-                raise read.field.refusal(row, f"cannot be right: {name} is a number {between}.")
 
 
 def _check_failed_rounds(outcomes: list[Read], messages: list[Read]) -> None:

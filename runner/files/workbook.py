@@ -18,6 +18,9 @@ from rollbook.limits import MAX_SHEET_CELLS, MAX_WORKBOOK_BYTES
 
 _ADDRESS = re.compile(rb"""\s(?:r|ref)\s*=\s*["'](?:\w+:)?([A-Za-z]{1,9})(\d{1,12})["']""")
 _FAILED = re.compile(rb'<(?:\w+:)?c r="(\w+)"[^>]* t="e"[^>]*>.{0,2000}?v>(#[^<]+)<', re.DOTALL)
+_NEVER_WORKED_OUT = re.compile(
+    rb'<c r="(\w+)"(?![^>]* t="str")[^>]*><f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError)
 _UNSOUND = (python_calamine.CalamineError, *_ZIP_FAULTS)
 _BLOCK, _OVERLAP = 1 << 20, 1 << 12
@@ -41,11 +44,11 @@ def read_workbook(data: bytes, known: Collection[str]) -> Sheet:
     if at is None:
         raise no_header()
     check_width(len(rows[at]))
-    for address, code in failed.items():
+    for address, fault in failed.items():
         row, column = _position(address)
         if at < row - 1 < len(rows) and rows[row - 1][column - 1 : column] == [""]:
             name = rows[at][column - 1] or column
-            raise InputError(f"row {row}, column {name}: its formula gives {code}. Correct it.")
+            raise InputError(f"row {row}, column {name}: its formula {fault}")
     notes = title_notes(rows, at)
     if len(used) > 1:
         notes.append(f"Only the sheet {brief(used[0].name)} was read, of {len(used)}.")
@@ -79,7 +82,7 @@ def _position(address: str) -> tuple[int, int]:
 def _check_archive(data: bytes) -> dict[str, str]:
     """The reader fills a sheet's whole rectangle in memory, and gives failed formulas as blanks.
 
-    So this looks first. It returns the cells whose formulas failed.
+    So this looks first. It returns what is wrong with each such formula.
     """
     failed: dict[str, str] = {}
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
@@ -113,7 +116,12 @@ def _check_sheet(part: IO[bytes]) -> dict[str, str]:
             )
         if b't="e"' in text:
             found = _FAILED.findall(text)
-            failed |= {a.decode(): code.decode() for a, code in found if code != b"#N/A"}
+            failed |= {
+                a.decode(): f"gives {c.decode()}. Correct it." for a, c in found if c != b"#N/A"
+            }
+        if b"<f" in text:
+            fault = "has no saved value. Open the file in a spreadsheet, and save it."
+            failed |= {address.decode(): fault for address in _NEVER_WORKED_OUT.findall(text)}
         if b"</sheetData>" in text:
             break
     return failed

@@ -44,7 +44,8 @@ class Snapshot:
         self.target = sum(cell.target for cell in self.cells)
         reached = sum(min(cell.done, cell.target) for cell in self.cells)
         self.status = run_store.status_of(reached, self.target, self.run.failure, held=held)
-        self.partial = reached < self.target
+        self._is_short = reached < self.target
+        self.partial = self._is_short or self.run.settings.from_partial
 
     def chunks(self, cell: CellRecord) -> list[ChunkRef]:
         """In round order."""
@@ -92,7 +93,7 @@ class Snapshot:
     def notes(self, *, failed_rounds: str = "Left out") -> list[str]:
         """What any result from this run must say."""
         name, notes = repr(self.run.name), []
-        if self.partial:
+        if self._is_short:
             state = {"running": "is still running", "failed": "failed"}.get(
                 self.status, "was interrupted"
             )
@@ -100,6 +101,8 @@ class Snapshot:
                 f"This result is partial: {name} {state}, with {self.done:,} of "
                 f"{self.target:,} rounds stored ({self.done * 1000 // self.target / 10}%)."
             )
+        if self.run.settings.from_partial:
+            notes.append(f"This result is partial: {name} is a copy of a run that was unfinished.")
         notes += shard_notes(self.database, self.run, self.cells)[0]
         if failed := self._count(ERROR.name):
             notes.append(

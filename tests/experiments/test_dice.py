@@ -12,6 +12,7 @@ from scipy import stats
 import rollbook
 from rollbook.experiments.dice import dice, kernel
 from rollbook.experiments.dice.notation import parse
+from rollbook.experiments.dice.span import span
 
 from support import plain_rounds, quietly, stored_rounds
 
@@ -75,6 +76,8 @@ def small_run(lab, *expressions, rounds=1000):
 def test_the_distribution_agrees_with_icepool(study, expr):
     table, exact = quietly(study.table).query("expr == @expr"), EXACT[expr]()
     assert set(table.total) <= set(exact.outcomes())
+    accepted = span(parse(expr))
+    assert accepted.low <= exact.min_outcome() and exact.max_outcome() <= accepted.high
     expected = np.array([float(exact.probability(total)) * ROUNDS for total in table.total])
     common = expected >= 10
     found, expected = table["count"].to_numpy()[common], expected[common]
@@ -191,3 +194,10 @@ def test_the_command_refuses_an_endless_expression_before_it_stores_anything(she
     assert refusal.startswith("error: expr: column 3 of 'd6r<7': this would never end")
     assert refusal.count("\n") == 1
     assert not list(shell.folder.iterdir())
+
+
+def test_a_plot_with_nothing_to_draw_names_one_that_has(lab, tmp_path):
+    run = lab.run("dice", params={"expr": "d1000000"}, rounds=200_000)
+    with pytest.raises(rollbook.InputError, match="histogram"):
+        run.plot(out=tmp_path / "empty.png")
+    assert not (tmp_path / "empty.png").exists()

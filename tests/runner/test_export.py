@@ -157,7 +157,9 @@ def test_a_partial_file_says_so_inside_and_when_imported(interrupted, lab, tmp_p
     about = dict(execute_sql(exported(interrupted, tmp_path, "sqlite"), "SELECT * FROM about"))
     assert about["partial"] == "True" and "510 of 600" in about["notes"]
     with pytest.warns(rollbook.ResultWarning, match="while it was partial"):
-        lab.import_rounds(tmp_path / "out.sqlite")
+        copy = lab.import_rounds(tmp_path / "out.sqlite")
+    with pytest.warns(rollbook.ResultWarning, match="This result is partial"):
+        assert copy.table().attrs["partial"]
 
 
 def test_export_during_a_run_is_one_labelled_moment(shell, lab, tmp_path):

@@ -146,6 +146,14 @@ def test_the_rest_of_the_file_tells_what_a_mark_means(load, content, expected):
         ("hits,result\n15,push\n", "blackjack", "Did you mean 'hit'"),
         ("won,rolls\nyes,1\nmaybe,2\n", "craps", "line 3, column won: 'maybe' is neither"),
         ("won,rolls\nyes,>9\n", "craps", "line 2, column rolls: '>9' is only a bound"),
+        ("won,point\nyes,4\nno,7\n", "craps", "line 3, column point: '7' cannot be right"),
+        ("throws,boxcars\n30,30\n24,30\n", "boxcars", "line 3, .* from 0 to 24"),
+        ("expr,total\n2d6,12\n2d6,1\n", "dice", "line 3, .* from 2 to 12"),
+        ("expr,total\nd6!,77\n-4d6kh3*2+4dF,99\n", "dice", "line 3, .* from -40 to -2"),
+        ("expr,total\n8d10>=7,0\n8d10>=7,9\n", "dice", "line 3, .* from 0 to 8"),
+        ("final,games_played\n2010,900\n", "bankroll", "line 2, .* from 1 to 500"),
+        ("final,games_played\n7010,500\n", "bankroll", "line 2, .* from 0 to 7,000"),
+        ("won,Count\nyes,49\nno,51\n", "craps", "'Count' seems to count rounds"),
         ("a,b\n1,2\n", "craps", "none of the columns of craps"),
         ('{"x": 1}\n{"x": [1]}\n', None, r"line 2, column x: \[1\] is not a flag"),
     ],
@@ -169,8 +177,24 @@ def test_a_workbook_is_read_below_its_title(lab, tmp_path):
     assert list(run.table("tally")["value"]) == [3, ">50", 1, 2, 10]
     with pytest.raises(rollbook.InputError, match=r"row 5, column Two_D20: .*#DIV/0!"):
         lab.import_rounds(workbook(tmp_path / "b.xlsx", rows, B5="#DIV/0!"))
+    with pytest.raises(rollbook.InputError, match=r"row 4, column One_D20: .* no saved value"):
+        lab.import_rounds(workbook(tmp_path / "b.xlsx", rows, A4="=2+3"))
     with pytest.raises(rollbook.InputError, match="over the limit"):
         lab.import_rounds(workbook(tmp_path / "c.xlsx", rows, XFD1048576=1))
+
+
+def test_a_table_of_frequencies_is_said_to_be_a_round_a_row(load):
+    with pytest.warns(rollbook.ResultWarning, match="Each row is one round"):
+        load("face,frequency\n1,40\n2,60\n")
+
+
+def test_a_class_may_pool_rounds_that_each_student_numbered(load):
+    pooled = "Student,Round,Won\nA,1,yes\nA,2,no\nB,1,yes\n"
+    with pytest.warns(rollbook.ResultWarning, match="numbered afresh"):
+        (row,) = load(pooled, experiment="craps").table().itertuples()
+    assert (row.rounds, row.wins) == (3, 2)
+    with pytest.raises(rollbook.InputError, match=r"line 5, column Round: .* earlier round"):
+        load(pooled + "B,1,no\n", experiment="craps")
 
 
 def test_a_cover_sheet_is_passed_over(lab, tmp_path):

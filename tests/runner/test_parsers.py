@@ -80,7 +80,7 @@ def test_counts(text):
     assert parse_count(text, "n") == 10**6
 
 
-@pytest.mark.parametrize("text", ["1,00", "1.000.000", "1e-1", "-1", "", True, "1e14"])
+@pytest.mark.parametrize("text", ["1,00", "10.000", "1.000.000", "1e-1", "-1", "", True, "1e14"])
 def test_bad_counts(text):
     with pytest.raises(rollbook.InputError):
         parse_count(text, "n")
