@@ -1,9 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
-# As a wheel's install does; under PYTHONDONTWRITEBYTECODE every command would compile it anew.
-BYTECODE := $(BIN)/python -m compileall -q runner db experiments
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
+# pip would do this on one core, and for the libraries' own tests too.
+BYTECODE := $(BIN)/python -m compileall -qq -j 0 -x '/tests?/' runner db experiments $(VENV)/lib || true
 DEMO := --db build/demo.sqlite --seed 1212
 
 .PHONY: demo test lint bench soak clean

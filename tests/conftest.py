@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import joblib
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -20,6 +21,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    return joblib.cpu_count() + 1  # at most times, some test is waiting for a process
 
 
 @pytest.fixture

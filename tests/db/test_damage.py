@@ -195,7 +195,7 @@ def test_a_backup_replaces_nothing_unasked(shell, lab, run):
 
 
 def test_a_stranger_s_parameters_cannot_set_an_endless_task(lab):
-    run = lab.run("bankroll", rounds=1)
+    run = lab.run("bankroll", rounds=1, compile=False, jobs=1)
     execute_sql(lab.path, "UPDATE cells SET params = json_set(params, '$.games', 1000000000000)")
     with pytest.raises(rollbook.DamageError, match="does not take"):
         run.table()

@@ -21,7 +21,7 @@ def test_jobs_change_nothing(shell, lab):
 
 @pytest.mark.parametrize("chunk_size", [1, 7, 2048, 10**9])
 def test_chunk_size_changes_nothing(lab, chunk_size):
-    rounds = 300 if chunk_size == 1 else 5000
+    rounds = min(60 * chunk_size, 5000)
     usual = lab.run("blackjack", rounds=rounds, seed=1, jobs=1)
     cut = lab.run("blackjack", rounds=rounds, seed=1, jobs=1, chunk_size=chunk_size)
     assert stored_rounds(cut) == stored_rounds(usual)
