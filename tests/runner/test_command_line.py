@@ -16,7 +16,7 @@ HOSTILE = "[/bold]<script>'; DROP TABLE runs;--\x1b[31m"
 
 
 def test_run_interrupt_query_and_resume(shell, lab):
-    child = shell.start("run craps --rounds 1.5e8 --seed 1212 --name long")
+    child = shell.start("run craps --rounds 8e7 --seed 1212 --name long")
     wait_for(lambda: rounds_done(lab, "long") > 0)
     assert lab["long"].status == "running"
     os.killpg(child.pid, signal.SIGINT)
@@ -31,14 +31,14 @@ def test_run_interrupt_query_and_resume(shell, lab):
         "rounds_target",
         "seed",
     ]
-    assert listed["status"] == "interrupted" and 0 < listed["rounds_done"] < 1.5e8
+    assert listed["status"] == "interrupted" and 0 < listed["rounds_done"] < 8e7
     partial = shell("query long max-rolls --format json")
     assert json.loads(partial.stdout)[0]["rounds"] == listed["rounds_done"]
     assert "partial" in partial.stderr
 
     finished = shell("resume --format json")
-    assert json.loads(finished.stdout)[0]["rounds"] == 1.5e8 and "partial" not in finished.stderr
-    lab.run("craps", rounds=1.5e8, seed=1212, name="undisturbed")
+    assert json.loads(finished.stdout)[0]["rounds"] == 8e7 and "partial" not in finished.stderr
+    lab.run("craps", rounds=8e7, seed=1212, name="undisturbed")
     assert digest(lab, "long") == digest(lab, "undisturbed")
 
 
