@@ -73,12 +73,11 @@ def _before_command(
 
 def main() -> NoReturn:
     gc.set_threshold(100_000)  # imports make many objects and little garbage
-    catch_signals(_raise_interrupted)
+    catch_signals(_insist)
     with contextlib.suppress(AttributeError):
         data_stream().reconfigure(errors="backslashreplace")  # type: ignore[attr-defined]
     notes = _collect_notes()
     code, message = _dispatch(sys.argv[1:] or ["--help"])
-    catch_signals(signal.SIG_IGN)
     try:
         data_stream().flush()
     except OSError:
@@ -95,12 +94,8 @@ def main() -> NoReturn:
 
 def _dispatch(words: list[str]) -> tuple[int, str]:
     """The exit code, and what to say."""
-    command = typer.main.get_command(build_app())
     try:
-        if not {"-h", "--help"} & set(words):
-            sys.stdout = sys.stderr
-        with command.make_context("rollbook", words) as context:
-            command.invoke(context)
+        _invoke(words)
     except typer.Exit as done:
         return done.exit_code, ""
     except Interrupted as stop:
@@ -122,6 +117,19 @@ def _dispatch(words: list[str]) -> tuple[int, str]:
         where = usage.ctx.command_path if getattr(usage, "ctx", None) else "rollbook"
         return 2, f"error: {usage.format_message()} See '{where} --help'."
     return 0, ""
+
+
+def _invoke(words: list[str]) -> None:
+    """A signal raises only in here, where the caller turns it into a message."""
+    try:
+        catch_signals(_raise_interrupted)
+        command = typer.main.get_command(build_app())
+        if not {"-h", "--help"} & set(words):
+            sys.stdout = sys.stderr
+        with command.make_context("rollbook", words) as context:
+            command.invoke(context)
+    finally:
+        catch_signals(signal.SIG_IGN)
 
 
 def _raise_interrupted(number: int, _: object) -> None:

@@ -330,3 +330,13 @@ def test_odd_paths_work_and_a_read_only_folder_can_be_read(shell, tmp_path):
         assert refusal.returncode == 2 and "read-only" in refusal.stderr
     finally:
         folder.chmod(0o755)
+
+
+@pytest.mark.parametrize("step", ["_collect_notes", "build_app"])
+def test_ctrl_c_while_the_command_starts_shows_no_traceback(shell, step):
+    script = f"""
+import signal, rollbook.cli.main as cli
+cli.{step} = lambda: signal.raise_signal(signal.SIGINT)
+cli.main()
+"""
+    shell(["-c", script], program="python", code=130)
