@@ -74,6 +74,7 @@ def _before_command(
 def main() -> NoReturn:
     gc.set_threshold(100_000)  # imports make many objects and little garbage
     catch_signals(_insist)
+    sys.unraisablehook = _signal_again
     with contextlib.suppress(AttributeError):
         data_stream().reconfigure(errors="backslashreplace")  # type: ignore[attr-defined]
     notes = _collect_notes()
@@ -135,6 +136,15 @@ def _invoke(words: list[str]) -> None:
 def _raise_interrupted(number: int, _: object) -> None:
     catch_signals(_insist)
     raise Interrupted("Interrupted.", number)
+
+
+def _signal_again(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops what is raised inside a finaliser, and a signal can land in one."""
+    if not isinstance(lost.exc_value, Interrupted):
+        sys.__unraisablehook__(lost)
+        return
+    catch_signals(_raise_interrupted)
+    threading.Timer(0.02, os.kill, (os.getpid(), lost.exc_value.signal_number)).start()
 
 
 def _insist(number: int, _: object) -> None:

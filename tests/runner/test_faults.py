@@ -340,3 +340,14 @@ cli.{step} = lambda: signal.raise_signal(signal.SIGINT)
 cli.main()
 """
     shell(["-c", script], program="python", code=130)
+
+
+def test_a_signal_that_lands_in_a_finaliser_still_stops_the_command(shell):
+    script = """
+import signal, time, rollbook.cli.main as cli
+class Doomed:
+    def __del__(self): signal.raise_signal(signal.SIGTERM)
+cli.build_app = lambda: (bool(Doomed()), time.sleep(20))
+cli.main()
+"""
+    assert shell(["-c", script], program="python", code=143).stderr == "Interrupted.\n"
