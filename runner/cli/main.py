@@ -79,6 +79,7 @@ def main() -> NoReturn:
         data_stream().reconfigure(errors="backslashreplace")  # type: ignore[attr-defined]
     notes = _collect_notes()
     code, message = _dispatch(sys.argv[1:] or ["--help"])
+    catch_signals(signal.SIG_IGN)
     try:
         data_stream().flush()
     except OSError:
@@ -122,6 +123,7 @@ def _dispatch(words: list[str]) -> tuple[int, str]:
 
 def _invoke(words: list[str]) -> None:
     """A signal raises only in here, where the caller turns it into a message."""
+    before = catch_signals(_insist)
     try:
         catch_signals(_raise_interrupted)
         command = typer.main.get_command(build_app())
@@ -130,7 +132,8 @@ def _invoke(words: list[str]) -> None:
         with command.make_context("rollbook", words) as context:
             command.invoke(context)
     finally:
-        catch_signals(signal.SIG_IGN)
+        for number, handler in before.items():
+            signal.signal(number, handler or signal.SIG_DFL)
 
 
 def _raise_interrupted(number: int, _: object) -> None:
