@@ -129,8 +129,8 @@ def _origin_of(experiment: Experiment) -> Origin:
     for point in _entry_points().values():
         if point.module in sys.modules and point.load() is experiment:
             return Origin("installed", point.name)
-    file = function.__globals__.get("__file__")
     scope = function.__globals__
+    file = scope.get("__file__")
     names = [key for key in (name, *scope) if scope.get(key) is experiment]
     if scope.get(name) is experiment.function and not (experiment.batch or experiment.compile):
         names.append(name)
@@ -141,7 +141,7 @@ def _origin_of(experiment: Experiment) -> Origin:
     if module not in sys.modules or not is_local(sys.modules[module]):
         is_library = module in sys.modules and module != "__main__"
         return Origin("module", module, name) if is_library else Origin("file", str(path), name)
-    if function.__globals__.get("__package__") and module != "__main__":
+    if scope.get("__package__") and module != "__main__":
         depth = module.count(".") + (path.name == "__init__.py")
         return Origin("module", module, name, str(path.parents[depth]))
     return Origin("file", str(path), name)

@@ -103,18 +103,20 @@ def replay_stored(
 
     A thorough check plays at least one round of every cell, however long that takes.
     """
-    chosen = spread(stored, 32 if thorough else 4)
     if thorough:
+        chosen = spread(stored, 32)
         sampled = {cell.id for cell, _ in chosen}
         chosen += {c.id: (c, chunk) for c, chunk in stored if c.id not in sampled}.values()
-    size = max(32, min(2000, 64_000 // len(chosen))) if thorough else 32
+        size, seconds, per_task = max(32, min(2000, 64_000 // len(chosen))), 2.0 / len(chosen), 1
+    else:
+        chosen = spread(stored, 4)
+        size, seconds, per_task = 32, 0.2, 4
     samples = [
         (cell, rounds)
         for cell, chunk in chosen
         if len(rounds := _successes(chunk_store.read_rounds(database, run, cell, chunk), size))
     ]
-    groups = [[sample] for sample in samples] if thorough else [samples] * bool(samples)
-    seconds = 2.0 / len(chosen) if thorough else 0.2
+    groups = [samples[at : at + per_task] for at in range(0, len(samples), per_task)]
     tasks = [
         Task(worker.play, tuple(map(_piece, group)), run.columns, run.settings, seconds)
         for group in groups

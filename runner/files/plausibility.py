@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rollbook.define.experiment import Experiment, Possible
 from rollbook.define.parameters import Between
@@ -21,13 +22,13 @@ def check_possible(roles: Roles, groups: Sequence[Group], experiment: Experiment
         possible = experiment.declared.possible.get(read.column.name)
         if callable(possible):
             for group in groups:
-                _check_rows(read, group, possible(**experiment.arguments(group.params)))
+                _check_rows(read, group.rows, possible(**experiment.arguments(group.params)))
         elif possible is not None:
-            _check_rows(read, Group({}, slice(None), []), possible)
+            _check_rows(read, slice(None), possible)
 
 
-def _check_rows(read: Read, group: Group, possible: Possible) -> None:
-    for values in (whole[group.rows] for whole in (read.values, read.bounds) if whole):
+def _check_rows(read: Read, rows: slice | NDArray[np.intp], possible: Possible) -> None:
+    for values in (whole[rows] for whole in (read.values, read.bounds) if whole):
         if isinstance(possible, Between):
             outside = (values.data < possible.low) | (values.data > possible.high)
             words = f"a number {possible}"
@@ -35,7 +36,7 @@ def _check_rows(read: Read, group: Group, possible: Possible) -> None:
             outside = ~np.isin(values.data, list(possible))
             words = f"one of {', '.join(map(str, possible))}"
         if (at := first(outside & present(values))) is not None:
-            row = int(np.arange(len(read.values))[group.rows][at])
+            row = int(np.arange(len(read.values))[rows][at])
             raise read.field.refusal(row, f"cannot be right: {read.column.name} is {words}.")
 
 
