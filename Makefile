@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 BYTECODE := $(BIN)/python -m compileall -qq -j 0 -x '/tests?/' runner db experiments $(VENV)/lib || true
 DEMO := --db build/demo.sqlite --seed 1212
 
-.PHONY: demo test lint bench soak clean
+.PHONY: demo test lint links bench soak clean
 
 demo: $(VENV)/.installed
 	@mkdir -p build
@@ -18,18 +18,19 @@ demo: $(VENV)/.installed
 	$(BIN)/rollbook run d20 --rounds 1e7 --name d20 $(DEMO)
 	$(BIN)/rollbook runs --db build/demo.sqlite
 
-test: $(VENV)/.developing
+test: $(VENV)/.developing links
 	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
-# mypy and import-linter do not read package-dir, so they get a tree laid out as the wheel is.
-lint: $(VENV)/.developing
+lint: $(VENV)/.developing links
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	@rm -rf build/src && mkdir -p build/src
-	@cp -Rp runner build/src/rollbook && cp -Rp db experiments build/src/rollbook/
-	@cp pyproject.toml build/src/
-	cd build/src && $(abspath $(BIN))/mypy --strict --cache-dir ../mypy -p rollbook
-	cd build/src && $(abspath $(BIN))/lint-imports --no-cache --no-logo
+	cd build/src && $(abspath $(BIN))/mypy --config-file $(CURDIR)/pyproject.toml --cache-dir ../mypy -p rollbook
+	cd build/src && $(abspath $(BIN))/lint-imports $(CURDIR)/pyproject.toml --no-cache --no-logo
+
+# Editors, mypy and import-linter do not read package-dir, so they get links laid out as the wheel is.
+links:
+	@rm -rf build/src && mkdir -p build/src/rollbook
+	@cd build/src/rollbook && ln -s ../../../runner/* ../../../db ../../../experiments .
 
 bench: $(VENV)/.developing
 	$(BIN)/python benchmarks/run.py $(ONLY)

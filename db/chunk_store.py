@@ -9,10 +9,10 @@ from rollbook.db.connections import driver
 from rollbook.db.database import Database
 from rollbook.db.models import Cell, Chunk
 from rollbook.db.records import CellRecord, ChunkRef, PackedChunk, RunRecord
-from rollbook.db.rounds import Rounds
-from rollbook.db.tally import Tallies, add_tallies, tally_rounds
 from rollbook.errors import DamageError, RollbookError
 from rollbook.limits import MAX_CHUNK_BYTES
+from rollbook.rounds.tally import Tallies, add_tallies, tally_rounds
+from rollbook.rounds.values import Rounds
 
 _LAST_STOP_BEFORE = (
     select(Chunk.stop)

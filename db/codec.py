@@ -13,10 +13,10 @@ import pyarrow as pa
 import zstandard
 from numpy.typing import NDArray
 
-from rollbook.columns import ERROR, WARNING, Column
-from rollbook.db.rounds import Rounds, Values, narrowed
 from rollbook.errors import DamageError, RollbookError
 from rollbook.limits import MAX_CHUNK_BYTES, MAX_CHUNK_ROUNDS
+from rollbook.rounds.columns import ERROR, WARNING, Column
+from rollbook.rounds.values import Rounds, Values, narrowed
 
 # Random outcomes hold no long repeats. Hardly looking for any leaves zstd's entropy coder, which
 # on craps is twice as fast as level 1, and smaller.

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from rollbook.columns import Column, Params
-from rollbook.db.rounds import Rounds
-from rollbook.db.tally import Pairs, Tallies, tally_rounds
-
-MAX_SHARDS = 100_000
+from rollbook.limits import MAX_SHARDS
+from rollbook.rounds.columns import Column, Params
+from rollbook.rounds.tally import Pairs, Tallies, tally_rounds
+from rollbook.rounds.values import Rounds
 
 
 def now() -> str:

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, select, update
 
-from rollbook.columns import Column, Kind, Params, bounds_for
 from rollbook.db.models import Cell, Chunk, Launch, Run
 from rollbook.db.records import CellRecord, LaunchRecord, RunRecord, Settings
 from rollbook.errors import DamageError, InputError, brief, suggest
 from rollbook.limits import MAX_COLUMNS, MAX_NAME, MAX_ROUNDS
+from rollbook.rounds.columns import Column, Kind, Params, bounds_for
 
 _CELL_DONE = (
     select(func.coalesce(func.sum(Chunk.stop - Chunk.start), 0))

@@ -8,10 +8,10 @@ from typing import Any
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
 
-from rollbook.columns import ERROR, WARNING
 from rollbook.db import models
 from rollbook.db.records import CellRecord, RunRecord
-from rollbook.db.tally import Extreme, Tallies, Tally, pair_name
+from rollbook.rounds.columns import ERROR, WARNING
+from rollbook.rounds.tally import Extreme, Tallies, Tally, pair_name
 
 _SAVE_TALLY = insert(models.Tally).prefix_with("OR REPLACE")
 _SAVE_COUNT = insert(models.Count).prefix_with("OR REPLACE")

@@ -7,6 +7,7 @@ MAX_TEXT = 10_000  # characters in an outcome or a parameter
 MAX_NAME = 200
 MAX_SEED_DIGITS = 1_000
 MAX_JOBS = 1_024
+MAX_SHARDS = 100_000
 MAX_STUDY_BYTES = 1 << 20
 MAX_LINE_BYTES = 1 << 20
 MAX_FILE_COLUMNS = 2_000  # of an imported or a wide file, parameters included

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Mapping
 from decimal import Decimal
 
-from rollbook.columns import Scalar
+from rollbook.rounds.columns import Scalar
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TYPED_BACK = ("round", "id")  # so shown without separators

@@ -1,7 +1,7 @@
 """What the golden vectors are of. Stored runs depend on them, so they never change."""
 
 import rollbook
-from rollbook.define.loading import load
+from rollbook.code.loading import load
 from rollbook.streams.generator import RoundGenerator
 from rollbook.streams.keys import cell_key
 

@@ -9,8 +9,8 @@ import typer
 
 import rollbook
 from rollbook.cli.main import build_app
-from rollbook.define import loading
-from rollbook.execute.request import Options
+from rollbook.code import loading
+from rollbook.define.spec import Options
 from rollbook.experiments import craps_table
 from rollbook.query.results import tables_of
 

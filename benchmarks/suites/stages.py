@@ -10,14 +10,15 @@ from statistics import median
 import numpy as np
 
 import rollbook
-from rollbook.db import codec, run_store, tally
+from rollbook.code.loading import load
+from rollbook.db import codec, run_store
 from rollbook.db.chunk_store import ChunkWriter
 from rollbook.db.database import Database
 from rollbook.db.records import PackedChunk, Settings
-from rollbook.define.loading import load
-from rollbook.execute import worker
-from rollbook.execute.marker import open_marker
-from rollbook.execute.tasks import Piece, Task
+from rollbook.play import worker
+from rollbook.play.round_marker import open_marker
+from rollbook.play.tasks import Piece, Task
+from rollbook.rounds import tally
 
 import harness
 

@@ -7,21 +7,20 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from rollbook.api.notices import announce, announced
 from rollbook.api.run import Run
+from rollbook.code import loading, provenance
+from rollbook.code.loading import ExperimentLike, Loaded
 from rollbook.db import run_store
 from rollbook.db.backup import write_backup
 from rollbook.db.connections import default_path
 from rollbook.db.database import Database, NoDatabase
-from rollbook.define import loading
 from rollbook.define.grid import build_grid
-from rollbook.define.loading import ExperimentLike, Loaded
+from rollbook.define.spec import Options, Request
 from rollbook.define.study import read_study, with_files_in
 from rollbook.errors import InputError
-from rollbook.execute import provenance
-from rollbook.execute.reporting import Reporter
-from rollbook.execute.request import Options, Request
 from rollbook.query import overview
 from rollbook.query.frames import frame
 from rollbook.query.snapshot import Snapshot
+from rollbook.reporting import Reporter
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -154,7 +153,7 @@ class Lab:
 
         `run` takes only the run of that name, and `name` stores it under another.
         """
-        from rollbook.api.merging import merge
+        from rollbook.upkeep.merge.merging import merge
 
         given = [files] if isinstance(files, str | os.PathLike) else files
         return announced(merge(self.path, [Path(file).expanduser() for file in given], run, name))
@@ -189,7 +188,7 @@ class Lab:
         progress: bool = False,
     ) -> "pd.DataFrame":
         """Check one run, or all. `replay` loads the code, and plays that share of chunks again."""
-        from rollbook.api.upkeep import Checks, verify
+        from rollbook.upkeep.verify import Checks, verify
 
         checks = Checks(replay, repair, code, Reporter(enabled=progress))
         return announced(verify(self.path, run, checks))
@@ -201,12 +200,12 @@ class Lab:
 
     def delete(self, run: str | int) -> None:
         """Remove a run that is not live, and give its space back."""
-        from rollbook.api.upkeep import delete
+        from rollbook.upkeep.verify import delete
 
         delete(self.path, self.open(run).id)
 
     def _launch(self, loaded: Loaded, request: Request) -> Run:
-        from rollbook.execute.launch import launch
+        from rollbook.launch.launching import launch
 
         record = launch(self.path, loaded, request, Reporter(enabled=request.progress))
         return Run(self.path, record, loaded)

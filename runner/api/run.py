@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rollbook.api.notices import announce, announced
+from rollbook.code.loading import Loaded, load_installed
 from rollbook.db.database import Database
 from rollbook.db.records import RunRecord
 from rollbook.define.experiment import Experiment
-from rollbook.define.loading import Loaded, load_installed
 from rollbook.define.quantities import parse_count
 from rollbook.errors import InputError
 from rollbook.query import comparison, overview
@@ -171,7 +171,7 @@ class Run:
         progress: bool = False,
     ) -> "pd.DataFrame":
         """Play one round again, and check it against the stored one. `params` picks the cell."""
-        from rollbook.api.replaying import replay
+        from rollbook.upkeep.replay import replay
 
         number = parse_count(round, "the round", least=0)
         with self._snapshot() as snapshot:

@@ -15,8 +15,8 @@ import typer
 from rollbook.cli import files, looking, pictures, playing, starter, upkeep
 from rollbook.cli.output import data_stream
 from rollbook.errors import InputError, Interrupted, ResultWarning, RollbookError
-from rollbook.execute.reporting import say
-from rollbook.execute.stopping import catch_signals
+from rollbook.launch.signals import catch_signals
+from rollbook.reporting import say
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "list": looking.list_experiments,

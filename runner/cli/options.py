@@ -43,7 +43,7 @@ def open_lab(db: Path | None) -> "Lab":
 
 def open_run(db: Path | None, run: str | None, code: str | None = None) -> "Run":
     if code:
-        from rollbook.execute.reporting import say
+        from rollbook.reporting import say
 
         say(f"Loading {code}")
     return open_lab(db).open(run, code=code)

@@ -120,7 +120,7 @@ def resume(
 
 def _options(arguments: dict[str, Any]) -> dict[str, Any]:
     """Those of a command's arguments that `run` and `resume` share."""
-    from rollbook.execute.request import Options
+    from rollbook.define.spec import Options
 
     shared = {name: arguments[name] for name in Options.__annotations__ if name in arguments}
     return shared | {"progress": True}
@@ -142,7 +142,7 @@ def replay(
     """Play one round again, draw by draw, and check it against the stored one."""
     from rollbook.api.notices import announced
     from rollbook.define.sweeps import split_assignments, unescape
-    from rollbook.execute.replay import ReplayError
+    from rollbook.play.narration import ReplayError
 
     params = {name: unescape(text) for name, text in split_assignments(cell or ()).items()}
     try:

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from rollbook.cli.options import Force
-from rollbook.execute.reporting import say
+from rollbook.reporting import say
 from rollbook.text import command_line
 
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from rollbook.cli.options import As, Code, Db, Force, Format, Out, open_lab
 from rollbook.cli.output import print_frame
 from rollbook.errors import InputError, RollbookError, counted
-from rollbook.execute.reporting import say
+from rollbook.reporting import say
 
 
 def verify(

@@ -1,1 +1,1 @@
-"""What an experiment is, and how one is found, given parameters and fingerprinted."""
+"""What is asked for: an experiment, its parameters and grid, and a run of it."""

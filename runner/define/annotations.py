@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Union
 
 import numpy as np
 
-from rollbook.columns import Kind
+from rollbook.rounds.columns import Kind
 
 _KINDS: tuple[tuple[Kind, Any], ...] = (
     ("bool", (bool, np.bool_)),

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, overload
 
-from rollbook.columns import Params, Scalar, check_column_names, find_column
 from rollbook.define.outcomes import declared_columns
 from rollbook.define.parameters import Between, Parameter, read_parameters
 from rollbook.define.quantities import parse_count
 from rollbook.errors import InputError, brief, suggest
 from rollbook.limits import MAX_CHUNK_ROUNDS
+from rollbook.rounds.columns import Params, Scalar, check_column_names, find_column
 
 Function = Callable[..., Any]
 Hook = TypeVar("Hook", bound=Function)

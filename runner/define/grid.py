@@ -6,11 +6,11 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from rollbook.columns import Params, Scalar
 from rollbook.define.experiment import Experiment
 from rollbook.define.sweeps import Typed, is_sweep, sweep_values, unescape
 from rollbook.errors import InputError, brief
 from rollbook.limits import MAX_CELLS
+from rollbook.rounds.columns import Params, Scalar
 from rollbook.text import shown
 
 

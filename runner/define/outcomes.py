@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.columns import Column
 from rollbook.define.annotations import plain_value, read_annotation
 from rollbook.errors import InputError, brief
+from rollbook.rounds.columns import Column
 
 SCALAR_COLUMN = "value"
 

@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rollbook.columns import Kind, Scalar
 from rollbook.define.annotations import kind_of, plain_value, read_annotation
 from rollbook.define.quantities import read_decimal, read_whole
 from rollbook.errors import InputError, brief, suggest
 from rollbook.limits import MAX_TEXT
+from rollbook.rounds.columns import Kind, Scalar
 
 _BOOLEANS = dict.fromkeys(("yes", "y", "true", "on", "1"), True) | dict.fromkeys(
     ("no", "n", "false", "off", "0"), False

@@ -1,16 +1,18 @@
-"""Numbers as people type them: counts, seeds and durations."""
+"""Numbers as people type them: counts, seeds, durations and shards."""
 
 import numbers
 import re
 from decimal import Decimal
+from typing import NamedTuple
 
 from rollbook.errors import InputError, brief
-from rollbook.limits import MAX_ROUNDS, MAX_SEED_DIGITS
+from rollbook.limits import MAX_ROUNDS, MAX_SEED_DIGITS, MAX_SHARDS
 
 _NUMBER = re.compile(r"[+-]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][+-]?\d{1,3})?", re.ASCII)
 _GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+", re.ASCII)
 _THOUSANDS_OR_NOT = re.compile(r"[+-]?[1-9]\d{0,2}\.000", re.ASCII)
 _DURATION_PART = re.compile(r"(\d{1,12}(?:\.\d+)?|\.\d+)\s*(ms|s|min|m|h|d)\s*", re.ASCII)
+_SHARD = re.compile(r"\s*(\d{1,9})\s*/\s*(\d{1,9})\s*", re.ASCII)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
@@ -67,3 +69,22 @@ def parse_duration(value: object, what: str) -> float:
     if not 0 < seconds < 1e12:
         raise InputError(f"{what} takes a time such as 90s, 10m or 1h30m, not {brief(value)}.")
     return seconds
+
+
+class Shard(NamedTuple):
+    number: int
+    of: int
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.of}"
+
+
+def parse_shard(value: object) -> Shard:
+    """From "3/16" or (3, 16)."""
+    found = _SHARD.fullmatch("/".join(map(str, value)) if isinstance(value, tuple) else str(value))
+    if not found or not 1 <= int(found[1]) <= int(found[2]) <= MAX_SHARDS:
+        raise InputError(
+            f"--shard takes K/N, such as 3/16, with K from 1 to N and N up to {MAX_SHARDS:,}, "
+            f"not {brief(value)}."
+        )
+    return Shard(int(found[1]), int(found[2]))

@@ -4,9 +4,9 @@ import dataclasses
 import json
 from dataclasses import dataclass
 
-from rollbook.columns import Column, Params, measured
 from rollbook.limits import MAX_SEED_DIGITS, MAX_TEXT
 from rollbook.query.snapshot import Snapshot
+from rollbook.rounds.columns import Column, Params, measured
 from rollbook.text import shown
 
 _KEY = "rollbook"

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rollbook.columns import Column
-from rollbook.db.rounds import Values, narrowed
 from rollbook.errors import suggest
 from rollbook.files import spelling
 from rollbook.files.coded import CODED, holds
 from rollbook.files.sheet import Field
 from rollbook.limits import MAX_TEXT
+from rollbook.rounds.columns import Column
+from rollbook.rounds.values import Values, narrowed
 
 _SHORT_FLAGS = {"t": True, "f": False, "y": True, "n": False, "1": True, "0": False}
 _DECLARED_FLAGS = spelling.FLAGS | _SHORT_FLAGS | {"1.0": True, "0.0": False}

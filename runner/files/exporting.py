@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from rollbook.columns import Params, measured
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError
 from rollbook.files import layouts, writers
@@ -11,6 +10,7 @@ from rollbook.files.about import About
 from rollbook.files.sqlite_table import write_sqlite
 from rollbook.output_files import whole_file
 from rollbook.query.snapshot import Snapshot
+from rollbook.rounds.columns import Params, measured
 from rollbook.text import assignments
 
 _WRITERS = {

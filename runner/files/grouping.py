@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from rollbook.columns import Params, Scalar
 from rollbook.define.experiment import Experiment
 from rollbook.define.parameters import Parameter
 from rollbook.errors import InputError
@@ -17,6 +16,7 @@ from rollbook.files.about import About
 from rollbook.files.distinct import first, present
 from rollbook.files.values import Read
 from rollbook.limits import MAX_CELLS
+from rollbook.rounds.columns import Params, Scalar
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rollbook.columns import Column, Params, bounds_for, check_column_names
+from rollbook.code.loading import Loaded
 from rollbook.db import run_store
 from rollbook.db.records import LaunchRecord, RunRecord, Settings
-from rollbook.db.rounds import Values
 from rollbook.define.experiment import Experiment
-from rollbook.define.loading import Loaded
 from rollbook.define.quantities import parse_seed
 from rollbook.errors import InputError, brief, counted
 from rollbook.files import grouping, plausibility, recognising, stacking
@@ -26,6 +24,8 @@ from rollbook.files.roles import Roles, assign_roles
 from rollbook.files.sheet import Sheet
 from rollbook.files.typed import read_frame
 from rollbook.limits import MAX_ROUND_GAPS
+from rollbook.rounds.columns import Column, Params, bounds_for, check_column_names
+from rollbook.rounds.values import Values
 from rollbook.text import assignments
 
 if TYPE_CHECKING:

@@ -8,11 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rollbook.columns import ERROR, WARNING, Column, Params, bounds_for, measured
-from rollbook.db import ranges
 from rollbook.db.codec import to_arrow
 from rollbook.db.records import CellRecord
-from rollbook.db.rounds import Rounds, Values
 from rollbook.define.experiment import WideLayout
 from rollbook.errors import InputError
 from rollbook.files.wide_names import wide_name
@@ -20,6 +17,9 @@ from rollbook.files.writers import CAPPED, number_texts
 from rollbook.limits import MAX_FILE_COLUMNS
 from rollbook.query.batches import BATCH_ROUNDS, RoundBatches
 from rollbook.query.snapshot import Snapshot
+from rollbook.rounds import ranges
+from rollbook.rounds.columns import ERROR, WARNING, Column, Params, bounds_for, measured
+from rollbook.rounds.values import Rounds, Values
 from rollbook.text import shown, spelled
 
 Rows = tuple[Any, Iterator[Any]]  # a schema, and its batches

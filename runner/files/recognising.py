@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-from rollbook.columns import ERROR, WARNING, bounds_for
-from rollbook.define import loading
+from rollbook.code import loading
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError
 from rollbook.files.sheet import Sheet
 from rollbook.files.spelling import folded
 from rollbook.files.stacking import in_layout
+from rollbook.rounds.columns import ERROR, WARNING, bounds_for
 
 
 def installed_experiments() -> dict[str, Experiment]:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from rollbook.columns import ERROR, WARNING
 from rollbook.db import run_store
 from rollbook.db.chunk_store import ChunkWriter
 from rollbook.db.database import Database
 from rollbook.db.records import CellRecord, LaunchRecord, PackedChunk, RunRecord
-from rollbook.db.rounds import Rounds, Values
 from rollbook.files.grouping import Group
 from rollbook.limits import MAX_CHUNK_BYTES
+from rollbook.rounds.columns import ERROR, WARNING
+from rollbook.rounds.values import Rounds, Values
 from rollbook.streams.keys import cell_key
 
 _CHUNK_ROUNDS = 1 << 20

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from rollbook.columns import ERROR, WARNING, Column, bounds_for
-from rollbook.db.rounds import Values
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError, brief
 from rollbook.files.distinct import first, present
@@ -14,6 +12,8 @@ from rollbook.files.sheet import Field, Sheet
 from rollbook.files.spelling import folded
 from rollbook.files.values import Read, ValueReader
 from rollbook.limits import MAX_ROUNDS
+from rollbook.rounds.columns import ERROR, WARNING, Column, bounds_for
+from rollbook.rounds.values import Values
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 
-from rollbook.columns import Scalar
+from rollbook.rounds.columns import Scalar
 from rollbook.text import is_formula
 
 MISSING_TEXT = frozenset({"", "NA", "N/A", "#N/A"})

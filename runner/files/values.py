@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rollbook.columns import Column
-from rollbook.db.rounds import Values, narrowed
 from rollbook.errors import brief
 from rollbook.files import numbers, spelling
 from rollbook.files.distinct import Distinct, first, read_flags, read_texts
 from rollbook.files.sheet import Field, Sheet, spelled_out
+from rollbook.rounds.columns import Column
+from rollbook.rounds.values import Values, narrowed
 
 _AS_TEXT = "Correct it, or put an apostrophe before one of the others to read the column as text."
 

@@ -2,8 +2,8 @@
 
 import re
 
-from rollbook.columns import Params
 from rollbook.files.spelling import cell_text
+from rollbook.rounds.columns import Params
 
 _PART = r"(\w+)=((?:[^\\,\[\]]|\\.)*)"
 _HEADER = re.compile(rf"(.+?)\[({_PART}(?:,{_PART})*)\]", re.DOTALL)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rollbook.db.tally import Tally
 from rollbook.present.measure import Measure, note_gaps
 from rollbook.present.numbers import percent_axis
 from rollbook.present.reading import first_rounds, most_to_read
 from rollbook.query.cells import Cell
 from rollbook.query.results import Results
+from rollbook.rounds.tally import Tally
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 
-from rollbook.columns import Column
-from rollbook.db.tally import count_values
 from rollbook.define.parameters import Between
 from rollbook.errors import counted
 from rollbook.present.measure import note_gaps, only_bounded, pick_column
@@ -16,6 +14,8 @@ from rollbook.present.numbers import percent_axis
 from rollbook.present.reading import first_rounds, most_to_read
 from rollbook.query.cells import Cell
 from rollbook.query.results import Results
+from rollbook.rounds.columns import Column
+from rollbook.rounds.tally import count_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

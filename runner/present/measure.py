@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Self
 
-from rollbook.columns import Column, find_column
-from rollbook.db.rounds import Rounds, Values
-from rollbook.db.tally import Extreme, Tally, tally_values
 from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query.cells import Cell
 from rollbook.query.results import Results
 from rollbook.query.summary import Summary
+from rollbook.rounds.columns import Column, find_column
+from rollbook.rounds.tally import Extreme, Tally, tally_values
+from rollbook.rounds.values import Rounds, Values
 
 _FLAG = Column("", "bool")
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from rollbook.db.rounds import Rounds
 from rollbook.define.quantities import parse_count
 from rollbook.limits import MAX_ROUNDS
 from rollbook.query.cells import Cell
+from rollbook.rounds.values import Rounds
 
 BUDGET = 100_000_000  # bytes of unpacked rounds, for all the cells of a plot
 _LEAST = 10_000

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any
 
-from rollbook.columns import Params, Scalar
 from rollbook.db import run_store
 from rollbook.db.records import LaunchRecord
 from rollbook.query.results import Results
+from rollbook.rounds.columns import Params, Scalar
 from rollbook.text import command_line, shown, spelled
 
 

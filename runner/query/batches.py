@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rollbook.columns import Column
 from rollbook.db.codec import to_arrow
 from rollbook.db.records import CellRecord
-from rollbook.db.rounds import Rounds
 from rollbook.query.snapshot import Snapshot
+from rollbook.rounds.columns import Column
+from rollbook.rounds.values import Rounds
 from rollbook.text import shown, spelled
 
 BATCH_ROUNDS = 1 << 17  # widened columns stay in cache, and memory stays small

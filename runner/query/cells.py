@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from rollbook.columns import ERROR, Params, find_column
 from rollbook.db.records import CellRecord
-from rollbook.db.rounds import Rounds
-from rollbook.db.tally import Tally, pair_name
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError
 from rollbook.query.summary import Summary
+from rollbook.rounds.columns import ERROR, Params, find_column
+from rollbook.rounds.tally import Tally, pair_name
+from rollbook.rounds.values import Rounds
 from rollbook.text import shown
 
 if TYPE_CHECKING:  # workers import this module with the experiment, and need no SQLAlchemy

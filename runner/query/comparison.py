@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rollbook.columns import Column
-from rollbook.db.tally import Tally
 from rollbook.define.experiment import TableSpec
 from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query import intervals
 from rollbook.query.cells import Cell, Note
 from rollbook.query.results import Results
 from rollbook.query.scanning import as_floats, left_out, numeric_column, only_above, tally_floats
+from rollbook.rounds.columns import Column
+from rollbook.rounds.tally import Tally
 from rollbook.text import assignments
 
 if TYPE_CHECKING:

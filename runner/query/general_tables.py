@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.columns import ERROR, WARNING, measured
 from rollbook.define.experiment import TableSpec
 from rollbook.errors import counted
 from rollbook.limits import MAX_DISTINCT
@@ -14,6 +13,7 @@ from rollbook.query.cells import Cell, Note
 from rollbook.query.performance import performance
 from rollbook.query.quantiles import quantiles
 from rollbook.query.scanning import left_out, only_above
+from rollbook.rounds.columns import ERROR, WARNING, measured
 
 Rows = Iterator[tuple[Any, ...] | Note]
 

@@ -8,12 +8,12 @@ from typing import Annotated
 import numpy as np
 from numpy.typing import NDArray
 
-from rollbook.db.rounds import Rounds
-from rollbook.db.tally import Tally
 from rollbook.define.parameters import Between
 from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query.cells import Cell, Note
 from rollbook.query.scanning import as_floats, exact_column, tally_floats
+from rollbook.rounds.tally import Tally
+from rollbook.rounds.values import Rounds
 
 Floats = NDArray[np.float64]
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rollbook.columns import Column, measured
 from rollbook.define.quantities import read_decimal
 from rollbook.errors import InputError, brief
 from rollbook.query.cells import Cell, Note
 from rollbook.query.intervals import Z
 from rollbook.query.scanning import as_floats, left_out, only_above
+from rollbook.rounds.columns import Column, measured
 
 MOST_IN_MEMORY = 1 << 22
 _DIGIT = 16  # bits settled by each pass over the rounds

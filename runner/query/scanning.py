@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from rollbook.columns import Column, find_column
-from rollbook.db.rounds import Rounds, Values
-from rollbook.db.tally import Tally, tally_values
 from rollbook.errors import InputError, counted
 from rollbook.query.cells import Cell, Note
+from rollbook.rounds.columns import Column, find_column
+from rollbook.rounds.tally import Tally, tally_values
+from rollbook.rounds.values import Rounds, Values
 
 
 def numeric_column(cell: Cell, name: str) -> Column:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from rollbook.db import chunk_store, ranges, shards
+from rollbook.db import chunk_store
 from rollbook.db.database import Database
 from rollbook.db.records import CellRecord, RunRecord
+from rollbook.launch import shards
+from rollbook.rounds import ranges
 
 
 def shard_notes(

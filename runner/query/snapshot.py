@@ -9,17 +9,18 @@ from typing import TypeVar
 
 from sqlalchemy import func, select
 
-from rollbook.columns import ERROR, WARNING
-from rollbook.db import chunk_store, ranges, run_store, tally_store
+from rollbook.db import chunk_store, run_store, tally_store
 from rollbook.db.database import Database
 from rollbook.db.locks import is_held
 from rollbook.db.models import Chunk
-from rollbook.db.precision import is_precise
 from rollbook.db.records import CellRecord, ChunkRef
-from rollbook.db.rounds import Rounds
-from rollbook.db.tally import Tallies, add_tallies
 from rollbook.errors import DamageError, counted
+from rollbook.launch.precision import is_precise
 from rollbook.query.shard_notes import shard_notes
+from rollbook.rounds import ranges
+from rollbook.rounds.columns import ERROR, WARNING
+from rollbook.rounds.tally import Tallies, add_tallies
+from rollbook.rounds.values import Rounds
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

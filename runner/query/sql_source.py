@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rollbook.columns import Column
 from rollbook.db.codec import to_arrow
-from rollbook.db.rounds import narrowed
 from rollbook.errors import RollbookError
 from rollbook.query.batches import RoundBatches, parameter_scalar
 from rollbook.query.snapshot import Snapshot
+from rollbook.rounds.columns import Column
+from rollbook.rounds.values import narrowed
 
 _BATCH_ROUNDS = 1 << 19
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.columns import Column
-from rollbook.db.rounds import Rounds
-from rollbook.db.tally import Extreme, Tally
 from rollbook.errors import InputError
 from rollbook.query import intervals
+from rollbook.rounds.columns import Column
+from rollbook.rounds.tally import Extreme, Tally
+from rollbook.rounds.values import Rounds
 
 
 class _CountsUpTo(Counter[Any]):

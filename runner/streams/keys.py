@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 
-from rollbook.columns import Scalar
+from rollbook.rounds.columns import Scalar
 
 
 def identity(params: Mapping[str, Scalar], defaults: Mapping[str, Scalar]) -> str:

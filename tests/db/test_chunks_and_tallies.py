@@ -11,13 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rollbook
-from rollbook.columns import Column
-from rollbook.db import codec, ranges
-from rollbook.db.rounds import Rounds, Values
-from rollbook.db.tally import Tally, tally_values
-from rollbook.execute.convert import from_scalars
+from rollbook.db import codec
 from rollbook.limits import MAX_CHUNK_BYTES, MAX_DISTINCT
-from rollbook.query import digest
+from rollbook.play.convert import from_scalars
+from rollbook.rounds import digest, ranges
+from rollbook.rounds.columns import Column
+from rollbook.rounds.tally import Tally, tally_values
+from rollbook.rounds.values import Rounds, Values
 
 COLUMNS = (
     Column("flag", "bool"),

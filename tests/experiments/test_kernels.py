@@ -2,11 +2,11 @@ import json
 
 import pytest
 
+from rollbook.code.loading import load
 from rollbook.db.records import Settings
-from rollbook.define.loading import load
-from rollbook.execute import worker
-from rollbook.execute.marker import open_marker
-from rollbook.execute.tasks import Piece, Task
+from rollbook.play import worker
+from rollbook.play.round_marker import open_marker
+from rollbook.play.tasks import Piece, Task
 from rollbook.streams.keys import cell_key
 
 import golden

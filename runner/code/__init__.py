@@ -1,0 +1,1 @@
+"""A user's code: loading it, fingerprinting it, and getting it to a worker."""

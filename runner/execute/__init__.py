@@ -1,1 +1,0 @@
-"""Planning chunks, playing them in workers, and committing them."""

@@ -1,0 +1,1 @@
+"""Playing rounds, inside a worker."""

@@ -1,0 +1,195 @@
+"""`Stream` as numba sees it.
+
+A stream is a cursor over ready-made draws. The driver makes the first two blocks of many rounds in
+one vector pass, and a round that needs more refills eight blocks at a time.
+"""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import TypingError
+from numba.extending import (
+    intrinsic,
+    models,
+    overload,
+    overload_method,
+    register_jitable,
+    register_model,
+)
+
+from rollbook.play.compiled import vector_philox as vector
+from rollbook.play.compiled.vector_philox import I16, I32, I64
+from rollbook.streams import stream as plain
+from rollbook.streams.ziggurat import portable_log
+
+HEAD_DRAWS = 16  # made ahead for each round
+HEAD_GROUP = min(8, vector.LANES // 2)  # rounds in one pass of `fill_heads`
+REFILL_DRAWS = 64
+
+DRAWS = I16.as_pointer()
+CURSOR, END, SPARE, KEY, ROUND, BLOCK = range(6)
+STATE = ir.LiteralStructType([DRAWS, DRAWS, DRAWS, I64, I64, I64])
+
+
+class StreamType(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="rollbook.Stream")
+
+
+@register_model(StreamType)
+class _StreamModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, STATE.as_pointer())
+
+
+STREAM = StreamType()
+
+
+def _field(builder: Any, state: Any, index: int) -> Any:
+    return builder.gep(state, [I32(0), I32(index)])
+
+
+def _data(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+
+
+@intrinsic
+def fill_heads(_: Any, key: Any, rounds: Any, at: Any, heads: Any, slot: Any) -> Any:
+    """Put the first draws of `rounds[at : at + HEAD_GROUP]` in `heads`, from `slot` on."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
+        source = _data(context, builder, rounds, args[1], args[2])
+        numbers = vector.load(builder, source, ir.VectorType(I64, HEAD_GROUP))
+        twice = vector.constants([lane // 2 for lane in range(2 * HEAD_GROUP)], I32)
+        numbers = builder.shuffle_vector(numbers, numbers, twice)
+        words = vector.philox_words(
+            builder, args[0], numbers, vector.constants([0, 1] * HEAD_GROUP)
+        )
+        offset = builder.mul(args[4], I64(HEAD_DRAWS))
+        vector.store_blocks(builder, words, _data(context, builder, heads, args[3], offset))
+
+    return types.void(types.int64, rounds, types.int64, heads, types.int64), generate
+
+
+@intrinsic
+def open_stream(_: Any, key: Any, round_number: Any, heads: Any, slot: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        # Two allocations, so that the state never escapes and can live in registers.
+        state = cgutils.alloca_once(builder, STATE)
+        spare = cgutils.alloca_once(builder, ir.ArrayType(I16, REFILL_DRAWS))
+        spare.align = 64
+        cursor = _data(context, builder, heads, args[2], builder.mul(args[3], I64(HEAD_DRAWS)))
+        end = builder.gep(cursor, [I64(HEAD_DRAWS)])
+        values = [
+            cursor,
+            end,
+            builder.bitcast(spare, DRAWS),
+            args[0],
+            args[1],
+            I64(HEAD_DRAWS // 8),
+        ]
+        for index, value in enumerate(values):
+            builder.store(value, _field(builder, state, index))
+        return state
+
+    return STREAM(types.int64, types.int64, heads, types.int64), generate
+
+
+def _refill_function(module: Any) -> Any:
+    kind = ir.FunctionType(ir.VoidType(), [DRAWS, I64, I64, I64])
+    function = cgutils.get_or_insert_function(module, kind, "rollbook_refill")
+    if function.is_declaration:
+        function.linkage = "linkonce_odr"
+        function.attributes.add("noinline")
+        builder = ir.IRBuilder(function.append_basic_block())
+        spare, key, round_number, block = function.args
+        lanes = REFILL_DRAWS // 8
+        blocks = builder.add(
+            vector.spread(builder, block, lanes), vector.constants([*range(lanes)])
+        )
+        words = vector.philox_words(
+            builder, key, vector.spread(builder, round_number, lanes), blocks
+        )
+        vector.store_blocks(builder, words, spare)
+        builder.ret_void()
+    return function
+
+
+def _take_draw(builder: Any, state: Any) -> Any:
+    def get(index: int) -> Any:
+        return builder.load(_field(builder, state, index))
+
+    with builder.if_then(builder.icmp_unsigned("==", get(CURSOR), get(END)), likely=False):
+        builder.call(_refill_function(builder.module), [get(i) for i in (SPARE, KEY, ROUND, BLOCK)])
+        builder.store(
+            builder.add(get(BLOCK), I64(REFILL_DRAWS // 8)), _field(builder, state, BLOCK)
+        )
+        builder.store(get(SPARE), _field(builder, state, CURSOR))
+        builder.store(builder.gep(get(SPARE), [I64(REFILL_DRAWS)]), _field(builder, state, END))
+    cursor = get(CURSOR)
+    builder.store(builder.gep(cursor, [I64(1)]), _field(builder, state, CURSOR))
+    return builder.zext(builder.load(cursor), I64)
+
+
+@intrinsic
+def _next16(_: Any, stream: Any) -> Any:
+    return types.int64(STREAM), lambda _, builder, __, args: _take_draw(builder, args[0])
+
+
+@intrinsic
+def _next63(_: Any, stream: Any) -> Any:
+    def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        state = args[0]
+        bits = cgutils.alloca_once(builder, I64)
+        cursor = builder.load(_field(builder, state, CURSOR))
+        after = builder.gep(cursor, [I64(4)])
+        fits = builder.icmp_unsigned("<=", after, builder.load(_field(builder, state, END)))
+        with builder.if_else(fits, likely=True) as (at_once, one_by_one):
+            with at_once:
+                builder.store(vector.load(builder, cursor, I64), bits)
+                builder.store(after, _field(builder, state, CURSOR))
+            with one_by_one:
+                parts = [builder.shl(_take_draw(builder, state), I64(16 * n)) for n in range(4)]
+                joined = builder.or_(builder.or_(*parts[:2]), builder.or_(*parts[2:]))
+                builder.store(joined, bits)
+        return builder.lshr(builder.load(bits), I64(1))
+
+    return types.int64(STREAM), generate
+
+
+INLINE = {"forceinline": True}
+
+
+def _compile_method(name: str, body: Any) -> None:
+    def choose(*_: Any, **__: Any) -> Any:
+        return body
+
+    choose.__wrapped__ = body  # type: ignore[attr-defined]  # numba reads the signature
+    overload_method(StreamType, name, jit_options=INLINE)(choose)
+
+
+for _name in (
+    *("die", "integers", "random", "normal", "exponential", "choice", "note"),
+    *("_below", "_permute", "_uniform", "_normal_edge", "_exponential_edge"),
+):
+    _compile_method(_name, getattr(plain.Stream, _name))
+_compile_method("_next16", lambda self: _next16(self))
+_compile_method("_next63", lambda self: _next63(self))
+register_jitable(portable_log)
+
+
+@overload_method(StreamType, "shuffle", jit_options=INLINE, strict=False)
+def _shuffle(self: Any, items: Any) -> Any:
+    if isinstance(items, types.Array) and items.ndim != 1:
+        raise TypingError("shuffle() takes a list or a one-dimensional array")
+    return lambda self, items: self._permute(items)
+
+
+@overload(plain._whole, jit_options=INLINE, strict=False)
+def _whole(bound: Any) -> Any:
+    if not isinstance(getattr(bound, "type", bound), types.Integer):  # unwraps an Optional
+        raise TypingError("the range of a draw must be a whole number")
+    return lambda bound: np.int64(bound + 0)

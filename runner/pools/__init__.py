@@ -1,0 +1,1 @@
+"""Where workers live: on this machine, or on a Dask cluster."""

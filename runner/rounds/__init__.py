@@ -1,0 +1,1 @@
+"""Values in memory: columns, rounds, tallies and ranges. Nothing here reads or writes."""

@@ -1,0 +1,1 @@
+"""Looking after stored runs: verifying, replaying, merging and deleting."""
