@@ -9,6 +9,7 @@ from rollbook.limits import MAX_SHARDS
 from rollbook.rounds.columns import Column, Params
 from rollbook.rounds.tally import Pairs, Tallies, tally_rounds
 from rollbook.rounds.values import Rounds
+from rollbook.streams.keys import cell_key
 
 
 def now() -> str:
@@ -32,6 +33,14 @@ class Settings:
     shard: int = 0  # from 1; 0 in a whole run, and in one merged from shards
     shards: int = 0  # how many the study was cut into
     shard_totals: list[int] = field(default_factory=list)  # each --rounds that they divided
+    keep: str = "rounds"  # or "summaries"
+    seeding: str = "generator"  # or "global" or "argument"
+    batch: int = 0  # rounds that are played together; 0 if they are not, or it is not known
+    paired_by: list[str] = field(default_factory=list)  # swept, but left out of the cells' keys
+    does_not_repeat: str = ""  # how a round was caught coming out differently
+    inputs: dict[str, str] = field(default_factory=dict)  # hashes of what rounds read, by name
+    witnesses: dict[str, str] = field(default_factory=dict)  # digests that all shards must share
+    analysis: Params = field(default_factory=dict)  # declared options of tables, plots and reports
 
     def __post_init__(self) -> None:
         numbers = (self.shard, self.shards, *self.shard_totals)
@@ -54,6 +63,11 @@ class RunRecord:
     failure: str | None = None
     created_at: str = field(default_factory=now)
     id: int = 0
+
+    def key_of(self, params: Params) -> int:
+        """Cells with equal keys get the same random numbers, so they are paired by round."""
+        keyed = {k: v for k, v in params.items() if k not in self.settings.paired_by}
+        return cell_key(self.seed or 0, keyed, self.defaults, paired=self.settings.paired)
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,8 @@ class Experiment:
         self.sweep = dict(sweep or {})
         self.covariances = tuple(covariances)
         self.declared = Declarations()
+        self.methods: dict[str, Function] = {}
+        self.named_values: dict[str, dict[str, object]] = {}  # by parameter, then by name
         self.__doc__ = function.__doc__
 
         slots = list(inspect.signature(function).parameters.values())
