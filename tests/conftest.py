@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import rollbook
 
-from support import Shell
+from support import InProcess, Shell
 
 # Kept between test runs: its entries are named by a digest of all that was compiled.
 os.environ.setdefault("ROLLBOOK_CACHE", str(Path(__file__).parents[1] / "build" / "compiled"))
@@ -37,4 +37,11 @@ def lab(tmp_path):
 def shell(tmp_path):
     """The installed command, in the folder whose default database is `lab`."""
     with Shell(tmp_path) as opened:
+        yield opened
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """As `shell`, but in this process. Use it unless the process itself is the point."""
+    with InProcess(tmp_path) as opened:
         yield opened

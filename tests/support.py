@@ -8,10 +8,12 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import rollbook
 from rollbook.define.annotations import plain_value
@@ -39,10 +41,9 @@ class Shell:
                 child.communicate()
 
     def start(self, words, program="rollbook", env=None, **options):
-        words = shlex.split(words) if isinstance(words, str) else list(map(str, words))
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         child = subprocess.Popen(
-            [str(BIN / program), *words],
+            [str(BIN / program), *split(words)],
             env=os.environ | (env or {}),
             start_new_session=True,
             text=True,
@@ -57,9 +58,7 @@ class Shell:
 
     def finish(self, child, code=0, input=None):
         out, err = child.communicate(input, timeout=240)
-        assert child.returncode == code, err
-        assert "Traceback" not in (err or ""), err
-        return subprocess.CompletedProcess(child.args, code, out, err)
+        return _checked(subprocess.CompletedProcess(child.args, child.returncode, out, err), code)
 
     def json(self, words, **options):
         return json.loads(self(f"{words} --format json", **options).stdout)
@@ -69,6 +68,68 @@ class Shell:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(textwrap.dedent(text))
         return path
+
+
+class InProcess(Shell):
+    """As Shell, but a call runs the command line in this process, which saves its start-up.
+
+    `start`, and a call with other options than `input`, `env` and `cwd`, still make a process.
+    """
+
+    def __call__(self, words, code=0, input="", env=None, cwd=None, **options):
+        if options:
+            return super().__call__(words, code, input, env=env, cwd=cwd or self.folder, **options)
+        from rollbook.cli import main
+
+        words = split(words)
+        with (
+            contextlib.chdir(cwd or self.folder),
+            mock.patch.dict(os.environ, env or {}),
+            mock.patch.object(sys, "path", sys.path.copy()),
+            warnings.catch_warnings(action="default"),
+            _redirected("stdin", 0, input),
+            _redirected("stdout", 1) as out,
+            _redirected("stderr", 2) as err,
+        ):
+            notes = main._collect_notes()
+            returned, message = main._dispatch(words or ["--help"])
+            for note in notes if returned != 2 else ():
+                main.say(f"note: {note}")
+            if message:
+                main.say(message)
+        return _checked(subprocess.CompletedProcess(words, returned, *out, *err), code)
+
+
+@contextlib.contextmanager
+def _redirected(name, descriptor, text=""):
+    """Workers inherit the descriptor. Afterwards, the list holds what was written."""
+    written, before = [], os.dup(descriptor)
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as file:
+        file.write(text or "")
+        file.seek(0)
+        os.dup2(file.fileno(), descriptor)
+        mode = {"mode": "w" if descriptor else "r", "errors": "backslashreplace", "closefd": False}
+        try:
+            with (
+                os.fdopen(descriptor, buffering=1, encoding="utf-8", **mode) as stream,
+                mock.patch.multiple(sys, **{name: stream, f"__{name}__": stream}),
+            ):
+                yield written
+        finally:
+            os.dup2(before, descriptor)
+            os.close(before)
+        file.seek(0)
+        written.append(file.read())
+
+
+def split(words):
+    return shlex.split(words) if isinstance(words, str) else list(map(str, words))
+
+
+def _checked(done, code):
+    assert done.returncode == code, done.stderr
+    assert "Traceback" not in (done.stderr or ""), done.stderr
+    return done
 
 
 class Scripted(rollbook.Stream):
