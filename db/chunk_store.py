@@ -1,18 +1,21 @@
 """Reading chunks, always through their checksums, and committing them with their tallies."""
 
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select
 
 from rollbook.db import run_store, tally_store
 from rollbook.db.connections import driver
-from rollbook.db.database import Database
 from rollbook.db.models import Cell, Chunk
 from rollbook.db.records import CellRecord, ChunkRef, PackedChunk, RunRecord
 from rollbook.errors import DamageError, RollbookError
 from rollbook.limits import MAX_CHUNK_BYTES
 from rollbook.rounds.tally import Tallies, add_tallies, tally_rounds
 from rollbook.rounds.values import Rounds
+
+if TYPE_CHECKING:
+    from rollbook.db.store import Store
 
 _LAST_STOP_BEFORE = (
     select(Chunk.stop)
@@ -44,7 +47,7 @@ def stored_bytes(connection: Connection, run: RunRecord) -> int:
     return connection.scalar(query.where(Cell.run_id == run.id)) or 0
 
 
-def read_blob(database: Database, run: RunRecord, cell: CellRecord, chunk: ChunkRef) -> bytes:
+def read_blob(database: "Store", run: RunRecord, cell: CellRecord, chunk: ChunkRef) -> bytes:
     """Each in a transaction of its own, so that a slow reader never holds up the log."""
     with database.reading() as connection:
         return checked_blob(connection, run, cell, chunk)[0]
@@ -68,7 +71,7 @@ def checked_blob(
     return data, row.checksum
 
 
-def read_rounds(database: Database, run: RunRecord, cell: CellRecord, chunk: ChunkRef) -> Rounds:
+def read_rounds(database: "Store", run: RunRecord, cell: CellRecord, chunk: ChunkRef) -> Rounds:
     return decoded(read_blob(database, run, cell, chunk), run, chunk)
 
 
@@ -82,7 +85,7 @@ def decoded(data: bytes, run: RunRecord, chunk: ChunkRef) -> Rounds:
 
 
 def tally_chunks(
-    database: Database, run: RunRecord, cell: CellRecord, chunks: Iterable[ChunkRef]
+    database: "Store", run: RunRecord, cell: CellRecord, chunks: Iterable[ChunkRef]
 ) -> Tallies:
     tallies: Tallies = {}
     for chunk in chunks:
@@ -123,16 +126,17 @@ class ChunkWriter:
     After a transaction that fails, make a new one: this one has counted what was rolled back.
     """
 
-    def __init__(self, done: dict[int, int], tallies: dict[int, Tallies]) -> None:
+    def __init__(self, run: RunRecord, done: dict[int, int], tallies: dict[int, Tallies]) -> None:
+        self.run = run
         self.done = done
         self.tallies = tallies
 
     @classmethod
-    def for_new_run(cls) -> "ChunkWriter":
-        return cls({}, {})
+    def for_new_run(cls, run: RunRecord | None = None) -> "ChunkWriter":
+        return cls(run or RunRecord("", "", None, 0, ()), {}, {})
 
     @classmethod
-    def continuing(cls, database: Database, run: RunRecord) -> "ChunkWriter":
+    def continuing(cls, database: "Store", run: RunRecord) -> "ChunkWriter":
         """Rebuilds the cache of any cell that has lost it. Call it outside a transaction."""
         with database.reading() as connection:
             cells = run_store.read_cells(connection, run)
@@ -143,7 +147,7 @@ class ChunkWriter:
             tallies[cell.id] = tally_chunks(database, run, cell, chunks.get(cell.id, ()))
             with database.writing() as connection:
                 tally_store.replace_tallies(connection, cell.id, cell.done, tallies[cell.id])
-        return cls({cell.id: cell.done for cell in cells}, tallies)
+        return cls(run, {cell.id: cell.done for cell in cells}, tallies)
 
     def add(self, connection: Connection, chunks: Sequence[PackedChunk]) -> None:
         before = {chunk.cell_id: self.tallies.get(chunk.cell_id, {}) for chunk in chunks}

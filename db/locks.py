@@ -30,6 +30,10 @@ class RunLock:
     def __enter__(self) -> Self:
         return self
 
+    def stop_was_asked(self) -> bool:
+        """Cheap enough to ask at every turn of a loop."""
+        return self._file.with_name(f"{self._file.name}-stop").exists()
+
     def __exit__(self, *_: object) -> None:
         try:
             self._file.unlink(missing_ok=True)  # while still held, so nobody locks a doomed file

@@ -5,11 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
+from rollbook.errors import RollbookError
 from rollbook.limits import MAX_SHARDS
 from rollbook.rounds.columns import Column, Params
 from rollbook.rounds.tally import Pairs, Tallies, tally_rounds
 from rollbook.rounds.values import Rounds
 from rollbook.streams.keys import cell_key
+
+
+class RoundsNotKept(RollbookError):
+    """A chunk has its range and digest, and no rounds: they must be played again."""
 
 
 def now() -> str:
@@ -103,6 +108,7 @@ class ChunkRef:
     cell_id: int
     start: int
     stop: int
+    has_rounds: bool = True  # False where only summaries are kept
 
     @property
     def span(self) -> range:
