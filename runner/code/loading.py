@@ -61,7 +61,7 @@ _loading: list[Path] = []
 _imported: set[str] = set()
 
 
-def stop_if_loading() -> None:
+def stop_if_loading(sweep: object = None) -> None:
     if _loading:
         raise _StopLoading
 
