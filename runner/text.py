@@ -1,4 +1,4 @@
-"""Users' text, made safe to show."""
+"""Users' text: read from bytes, and made safe to show."""
 
 import math
 import re
@@ -6,11 +6,38 @@ import shlex
 from collections.abc import Mapping
 from decimal import Decimal
 
+from rollbook.errors import InputError, brief
 from rollbook.rounds.columns import Scalar
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TYPED_BACK = ("round", "id")  # so shown without separators
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+# In order of preference, since the library's own ranking takes a short UTF-8 table with a "±" for
+# Chinese. Other code pages cannot be told from these, so they must be named.
+_RANKS = {"utf_32": 0, "utf_16": 0, "utf_8": 1, "cp1252": 2, "latin_1": 3}
+_RANKS |= {"utf_16_le": 4, "utf_16_be": 4}
+_NUL_IN_FIRST_LINE = re.compile(r"[^\r\n]{0,200}\0")
+
+
+def decoded(data: bytes, encoding: str | None = None) -> tuple[str, str]:
+    """A file's text, and the name of its encoding."""
+    from charset_normalizer import from_bytes
+
+    if encoding is None:
+        found = from_bytes(
+            data, cp_isolation=[*_RANKS], threshold=math.inf, preemptive_behaviour=False
+        )
+        texts = (m for m in found if not _NUL_IN_FIRST_LINE.match(str(m)))
+        encoding = min((m.encoding for m in texts), key=_RANKS.__getitem__, default="")
+        # Any bytes at all can be read in those that come after UTF-8.
+        if not encoding or (_RANKS[encoding] > 1 and re.search("[\0-\b]", data.decode(encoding))):
+            raise InputError("it is a binary file, and not text. Save it as UTF-8 text.")
+    try:
+        return data.decode(encoding).removeprefix("\ufeff"), encoding
+    except UnicodeError:
+        raise InputError(f"it is not valid {encoding} text. Save it as UTF-8.") from None
+    except (LookupError, ValueError):
+        raise InputError(f"there is no encoding {brief(encoding)}. Try cp1250, say.") from None
 
 
 def printable(text: str, *, one_line: bool = False) -> str:

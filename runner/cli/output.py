@@ -1,25 +1,39 @@
-"""Tables on stdout, as aligned text, CSV or JSON."""
+"""Tables on stdout, and the options that say how to print them."""
 
-import csv
-import decimal
+import enum
+import io
 import itertools
-import json
-import math
-import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, TextIO
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
-from rollbook.cli.options import Format
-from rollbook.text import printable, spreadsheet_text, written
+from typer import Option
+
+from rollbook.text import printable, written
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Row = Sequence[Any]
+_PAGE_ROWS = 2000
 
-_ROWS_MEASURED = 2000  # a longer stream is aligned a page at a time
-_NEGATIVE_INTEGER = re.compile(r"-\d+", re.ASCII)
+
+class Format(enum.StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    markdown = "markdown"
+    latex = "latex"
+
+
+As = Annotated[Format, Option("--format", case_sensitive=False, help="How to print the table.")]
+Across = Annotated[
+    str | None,
+    Option("--across", metavar="COLUMN", help="Set this column's values side by side."),
+]
+Digits = Annotated[
+    int | None,
+    Option("--digits", metavar="N", min=0, max=15, help="Decimals to print for each figure."),
+]
 
 
 def data_stream() -> TextIO:
@@ -27,33 +41,38 @@ def data_stream() -> TextIO:
     return sys.__stdout__ or sys.stdout
 
 
-def print_frame(table: "pd.DataFrame", form: Format) -> None:
-    known = table.astype(object).where(table.notna(), None)
-    print_rows(list(table.columns), known.itertuples(index=False, name=None), form)
+def print_frame(
+    table: "pd.DataFrame", form: str, across: str | None = None, digits: int | None = None
+) -> None:
+    from rollbook.files.write.tables import format_table
+
+    _print([format_table(table, form, across=across, digits=digits)], form)
 
 
-def print_batches(reader: Any, form: Format) -> None:
-    def rows() -> Iterator[Row]:
-        for batch in reader:
-            for at in range(0, batch.num_rows, _ROWS_MEASURED):
-                page = batch.slice(at, _ROWS_MEASURED)
-                yield from zip(*(column.to_pylist() for column in page.columns), strict=True)
+def print_batches(reader: Any, form: str, digits: int | None = None) -> None:
+    from rollbook.files.write.tables import table_text
 
-    print_rows(reader.schema.names, rows(), form)
+    pages = (
+        batch.slice(at, _PAGE_ROWS).columns
+        for batch in reader
+        for at in range(0, batch.num_rows, _PAGE_ROWS)
+    )
+    first = list(itertools.islice(pages, 1))  # so that an early error leaves stdout empty
+    _print(table_text(reader.schema.names, itertools.chain(first, pages), form, None, digits), form)
 
 
-def print_rows(columns: Sequence[str], rows: Iterable[Row], form: Format) -> None:
-    rows = iter(rows)
-    first = list(itertools.islice(rows, 1))  # so that an early error leaves stdout empty
-    writers = {Format.table: _write_text, Format.csv: _write_csv, Format.json: _write_json}
-    writers[form](columns, itertools.chain(first, rows), data_stream())
-    data_stream().flush()
+def print_rows(names: Sequence[str], rows: Sequence[Sequence[Any]], form: str) -> None:
+    from rollbook.files.write.tables import table_text
+
+    _print(table_text(names, [[[row[at] for row in rows] for at in range(len(names))]], form), form)
 
 
 def print_fields(fields: dict[str, Any]) -> None:
     """One record, a field to a line."""
     shown = {
-        name: _as_text(value, name) for name, value in fields.items() if value not in (None, "")
+        name: printable(written(value, name), one_line=True)
+        for name, value in fields.items()
+        if value not in (None, "")
     }
     width = max(map(len, shown))
     data_stream().writelines(f"{name:<{width}}  {text}\n" for name, text in shown.items())
@@ -63,64 +82,9 @@ def print_gap() -> None:
     data_stream().write("\n")
 
 
-def _write_text(columns: Sequence[str], rows: Iterator[Row], out: TextIO) -> None:
-    from rich.cells import cell_len
-
-    widths, is_number = [0] * len(columns), None
-    while (page := list(itertools.islice(rows, _ROWS_MEASURED))) or is_number is None:
-        lines = [[_as_text(v, name) for v, name in zip(row, columns, strict=True)] for row in page]
-        if is_number is None:
-            is_number = [any(_is_number(row[i]) for row in page) for i in range(len(columns))]
-            lines.insert(0, [printable(name, one_line=True) for name in columns])
-        widths = [
-            max(width, *(cell_len(line[i]) for line in lines)) for i, width in enumerate(widths)
-        ]
-        for line in lines:
-            pads = (
-                " " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True)
-            )
-            cells = zip(line, pads, is_number, strict=True)
-            out.write("  ".join(p + t if right else t + p for t, p, right in cells).rstrip() + "\n")
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float | decimal.Decimal) and not isinstance(value, bool)
-
-
-def _as_text(value: object, column: str) -> str:
-    return printable(written(value, column), one_line=True)
-
-
-def _write_csv(columns: Sequence[str], rows: Iterator[Row], out: TextIO) -> None:
-    def safe(value: Any) -> Any:
-        if not isinstance(value, str) or _NEGATIVE_INTEGER.fullmatch(value):
-            return value
-        return spreadsheet_text(printable(value))
-
-    writer = csv.writer(out, lineterminator="\n")
-    writer.writerows(map(safe, row) for row in itertools.chain([columns], rows))
-
-
-def _write_json(columns: Sequence[str], rows: Iterator[Row], out: TextIO) -> None:
-    names: list[str] = []
-    for name in columns:  # SQL allows a name twice, and JSON would keep one
-        while name in names:
-            name += "_"
-        names.append(name)
-    opening = "["
-    for row in rows:
-        out.write(f"{opening}\n {json.dumps(dict(zip(names, map(_as_json, row), strict=True)))}")
-        opening = ","
-    out.write("[]\n" if opening == "[" else "\n]\n")
-
-
-def _as_json(value: Any) -> Any:
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)  # JSON has no such numbers, so they go as "NaN" and "Infinity"
-    if isinstance(value, decimal.Decimal):
-        return int(value) if value == int(value) else float(value)
-    if isinstance(value, list | tuple):
-        return list(map(_as_json, value))
-    if isinstance(value, dict):
-        return {name: _as_json(item) for name, item in value.items()}
-    return value if isinstance(value, bool | int | float | str | None) else str(value)
+def _print(texts: Iterable[str], form: str) -> None:
+    out = data_stream()
+    if form != Format.table and isinstance(out, io.TextIOWrapper):
+        out.reconfigure(encoding="utf-8")  # it is meant for a file, whatever the console shows
+    out.writelines(texts)
+    out.flush()

@@ -1,0 +1,1 @@
+"""From named columns to the cells, rounds and outcomes of a run."""

@@ -1,0 +1,124 @@
+"""A table's figures, rounded to suit their errors, and set side by side."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from rollbook.errors import InputError, brief, suggest
+from rollbook.files.write.typeset import Figure
+from rollbook.limits import MAX_FILE_COLUMNS
+from rollbook.text import written
+
+Columns = list[list[Any]]
+
+MAX_DIGITS = 15
+_LIMITS = ("ci_low", "ci_high")
+
+
+def figures_of(names: Sequence[str]) -> dict[int, int]:
+    """The place of each figure that has an error, and of that error: the column after it."""
+    return {
+        at - 1: at
+        for at, name in enumerate(names)
+        if at and (name in ("se", "mcse") or name in (f"{names[at - 1]}_se", f"se_{names[at - 1]}"))
+    }
+
+
+def rounded(names: Sequence[str], columns: Columns, digits: int | None) -> Columns:
+    """With `digits` decimals. Without, each figure ends where its error starts."""
+    result = list(columns)
+    figures = figures_of(names)
+    if digits is not None:  # what comes before the first figure says which row this is
+        first = min(figures, default=0)
+        result[first:] = [[_fixed(value, digits) for value in c] for c in columns[first:]]
+        return result
+    for figure, error in figures.items():
+        places = list(map(_decimals, columns[error]))
+        limits = [at for at in range(error, len(names))[1:3] if names[at] in _LIMITS]
+        for at in (figure, error, *limits):
+            result[at] = list(map(_fixed, columns[at], places))
+    return result
+
+
+def side_by_side(
+    names: Sequence[str], columns: Columns, across: str, digits: int | None
+) -> tuple[list[str], Columns]:
+    """A column for each value of `across`, with cells such as "0.943 (0.007)"."""
+    if across not in names:
+        raise InputError(f"--across: there is no column {brief(across)}. {suggest(across, names)}")
+    side, figures = names.index(across), figures_of(names)
+    keys = _keys(names, columns, side, min(figures, default=len(names) - 1))
+    rest = [at for at in range(len(names)) if at != side and at not in keys]
+    shown = {at: figures.get(at) for at in rest if at in figures or not figures}
+    rows: dict[tuple[Any, ...], dict[str, Sequence[Any]]] = {}
+    for row in zip(*columns, strict=True):
+        rows.setdefault(tuple(row[at] for at in keys), {})[_heading(row[side], across)] = row
+    headings = list(dict.fromkeys(_heading(value, across) for value in columns[side]))
+    if side in figures or not shown or sum(map(len, rows.values())) < len(columns[side]):
+        raise InputError(
+            f"--across {across} would not give each figure a place of its own. Name a column that "
+            "tells the rows apart, such as a swept parameter."
+        )
+    if len(headings) * len(shown) > MAX_FILE_COLUMNS:
+        raise InputError(f"--across {across} would make over {MAX_FILE_COLUMNS:,} columns.")
+    header = [names[at] for at in keys]
+    result = [[key[at] for key in rows] for at in range(len(keys))]
+    for figure, error in shown.items():
+        header += [h if len(shown) == 1 else f"{names[figure]}: {h}" for h in headings]
+        cells = [
+            _cells([own.get(h) for h in headings], figure, error, digits) for own in rows.values()
+        ]
+        result += map(list, zip(*cells, strict=True))
+    return header, result
+
+
+def _keys(names: Sequence[str], columns: Columns, side: int, figure: int) -> list[int]:
+    """The columns before the figure, but for those, such as counts, that differ along a row."""
+    keys: list[int] = []
+
+    def kinds(*places: int) -> int:
+        return len(set(zip(*(columns[at] for at in places), strict=True))) if places else 1
+
+    for at in (at for at in range(figure) if at != side):
+        is_needed = at < side or kinds(side, *keys) < len(columns[side])
+        is_label = any(isinstance(value, str | bool) for value in columns[at])
+        is_tallied = list(names[at : at + 2]) == ["value", "count"]
+        if is_needed or is_label or is_tallied or kinds(*keys, at) == kinds(*keys):
+            keys.append(at)
+    return keys
+
+
+def _heading(value: object, name: str) -> str:
+    text = repr(value) if isinstance(value, float) else written(value, "id") or "none"
+    return text if isinstance(value, str) else f"{name}={text}"
+
+
+def _cells(
+    rows: Sequence[Sequence[Any] | None], figure: int, error: int | None, digits: int | None
+) -> list[Any]:
+    """Along a row, figures have the same decimals."""
+    if error is None:
+        return [row and _fixed(row[figure], digits) for row in rows]
+    needed = [own for row in rows if row and (own := _decimals(row[error])) is not None]
+
+    def cell(row: Sequence[Any]) -> Any:
+        places = max(needed) if digits is None and _decimals(row[error]) is not None else digits
+        value, se = (written(_fixed(row[at], places), "") for at in (figure, error))
+        if isinstance(row[figure], str) or not value:
+            return row[figure]
+        return Figure(f"{value} ({se})" if se else value)
+
+    return [row and cell(row) for row in rows]
+
+
+def _decimals(error: object) -> int | None:
+    """Enough to show an error's first digit, or its first two if that is a 1."""
+    if not isinstance(error, float) or not 10.0**-MAX_DIGITS < error < math.inf:
+        return None
+    mantissa, _, power = f"{error:.1e}".partition("e")
+    return max(0, mantissa.startswith("1") - int(power))
+
+
+def _fixed(value: Any, decimals: int | None) -> Any:
+    is_plain = isinstance(value, float) and abs(value) < 10.0**MAX_DIGITS
+    return Figure(f"{value:z,.{decimals}f}") if is_plain and decimals is not None else value

@@ -1,0 +1,77 @@
+"""A table as text, in any of the formats that `--format` names."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rollbook.errors import InputError, brief, suggest
+from rollbook.files.write import figures
+from rollbook.files.write.typeset import STYLES, Figure, typeset
+from rollbook.text import printable, spreadsheet_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NEGATIVE_INTEGER = re.compile(r"-\d+", re.ASCII)  # a seed, which is text
+
+
+def format_table(
+    table: "pd.DataFrame",
+    format: str = "table",
+    *,
+    across: str | None = None,
+    digits: int | None = None,
+) -> str:
+    """A table as the command line prints it: as table, csv, json, markdown or latex.
+
+    `across` gives each value of that column a column of its own. `digits` fixes the decimals.
+    """
+    if not hasattr(table, "columns"):
+        raise InputError(f"a table is a DataFrame, such as run.table() gives, not {brief(table)}.")
+    table = table.reset_index() if any(table.index.names) else table
+    known = table.astype(object).where(table.notna(), None)
+    columns = [[getattr(v, "tolist", lambda v=v: v)() for v in c] for _, c in known.items()]
+    return "".join(table_text(list(map(str, table.columns)), [columns], format, across, digits))
+
+
+def table_text(
+    names: Sequence[str],
+    pages: Iterable[Sequence[Any]],
+    form: str,
+    across: str | None = None,
+    digits: int | None = None,
+) -> Iterator[str]:
+    """Each page is a sequence of columns. With `across`, there must be just one."""
+    if form not in (forms := [*STYLES, "csv", "json"]):
+        raise InputError(f"there is no format {brief(form)}. {suggest(str(form), forms)}")
+    if digits is not None and not (type(digits) is int and 0 <= digits <= figures.MAX_DIGITS):
+        raise InputError(f"--digits takes 0 to {figures.MAX_DIGITS} decimals, not {brief(digits)}.")
+    if across is not None:
+        (page,) = pages
+        names, page = figures.side_by_side(names, _lists(page), across, digits)
+        pages = [page]
+    elif digits is not None or form in ("markdown", "latex"):
+        pages = (figures.rounded(names, _lists(page), digits) for page in pages)
+    if form in STYLES:
+        return typeset(STYLES[form], names, pages)
+    from rollbook.files.write import records
+
+    if across is not None or digits is not None:
+        pages = ([list(map(_as_number, column)) for column in page] for page in pages)
+    if form == "json":
+        return records.json_list(names, pages)
+    return records.csv_text(names, pages, _guarded)
+
+
+def _lists(page: Sequence[Any]) -> figures.Columns:
+    return [column if isinstance(column, list) else column.to_pylist() for column in page]
+
+
+def _as_number(value: Any) -> Any:
+    return (
+        float(value.replace(",", "")) if isinstance(value, Figure) and "(" not in value else value
+    )
+
+
+def _guarded(text: str) -> str:
+    return text if _NEGATIVE_INTEGER.fullmatch(text) else spreadsheet_text(printable(text))

@@ -1,0 +1,114 @@
+"""Tables as text: the five formats, --across and --digits."""
+
+import csv
+import io
+import json
+import math
+
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+
+import rollbook
+from rollbook.files.write.tables import format_table
+
+PERFORMANCE = pd.DataFrame(
+    [
+        (10, "CC", "bias", 0.016766, 0.004778, 1000),
+        (10, "CC", "coverage", 0.943, 0.007331, 1000),
+        (10, "MI", "bias", -0.00001, 0.00125, 998),
+        (10, "MI", "coverage", 0.9489, 0.00696, 998),
+        (50, "CC", "bias", 1234.56, 31.0, 1000),
+        (50, "MI", "bias", 0.25, math.nan, 1),
+    ],
+    columns=["n", "method", "measure", "value", "se", "rounds_used"],
+)
+HOSTILE = ["a|b", "*a* _b_ `c`", "<b>x</b> &amp;", "[a](http://x.example)", "a\\", "~~x~~ $y$"]
+
+
+def rendered(markdown):
+    tokens = MarkdownIt("js-default", {"html": True}).parse(markdown)
+    cells = [token.children for token in tokens if token.type == "inline"]
+    assert {part.type for cell in cells for part in cell} == {"text"}
+    return ["".join(part.content for part in cell) for cell in cells]
+
+
+def test_methods_stand_side_by_side_with_digits_that_follow_the_error():
+    assert format_table(PERFORMANCE, "markdown", across="method") == (
+        "|  n | measure  |              CC |              MI |\n"
+        "|---:|----------|----------------:|----------------:|\n"
+        "| 10 | bias     | 0.0168 (0.0048) | 0.0000 (0.0013) |\n"
+        "| 10 | coverage |   0.943 (0.007) |   0.949 (0.007) |\n"
+        "| 50 | bias     |      1,235 (31) |            0.25 |\n"
+    )
+
+
+def test_digits_fix_the_decimals_of_figures_but_not_of_parameters():
+    table = pd.DataFrame({"p": [0.125], "mean": [-0.126], "se": [0.04], "max": [2.0]})
+    assert format_table(table, digits=2).split()[4:] == ["0.125", "-0.13", "0.04", "2.00"]
+    assert format_table(table, "csv", digits=1) == "p,mean,se,max\n0.125,-0.1,0.0,2.0\n"
+    rows = json.loads(format_table(PERFORMANCE, "json", across="n", digits=1))
+    assert rows[1] == {"method": "CC", "measure": "coverage", "n=10": "0.9 (0.0)", "n=50": None}
+
+
+def test_an_interval_is_rounded_as_its_mean_is():
+    table = pd.DataFrame({"mean": [-1.23456], "se": [0.031], "ci_low": [-1.2953], "max": [3e-9]})
+    assert format_table(table, "latex").splitlines() == [
+        r"\begin{tabular}{rrrr}",
+        r"\hline",
+        r"   mean &   se & ci\_low &              max \\",
+        r"\hline",
+        r"$-$1.23 & 0.03 & $-$1.30 & $3\times10^{-9}$ \\",
+        r"\hline",
+        r"\end{tabular}",
+    ]
+
+
+def test_a_table_with_no_errors_spreads_each_of_its_figures():
+    rows = [("a", "x", 1, 3, 0.75), ("a", "x", 2, 1, 0.25), ("b", "x", 2, 4, 1.0)]
+    tally = pd.DataFrame(rows, columns=["method", "column", "value", "count", "prop"])
+    assert format_table(tally, "csv", across="method").splitlines() == [
+        'column,value,"count: a","count: b","prop: a","prop: b"',
+        "x,1,3,,0.75,",
+        "x,2,1,4,0.25,1.0",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"across": "metod"}, "Did you mean 'method'"),
+        ({"across": "value"}, "a place of its own"),
+        ({"digits": -1}, "0 to 15 decimals"),
+        ({"format": "tex"}, "Did you mean 'latex'"),
+    ],
+)
+def test_a_bad_option_is_refused(options, message):
+    with pytest.raises(rollbook.InputError, match=message):
+        format_table(PERFORMANCE, **options)
+
+
+def test_text_stays_text_in_markdown():
+    table = pd.DataFrame({"<i>_t_": [*HOSTILE, "two\nlines"]})
+    assert rendered(format_table(table, "markdown")) == ["<i>_t_", *HOSTILE, "two\\nlines"]
+
+
+def test_text_stays_text_in_latex():
+    table = pd.DataFrame({"t": [r"\input{a} 5% #1 $x^2$ a&b ~", "[1] a--b μ<λ"]})
+    first, second = (line[:-2].strip() for line in format_table(table, "latex").splitlines()[4:6])
+    assert first == (
+        r"\textbackslash{}input\{a\} 5\% \#1 \$x\textasciicircum{}2\$ a\&b \textasciitilde{}"
+    )
+    assert second == r"{[}1] a-{}-b $\mu$\textless{}$\lambda$"
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "json", "markdown", "latex"])
+def test_an_empty_table_keeps_its_header(form):
+    assert ("[]\n" if form == "json" else "measure") in format_table(PERFORMANCE[:0], form)
+
+
+def test_csv_is_utf_8_whatever_the_console_s_encoding(shell, lab):
+    lab.import_rounds(pd.DataFrame({"μ": [0.5, 1.0], "t": ["é", None]}))
+    printed = shell("rounds --format csv", env={"PYTHONIOENCODING": "ascii"}).stdout
+    rows = [["round", "μ", "t"], ["0", "0.5", "é"], ["1", "1.0", ""]]
+    assert list(csv.reader(io.StringIO(printed))) == rows

@@ -1,0 +1,33 @@
+import pytest
+
+import rollbook
+from rollbook.text import decoded
+
+UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+WESTERN = ["x,y\n1,2\n", "x,y\nCafé,1\n", "t,x\n±,1\n°,2\n", "t\n€ 5 \u2013 “a”\n", "name\nÅ\n"]
+WESTERN += ["x,t\n" + "1,a\n" * 60_000 + "2,é\n", "x,y\r\n" + "1.5,2\r\n" * 500]
+
+
+@pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
+def test_text_comes_back_from_each_usual_encoding(encoding):
+    others = (
+        ["μ,σ²\n1,2\n", "t,x\n日本語,1\nĐường,2\n", "x,y\n" + "1,\u22122\n" * 9]
+        if encoding in UNICODE
+        else []
+    )
+    for text in WESTERN + others:
+        assert decoded(text.encode(encoding))[0] == text
+
+
+def test_a_named_encoding_is_obeyed_or_refused():
+    assert decoded("t\nŁódź\n".encode("cp1250"), "cp1250")[0] == "t\nŁódź\n"
+    with pytest.raises(rollbook.InputError, match="not valid utf-8"):
+        decoded(b"caf\xe9\n", "utf-8")
+    for name in ("klingon", "zip", "rot13"):
+        with pytest.raises(rollbook.InputError, match="there is no encoding"):
+            decoded(b"x\n", name)
+
+
+def test_a_binary_file_is_named():
+    with pytest.raises(rollbook.InputError, match="binary file"):
+        decoded(bytes([0, 1, 2, 0xD8, 0xD8, 3, 4]) * 99)
