@@ -10,14 +10,13 @@ import typer
 import rollbook
 from rollbook.cli.main import build_app
 from rollbook.code import loading
-from rollbook.define.spec import Options
 from rollbook.experiments import craps_table
 from rollbook.query.results import tables_of
 
 from support import execute_sql
 
 MADE_BY_USERS = ("Lab", "Between", "Parsed", "Note", "Stream")
-INTERNAL = {f"Experiment.{name}" for name in ("defaults", "parameter", "complete", "arguments")}
+INTERNAL = {f"Experiment.{name}" for name in ("defaults", "parameter", "complete", "arguments", "configured")}
 
 
 def commands():
@@ -49,7 +48,6 @@ def python_names():
             if not member.startswith("_") and f"{name}.{member}" not in INTERNAL:
                 path = f"{name}.{member}"
                 yield from signature(path, item) if inspect.isfunction(item) else [f"python {path}"]
-    yield from (f"python Lab.run({option})" for option in Options.__annotations__)
     yield from (f"python craps_table.{name}" for name in craps_table.__all__)
 
 

@@ -1,9 +1,11 @@
 """A database of runs."""
 
+import inspect
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rollbook.api.notices import announce, announced
 from rollbook.api.run import Run
@@ -11,10 +13,9 @@ from rollbook.code import loading, provenance
 from rollbook.code.loading import ExperimentLike, Loaded
 from rollbook.db import run_store
 from rollbook.db.backup import write_backup
-from rollbook.db.connections import default_path
-from rollbook.db.database import Database, NoDatabase
+from rollbook.db.store import NoDatabase, Store, default_path
 from rollbook.define.grid import build_grid
-from rollbook.define.spec import Options, Request
+from rollbook.define.spec import OPTIONS, RunSpec
 from rollbook.define.study import read_study, with_files_in
 from rollbook.errors import InputError
 from rollbook.query import overview
@@ -24,6 +25,25 @@ from rollbook.reporting import Reporter
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Method = TypeVar("Method", bound=Callable[..., Run])
+
+
+def _with_options(*, resuming: bool) -> Callable[[Method], Method]:
+    """Shows `RunSpec`'s options in a method's signature, for `help` and for notebooks."""
+
+    def describe(method: Method) -> Method:
+        signature = inspect.signature(method)
+        *own, rest = signature.parameters.values()
+        options = [
+            inspect.Parameter(name, rest.KEYWORD_ONLY, default=None)
+            for name, option in OPTIONS.items()
+            if name not in signature.parameters and (option.on_resume or not resuming)
+        ]
+        vars(method)["__signature__"] = signature.replace(parameters=[*own, *options, rest])
+        return method
+
+    return describe
 
 
 class Lab:
@@ -44,86 +64,52 @@ class Lab:
 
     def open(self, run: str | int | None = None, *, code: ExperimentLike | None = None) -> Run:
         """A run by name or id; by default the latest. `code` gives it your own tables and plots."""
-        with Database(self.path) as database, database.reading() as connection:
-            record = run_store.find_run(connection, run)
+        with Store(self.path) as store, store.reading() as db:
+            record = db.run(run)
         return Run(self.path, record, None if code is None else loading.load(code))
 
-    def run(
-        self,
-        experiment: ExperimentLike | os.PathLike[str],
-        *,
-        params: Mapping[str, object] | None = None,
-        sweep: Mapping[str, object] | None = None,
-        cells: Iterable[Mapping[str, object]] | None = None,
-        rounds: int | float | str | None = None,
-        seed: int | str | None = None,
-        name: str | None = None,
-        paired: bool | None = None,
-        until_se: Mapping[str, float | str] | None = None,
-        unrepeatable: bool | None = None,
-        shard: str | tuple[int, int] | None = None,
-        **options: Unpack[Options],
-    ) -> Run:
+    @_with_options(resuming=False)
+    def run(self, experiment: ExperimentLike | os.PathLike[str], **options: Any) -> Run:
         """Play an experiment, or continue the run of this name.
 
         `experiment` is a function, an installed name, `file.py:function`, `module:function` or a
-        study file, whose settings the arguments override.
+        study file, whose settings the options override.
         """
         loading.stop_if_loading()
         if isinstance(experiment, os.PathLike):
             experiment = os.fspath(experiment)
-        study: dict[str, Any] = {}
-        folder = None
-        if isinstance(experiment, str) and experiment.lower().endswith(".toml"):
-            file = Path(experiment).expanduser().absolute()
-            study, folder = {"name": file.stem} | read_study(file), file.parent
-            experiment = study.pop("experiment")
-        loaded = loading.load(experiment, folder)
-        if folder:
-            study = with_files_in(folder, study, loaded.experiment)
-        given = {**(params or {}), **(sweep or {})}
-        grid = build_grid(
-            loaded.experiment,
-            _without(study.pop("params", {}), given) | dict(params or {}),
-            _without(study.pop("sweep", {}), given) | dict(sweep or {}),
-            study.pop("cells", None) if cells is None else cells,
-        )
-        study.pop("cells", None)
-        options = {"on_error": study.pop("on_error", None), **_given(options)}  # type: ignore[typeddict-item]
-        shaping = {"rounds": rounds, "seed": seed, "name": name, "paired": paired}
-        shaping |= {"until_se": until_se, "unrepeatable": unrepeatable, "shard": shard}  # type: ignore[dict-item]
-        request = Request.checked(options, grid=grid, **shaping | study | _given(shaping))
-        return self._launch(loaded, request)
+        spec = RunSpec.of({"experiment": experiment} | options)
+        if not (isinstance(experiment, str) and experiment.lower().endswith(".toml")):
+            return self._launch(loading.load(experiment), spec)
+        file = Path(experiment).expanduser().absolute()
+        study = read_study(file)
+        loaded = loading.load(study.experiment, file.parent)
+        return self._launch(loaded, spec.over(with_files_in(file.parent, study, loaded.experiment)))
 
+    @_with_options(resuming=True)
     def resume(
-        self,
-        run: str | int | None = None,
-        *,
-        rounds: int | float | str | None = None,
-        code: ExperimentLike | None = None,
-        **options: Unpack[Options],
+        self, run: str | int | None = None, *, code: ExperimentLike | None = None, **options: Any
     ) -> Run:
         """Finish a run, or extend it to a new total. By default, the latest unfinished one."""
         loading.stop_if_loading()
-        if run is None:
+        spec = RunSpec.of(options, resuming=True)
+        if run is None and not (spec.redo or spec.retry_failed):
             unfinished = [row for row in self._run_rows() if row[2] != "complete"]
             stopped = [row for row in unfinished if row[2] != "running"]
             run = next((row[0] for row in reversed(stopped or unfinished)), None)
-        with Database(self.path) as database:
-            with database.reading() as connection:
-                record = run_store.find_run(connection, run)
+        with Store(self.path) as store:
+            with store.reading() as db:
+                record = db.run(run)
                 provenance.check_playable(record, "resumed")
-                launch = run_store.last_launch(connection, record)
-            status = Snapshot(database, record.id).status
-        request = Request.checked(options, rounds=rounds, name=record.name)
-        reporter = Reporter(enabled=request.progress)
-        is_done = status == "complete" and request.rounds in (None, record.rounds)
-        if is_done and not request.accept_change:
+                launch = db.last_launch(record)
+            status = Snapshot(store, record.id).status
+        reporter = Reporter(enabled=bool(spec.progress))
+        asks_more = spec.accept_change or spec.redo or spec.retry_failed or spec.keep
+        if status == "complete" and spec.rounds in (None, record.rounds) and not asks_more:
             reporter.note(f"{record.name!r} is already complete. To extend it, add --rounds.")
             return self.open(record.name, code=code)
-        return self._launch(
-            provenance.find_code(record, launch, self.path, code, reporter), request
-        )
+        loaded = provenance.find_code(record, launch, self.path, code, reporter)
+        return self._launch(loaded, replace(spec, name=record.name))
 
     def import_rounds(
         self,
@@ -195,8 +181,8 @@ class Lab:
 
     def backup(self, out: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write one whole copy of the database, even during a run."""
-        with Database(self.path):
-            write_backup(self.path, Path(out).expanduser(), force=force)
+        with Store(self.path) as store:
+            store.backup(Path(out).expanduser(), force=force)
 
     def delete(self, run: str | int) -> None:
         """Remove a run that is not live, and give its space back."""
@@ -204,23 +190,14 @@ class Lab:
 
         delete(self.path, self.open(run).id)
 
-    def _launch(self, loaded: Loaded, request: Request) -> Run:
+    def _launch(self, loaded: Loaded, spec: RunSpec) -> Run:
         from rollbook.launch.launching import launch
 
-        record = launch(self.path, loaded, request, Reporter(enabled=request.progress))
-        return Run(self.path, record, loaded)
+        return Run(self.path, *launch(self.path, loaded, spec))
 
     def _run_rows(self) -> list[tuple[Any, ...]]:
         try:
-            with Database(self.path) as database:
-                return overview.run_rows(database)
+            with Store(self.path) as store:
+                return overview.run_rows(store)
         except NoDatabase:
             return []
-
-
-def _given(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
-
-
-def _without(values: Mapping[str, Any], names: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if name not in names}

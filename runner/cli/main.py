@@ -50,7 +50,7 @@ def build_app() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name, function in COMMANDS.items():
-        app.command(name)(function)
+        app.command(name, cls=getattr(function, "command_class", None))(function)
     app.callback()(_before_command)
     return app
 

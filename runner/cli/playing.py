@@ -1,129 +1,114 @@
 """The commands that play rounds."""
 
-from typing import Annotated, Any
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
 from rollbook.cli.options import As, Code, Db, Format, open_lab, open_run
 from rollbook.cli.output import print_frame
+from rollbook.define import spec
+from rollbook.errors import InputError, brief
 
-Assignments = Annotated[
-    list[str] | None,
-    Argument(metavar="[NAME=VALUE]...", help="Parameters. Sweeps: n=5,10,30 or hit=14..18."),
-]
-Jobs = Annotated[str | None, Option(metavar="N", help="Most workers. Default: all usable cores.")]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Play on this Dask cluster, as in tcp://HOST:8786.")
-]
-ChunkSize = Annotated[
-    str | None, Option(metavar="N", help="Most rounds in a commit. Default: adapts to their speed.")
-]
-MaxTime = Annotated[str | None, Option(metavar="TIME", help="Stop, resumably, after such as 10m.")]
-RoundTimeout = Annotated[
-    str | None, Option(metavar="TIME", help="Fail the run if one round takes longer.")
-]
-OnError = Annotated[
-    str | None, Option(metavar="stop|record", help="What a round's exception does. Default: stop.")
-]
-Compile = Annotated[
-    bool | None,
-    Option("--compile/--no-compile", help="Whether a compile=True experiment goes through numba."),
-]
-AcceptChange = Annotated[
-    bool, Option("--accept-change", help="Go on with changed code, if stored rounds still replay.")
-]
+Command = TypeVar("Command", bound=Callable[..., None])
 
 
+def _with_flags(*, resuming: bool) -> Callable[[Command], Command]:
+    """Typer reads a command's signature, so `RunSpec`'s options take the place of `**flags`."""
+
+    def declare(command: Command) -> Command:
+        signature = inspect.signature(command)
+        *own, _ = signature.parameters.values()
+        flags = [
+            _flag(name, option)
+            for name, option in spec.OPTIONS.items()
+            if option.help and (option.on_resume or not resuming)
+        ]
+        slots = sorted([*flags, *own], key=lambda slot: slot.kind)
+        vars(command)["__signature__"] = signature.replace(parameters=slots)
+        command.__annotations__ = {slot.name: slot.annotation for slot in slots}
+        return command
+
+    return declare
+
+
+def _flag(name: str, option: spec.Option) -> inspect.Parameter:
+    kind = list[str] if "=" in option.value else str if option.value else bool
+    spelled = spec.flag_of(name) + f"/{spec.flag_of(f'no_{name}')}" * option.has_opposite
+    flag = Option(spelled, metavar=option.value or None, help=option.help)
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, flag]
+    )
+
+
+def _typed(words: list[str] | None) -> dict[str, Any]:
+    from rollbook.define.sweeps import Typed, split_assignments
+
+    return {key: Typed(text) for key, text in split_assignments(words or ()).items()}
+
+
+def _options(flags: dict[str, Any]) -> dict[str, Any]:
+    given = {name: _typed(v) if isinstance(v, list) else v for name, v in flags.items()}
+    return given | {"progress": True}
+
+
+@_with_flags(resuming=False)
 def run(
     experiment: Annotated[
         str,
         Argument(
-            metavar="EXPERIMENT", help="A name, file.py:function, module:function or study.toml."
+            metavar="EXPERIMENT",
+            help="A name, file.py:function, module:function, or one or more study.toml.",
         ),
     ],
-    assignments: Assignments = None,
-    rounds: Annotated[
-        str | None, Option(metavar="N", help="Rounds in each cell, such as 1e6. Default: 10,000.")
-    ] = None,
-    seed: Annotated[str | None, Option(metavar="S", help="Any integer. Default: drawn.")] = None,
-    name: Annotated[
-        str | None, Option(metavar="TEXT", help="The run's name. An existing run is continued.")
-    ] = None,
-    paired: Annotated[
-        bool, Option("--paired", help="Give every cell the same random numbers.")
-    ] = False,
-    until_se: Annotated[
+    assignments: Annotated[
         list[str] | None,
-        Option(
-            metavar="COLUMN=SE", help="Stop each cell at this standard error; --rounds caps it."
-        ),
+        Argument(metavar="[NAME=VALUE]...", help="Parameters. Sweeps: n=5,10,30 or hit=14..18."),
     ] = None,
-    unrepeatable: Annotated[
-        bool,
-        Option("--unrepeatable", help="Allow a function that does not repeat, as for timings."),
-    ] = False,
-    shard: Annotated[
-        str | None, Option(metavar="K/N", help="Play only this share of each cell, for merge.")
-    ] = None,
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    chunk_size: ChunkSize = None,
-    max_time: MaxTime = None,
-    round_timeout: RoundTimeout = None,
-    on_error: OnError = None,
-    compile: Compile = None,
-    accept_change: AcceptChange = False,
+    *,
     db: Db = None,
     form: As = Format.table,
+    **flags: Any,
 ) -> None:
     """Run an experiment, then print its default table."""
-    from rollbook.define.sweeps import Typed, split_assignments
-
-    typed = {key: Typed(text) for key, text in split_assignments(assignments or ()).items()}
-    goals = split_assignments(until_se) if until_se else None
-    finished = open_lab(db).run(
-        experiment,
-        params=typed,
-        rounds=rounds,
-        seed=seed,
-        name=name,
-        paired=paired or None,
-        until_se=goals,
-        unrepeatable=unrepeatable or None,
-        shard=shard,
-        **_options(locals()),
-    )
-    print_frame(finished.table(), form)
+    words = assignments or []
+    more = [word for word in words if word.lower().endswith(".toml") and "=" not in word]
+    params = _typed([word for word in words if word not in more])
+    if more:
+        _check_studies([experiment, *more], flags["name"])
+    for given in (experiment, *more):
+        print_frame(open_lab(db).run(given, params=params, **_options(flags)).table(), form)
 
 
+def _check_studies(files: list[str], name: str | None) -> None:
+    """So that a slip in the last is not found after the first has played all night."""
+    from pathlib import Path
+
+    from rollbook.define.study import read_study
+
+    if not files[0].lower().endswith(".toml"):
+        raise InputError(f"only study files can be run together, which {brief(files[0])} is not.")
+    names = [name or read_study(Path(file).expanduser()).name for file in files]
+    if len(set(names)) < len(names):
+        raise InputError(
+            "each study file needs a name of its own. Drop --name, or rename one of them."
+        )
+
+
+@_with_flags(resuming=True)
 def resume(
     run: Annotated[
         str | None, Argument(metavar="[RUN]", help="A name or id. Default: the latest unfinished.")
     ] = None,
-    rounds: Annotated[str | None, Option(metavar="N", help="A new total for each cell.")] = None,
+    *,
     code: Code = None,
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    chunk_size: ChunkSize = None,
-    max_time: MaxTime = None,
-    round_timeout: RoundTimeout = None,
-    on_error: OnError = None,
-    compile: Compile = None,
-    accept_change: AcceptChange = False,
     db: Db = None,
     form: As = Format.table,
+    **flags: Any,
 ) -> None:
     """Finish a run, or extend it to a new total."""
-    finished = open_lab(db).resume(run, rounds=rounds, code=code, **_options(locals()))
-    print_frame(finished.table(), form)
-
-
-def _options(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Those of a command's arguments that `run` and `resume` share."""
-    from rollbook.define.spec import Options
-
-    shared = {name: arguments[name] for name in Options.__annotations__ if name in arguments}
-    return shared | {"progress": True}
+    print_frame(open_lab(db).resume(run, code=code, **_options(flags)).table(), form)
 
 
 def replay(

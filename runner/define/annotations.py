@@ -1,8 +1,12 @@
 """Reading type annotations, for parameters and outcomes alike."""
 
+import contextlib
 import enum
+import inspect
+import sys
 import types
 import typing
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Union
 
@@ -59,3 +63,32 @@ def read_annotation(hint: Any) -> Annotation:
     if isinstance(hint, type) and issubclass(hint, enum.Enum):
         return Annotation("str", tuple(hint))
     return Annotation(kind_of(hint))
+
+
+# From Python 3.14, annotations are evaluated when asked for, which may raise NameError.
+_LENIENT: dict[str, Any] = {}
+if sys.version_info >= (3, 14):
+    import annotationlib
+
+    _LENIENT = {"annotation_format": annotationlib.Format.FORWARDREF}
+
+
+def slots_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """Its parameters, without any *args and **kwargs."""
+    slots = inspect.signature(function, **_LENIENT).parameters.values()
+    return [slot for slot in slots if slot.kind not in (slot.VAR_POSITIONAL, slot.VAR_KEYWORD)]
+
+
+def resolved_hints(function: Callable[..., Any], names: Sequence[str]) -> dict[str, Any]:
+    """Resolved one at a time, so that a name imported only for type checkers does no harm."""
+    signature = inspect.signature(function, **_LENIENT)
+    written = {name: slot.annotation for name, slot in signature.parameters.items()}
+    written["return"] = signature.return_annotation
+    scope = getattr(inspect.unwrap(function), "__globals__", {})
+    hints: dict[str, Any] = {}
+    for name in names:
+        if written[name] is not signature.empty:
+            holder = type("Holder", (), {"__annotations__": {name: written[name]}})
+            with contextlib.suppress(NameError):
+                hints |= typing.get_type_hints(holder, scope, {}, include_extras=True)
+    return hints

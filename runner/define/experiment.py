@@ -1,17 +1,21 @@
 """An experiment: a function that plays one round, and all that is declared about it."""
 
+import copy
 import inspect
-import typing
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, overload
+from typing import Any, Self, TypeVar, overload
 
+from rollbook.define.annotations import resolved_hints as resolved_hints
+from rollbook.define.calling import METHOD, SEED_NAMES, leading_count
+from rollbook.define.annotations import slots_of
+from rollbook.define.spec import SEEDINGS, one_of, read_analysis
 from rollbook.define.outcomes import declared_columns
 from rollbook.define.parameters import Between, Parameter, read_parameters
 from rollbook.define.quantities import parse_count
 from rollbook.errors import InputError, brief, suggest
 from rollbook.limits import MAX_CHUNK_ROUNDS
-from rollbook.rounds.columns import Params, Scalar, check_column_names, find_column
+from rollbook.rounds.columns import Column, Params, Scalar, check_column_names, find_column
 
 Function = Callable[..., Any]
 Hook = TypeVar("Hook", bound=Function)
@@ -63,6 +67,8 @@ class Experiment:
         version: int | None = None,
         sweep: Mapping[str, Iterable[object]] | None = None,
         covariances: Sequence[tuple[str, str]] = (),
+        seeding: str = "generator",
+        analysis: Mapping[str, str | float] | None = None,
     ) -> None:
         function = getattr(function, "py_func", function)  # under numba's own decorator
         if not inspect.isfunction(function):
@@ -76,30 +82,85 @@ class Experiment:
         self.version = version
         self.sweep = dict(sweep or {})
         self.covariances = tuple(covariances)
+        self.seeding = one_of(*SEEDINGS)(seeding, "seeding")
+        self.analysis = read_analysis(analysis or {})
         self.declared = Declarations()
         self.methods: dict[str, Function] = {}
         self.named_values: dict[str, dict[str, object]] = {}  # by parameter, then by name
         self.__doc__ = function.__doc__
+        self._read_signature(self.sweep)
 
-        slots = list(inspect.signature(function).parameters.values())
-        leading = 1 if batch is None else 2
-        if len(slots) < leading:
-            needs = "a random stream" if batch is None else "a Generator and a size"
-            raise InputError(f"{self.name} must take {needs} before its parameters.")
-        hints = resolved_hints(function, [*(slot.name for slot in slots[leading:]), "return"])
-        self.parameters = read_parameters(slots[leading:], hints)
-        try:
-            self.columns = declared_columns(hints.get("return"))
-        except NameError:  # a field's type is not visible from here: the first rounds will tell
-            self.columns = None
-        if self.columns:
-            check_column_names([column.name for column in self.columns])
+    def _read_signature(self, sweep: Mapping[str, object]) -> None:
+        if self.compile and self.seeding != "generator":
+            raise InputError("a compiled function draws from its Stream. Drop seeding.")
+        slots = slots_of(self.function)[leading_count(self.seeding, self.batch) :]
+        seeds = [slot for slot in slots if slot.name in SEED_NAMES and self.seeding == "argument"]
+        slots = [slot for slot in slots if slot not in seeds[:1]]
+        hints = resolved_hints(self.function, [*(slot.name for slot in slots), "return"])
+        self.parameters = read_parameters(slots, hints)
+        self._untyped = [slot.name for slot in slots if slot.name not in self.parameters]
+        for name, values in sweep.items():
+            if self._are_named(name, values):
+                assert isinstance(values, Mapping)
+                self.named_values = self.named_values | {
+                    name: self.named_values.get(name, {}) | dict(values)
+                }
+        for name, named in self.named_values.items():
+            self.parameters[name] = Parameter(name, "str", required=True, choices=tuple(named))
+        self.columns: tuple[Column, ...] | None = None
+        if self.methods:
+            self.parameters[METHOD] = Parameter(
+                METHOD, "str", required=True, choices=tuple(self.methods)
+            )
+        elif columns := declared_columns(hints.get("return")):
+            check_column_names([column.name for column in columns])
+            self.columns = columns
+
+    def _are_named(self, name: str, values: object) -> bool:
+        """For a parameter that takes text, a mapping's keys are the values themselves."""
+        if not (isinstance(values, Mapping) and all(isinstance(key, str) for key in values)):
+            return False
+        known = self.parameters.get(name)
+        return known.kind != "str" if known else name in self._untyped
+
+    def configured(
+        self,
+        seeding: str | None = None,
+        named_values: Mapping[str, object] | None = None,
+    ) -> Self:
+        """As a run uses it. `named_values` is a sweep, of which only the mappings count."""
+        sweep = {k: v for k, v in (named_values or {}).items() if isinstance(v, Mapping)}
+        if seeding in (None, self.seeding) and not sweep:
+            return self
+        other = copy.copy(self)
+        other.seeding = seeding or self.seeding
+        other._read_signature(sweep)
+        return other
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
     def __repr__(self) -> str:
         return f"<experiment {self.name}>"
+
+    def method(self, function: Hook) -> Hook:
+        """Declare a method: a function from the data that the experiment returns to an outcome.
+
+        After the data, it may ask by name for `rng`, for `seed` or `random_state`, and for any of
+        the experiment's parameters.
+        """
+        name = getattr(function, "__name__", "")
+        if not (inspect.isfunction(function) and name.isidentifier() and slots_of(function)):
+            raise InputError(
+                f"a method is a named function of the data, which {brief(function)} is not."
+            )
+        if self.compile or self.batch:
+            raise InputError(f"{self.name} has methods, so it takes no compile= or batch=.")
+        if any(slot.name == METHOD for slot in slots_of(self.function)):
+            raise InputError(f"{self.name} has methods, so rename its parameter {METHOD!r}.")
+        self.methods[name] = function
+        self._read_signature(self.sweep)
+        return function
 
     def table(
         self,
@@ -187,7 +248,18 @@ class Experiment:
         return {name: p.default for name, p in self.parameters.items() if not p.required}
 
     def parameter(self, name: str) -> Parameter:
+        if name not in self.parameters and name in self._untyped:
+            raise InputError(
+                f"{self.name}'s parameter {name} is of a type that cannot be typed. Give its "
+                f'values names, in the decorator or in Lab.run: sweep={{"{name}": {{"a": ...}}}}.'
+            )
         if name not in self.parameters:
+            leading = slots_of(self.function)[: leading_count(self.seeding, None)]
+            if name in [slot.name for slot in leading]:
+                raise InputError(
+                    f"{name} is the first parameter of {self.name}, so it gets the random "
+                    "generator. If the function takes none, add --seeding global."
+                )
             hint = suggest(str(name), self.parameters)
             raise InputError(f"{self.name} has no parameter {brief(name)}. {hint}")
         return self.parameters[name]
@@ -208,24 +280,12 @@ class Experiment:
 
     def arguments(self, params: Params) -> dict[str, Any]:
         """Stored parameters as the function takes them. One added since takes its default."""
-        return {
+        arguments = {
             name: parameter.argument(params.get(name, parameter.default))
             for name, parameter in self.parameters.items()
+            if not (self.methods and name == METHOD)
         }
-
-
-def resolved_hints(function: Function, names: Sequence[str]) -> dict[str, Any]:
-    """Resolved one at a time, so that a name imported only for type checkers does no harm."""
-    hints: dict[str, Any] = {}
-    written = inspect.get_annotations(inspect.unwrap(function))
-    for name in set(names) & set(written):
-        holder = type("Holder", (), {"__annotations__": {name: written[name]}})
-        scope = inspect.unwrap(function).__globals__
-        try:
-            hints |= typing.get_type_hints(holder, scope, {}, include_extras=True)
-        except NameError:
-            continue
-    return hints
+        return arguments | {n: named[arguments[n]] for n, named in self.named_values.items()}
 
 
 @overload
@@ -239,6 +299,8 @@ def experiment(
     version: int | None = None,
     sweep: Mapping[str, Iterable[object]] | None = None,
     covariances: Sequence[tuple[str, str]] = (),
+    seeding: str = "generator",
+    analysis: Mapping[str, str | float] | None = None,
 ) -> Callable[[Function], Experiment]: ...
 def experiment(function: Function | None = None, /, **options: Any) -> Any:
     """Make a function an experiment.
@@ -247,8 +309,11 @@ def experiment(function: Function | None = None, /, **options: Any) -> Any:
     batch: it takes a Generator and a size, and returns arrays of this many rounds.
     name: its name in `runs`, if not the function's.
     version: for an installed experiment, the version of its rules, in place of a fingerprint.
-    sweep: values to sweep for a parameter that the user does not give.
+    sweep: values to sweep for a parameter that the user does not give, or a mapping from
+        names to values of any type.
     covariances: pairs of integer columns whose covariance its tables need.
+    seeding: "global" or "argument", for a function that takes no Generator.
+    analysis: options such as `estimate` and `truth`, for its tables, plots and reports.
     """
     if function is None:
         return lambda function: Experiment(function, **options)

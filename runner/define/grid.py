@@ -5,7 +5,9 @@ import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from rollbook.define.calling import METHOD
 from rollbook.define.experiment import Experiment
 from rollbook.define.sweeps import Typed, is_sweep, sweep_values, unescape
 from rollbook.errors import InputError, brief
@@ -33,6 +35,11 @@ def build_grid(
             sweep[name] = single.pop(name)
         elif isinstance(text, Typed):
             single[name] = unescape(text)
+    usual = dict(experiment.sweep)
+    if experiment.methods:  # always swept, so that every table shows it
+        usual.setdefault(METHOD, list(experiment.methods))
+        if METHOD in single and METHOD not in sweep:
+            sweep[METHOD] = [single.pop(METHOD)]
     fixed = _checked(experiment, single)
     listed = _listed(experiment, cells)
     in_cells = list(dict.fromkeys(name for cell in listed for name in cell))
@@ -40,10 +47,12 @@ def build_grid(
     for name in given:
         if given.count(name) > 1:
             raise InputError(f"{name} is given twice. Make it fixed, swept or listed, not two.")
-    usual = {name: values for name, values in experiment.sweep.items() if name not in given}
+    sweep |= {name: values for name, values in usual.items() if name not in given}
+    if experiment.methods and METHOD in sweep:  # last, so that tables set methods side by side
+        sweep[METHOD] = sweep.pop(METHOD)
     axes = {
         name: sweep_values(experiment.parameter(name), values)
-        for name, values in (sweep | usual).items()
+        for name, values in sweep.items()
     }
     size = len(listed) * math.prod(map(len, axes.values()))
     if size > MAX_CELLS:
@@ -78,7 +87,16 @@ def _checked(experiment: Experiment, values: Mapping[str, object]) -> Params:
 def _listed(experiment: Experiment, cells: Iterable[Mapping[str, object]] | None) -> list[Params]:
     if cells is None:
         return [{}]
+    if hasattr(cells, "to_dict") and hasattr(cells, "columns"):
+        cells = _rows_of(cells)
     listed = [_checked(experiment, cell) for cell in itertools.islice(cells, MAX_CELLS + 1)]
     if not listed:
         raise InputError("the list of cells is empty. Give it at least one cell.")
     return listed
+
+
+def _rows_of(frame: Any) -> list[dict[str, object]]:
+    """An empty cell of the DataFrame leaves its parameter at the default."""
+    frame = frame.head(MAX_CELLS + 1)
+    rows = zip(frame.to_dict("records"), frame.notna().to_dict("records"), strict=True)
+    return [{name: row[name] for name in row if is_given[name]} for row, is_given in rows]

@@ -19,7 +19,10 @@ def declared_columns(hint: Any) -> tuple[Column, ...] | None:
     is_record = isinstance(hint, type) and (
         hasattr(hint, "_fields") or dataclasses.is_dataclass(hint) or typing.is_typeddict(hint)
     )
-    hints = typing.get_type_hints(hint) if is_record else {SCALAR_COLUMN: hint}
+    try:
+        hints = typing.get_type_hints(hint) if is_record else {SCALAR_COLUMN: hint}
+    except NameError:  # a field's type is not visible from here: the first rounds will tell
+        return None
     columns = [column for name in hints if (column := _column(name, hints[name]))]
     return tuple(columns) if columns and len(columns) == len(hints) else None
 

@@ -1,90 +1,229 @@
-"""What was asked for, checked before anything is written."""
+"""`RunSpec`: one description of a run, in which each option is declared once.
 
+The command line's flags, a study file's keys, the arguments of `Lab.run` and a report's recipe all
+come from its fields.
+"""
+
+import dataclasses
 import math
-import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Self, TypedDict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
-from rollbook.define.grid import Grid
 from rollbook.define.quantities import Shard, parse_count, parse_duration, parse_seed, parse_shard
 from rollbook.errors import InputError, brief, suggest
 from rollbook.limits import MAX_JOBS
+from rollbook.rounds.columns import Params
 
-
-class Options(TypedDict, total=False):
-    """What `Lab.run` and `Lab.resume` both take."""
-
-    jobs: int | str | None
-    scheduler: Any  # the address of a Dask scheduler, or a `distributed.Client`
-    chunk_size: int | str | None
-    max_time: float | str | None
-    round_timeout: float | str | None
-    on_error: str | None
-    compile: bool | None
-    accept_change: bool
-    progress: bool
+SEEDINGS = ("generator", "global", "argument")
+ANALYSIS_OPTIONS = (
+    *("column", "estimate", "truth", "se", "df", "lower", "upper", "p_value"),
+    *("alpha", "level", "ref"),
+)
 
 
 @dataclass(frozen=True)
-class Request:
+class Option:
+    help: str = ""  # without it, the command line has no such flag
+    value: str = ""  # what help calls its value. A switch has none, and NAME=... can be repeated
+    read: Callable[[Any, str], Any] = lambda given, flag: given
+    in_study: tuple[Any, str] | None = None  # the type that a study file gives it, and in words
+    on_resume: bool = False
+    has_opposite: bool = False  # a switch that also has --no-...
+
+
+def _option(*details: Any, **more: Any) -> Any:
+    return field(default=None, metadata={"option": Option(*details, **more)})
+
+
+def one_of(*words: str) -> Callable[[Any, str], str]:
+    def read(given: Any, flag: str) -> str:
+        if not isinstance(given, str) or given not in words:
+            raise InputError(
+                f"{flag} is {', '.join(words[:-1])} or {words[-1]}, not {brief(given)}."
+            )
+        return given
+
+    return read
+
+
+def _mapping(given: Any, flag: str) -> dict[str, object]:
+    try:
+        return dict(given)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{flag.lstrip('-')} takes a mapping from names to values, not {brief(given)}."
+        ) from None
+
+
+def _goals(goals: Any, flag: str) -> dict[str, float]:
+    try:
+        read = {name: float(se) for name, se in goals.items()}
+    except (AttributeError, TypeError, ValueError, OverflowError):
+        read = {"": math.nan}
+    if not all(0 < se < math.inf for se in read.values()):
+        raise InputError(
+            f"{flag} takes a column and a positive number, as in won=0.001, not {brief(goals)}."
+        )
+    return read
+
+
+def read_analysis(given: Any, flag: str = "analysis") -> Params:
+    analysis: Params = {}
+    for written, value in _mapping(given, flag).items():
+        name = str(written).replace("-", "_")
+        if name not in ANALYSIS_OPTIONS:
+            hint = suggest(name, ANALYSIS_OPTIONS)
+            raise InputError(f"analysis has no option {brief(written)}. {hint}")
+        if isinstance(value, bool) or not isinstance(value, str | int | float):
+            raise InputError(f"in analysis, {name} is a name or a number, not {brief(value)}.")
+        analysis[name] = value
+    return analysis
+
+
+_TEXT, _WHOLE = (str, "text"), (int | float | str, "a whole number")
+
+
+@dataclass(frozen=True)
+class RunSpec:
     """None means "not given": a stored run keeps what it has, and a new one takes the default."""
 
-    grid: Grid | None = None
-    name: str | None = None
-    seed: int | None = None
-    rounds: int | None = None
-    paired: bool | None = None
-    unrepeatable: bool | None = None
-    until_se: dict[str, float] = field(default_factory=dict)
-    shard: Shard | None = None
-    on_error: str | None = None
-    compile: bool | None = None
-    accept_change: bool = False
-    jobs: int | None = None
-    scheduler: object = None
-    chunk_size: int | None = None
-    deadline: float | None = None
-    round_timeout: float | None = None
-    progress: bool = False
+    experiment: Any = _option(in_study=(str, "text, such as 'coverage.py:coverage'"))
+    params: Mapping[str, object] | None = _option(
+        read=_mapping, in_study=(dict, "a [params] section")
+    )
+    sweep: Mapping[str, object] | None = _option(
+        read=_mapping, in_study=(dict, "a [sweep] section")
+    )
+    cells: Iterable[Mapping[str, object]] | None = _option(
+        in_study=(list, "a list of [[cells]] sections")
+    )
+    rounds: int | None = _option(
+        "Rounds in each cell, such as 1e6. Default: 10,000, or what the run has.",
+        "N",
+        parse_count,
+        _WHOLE,
+        on_resume=True,
+    )
+    seed: int | None = _option(
+        "Any integer. Default: drawn.",
+        "S",
+        lambda given, _: parse_seed(given),
+        (int | str, "a whole number"),
+    )
+    name: str | None = _option(
+        "The run's name. An existing run is continued.", "TEXT", in_study=_TEXT
+    )
+    paired: bool | None = _option(
+        "Give every cell the same random numbers.", in_study=(bool, "true or false")
+    )
+    seeding: str | None = _option(
+        "What the function draws from: a Generator as its first argument (the default), the "
+        "global generators, or a seed as an argument.",
+        "|".join(SEEDINGS),
+        one_of(*SEEDINGS),
+        _TEXT,
+    )
+    until_se: dict[str, float] | None = _option(
+        "Stop each cell at this standard error; --rounds caps it.",
+        "COLUMN=SE",
+        _goals,
+        (dict, "an [until_se] section"),
+    )
+    analysis: Params | None = _option(read=read_analysis, in_study=(dict, "an [analysis] section"))
+    unrepeatable: bool | None = _option("Allow a function that does not repeat, as for timings.")
+    shard: Shard | None = _option(
+        "Play only this share of each cell, for merge.", "K/N", lambda given, _: parse_shard(given)
+    )
+    keep: str | None = _option(
+        "Store every round (the default), or only their summaries.",
+        "rounds|summaries",
+        one_of("rounds", "summaries"),
+        _TEXT,
+        on_resume=True,
+    )
+    on_error: str | None = _option(
+        "What a round's exception does. Default: stop.",
+        "stop|record",
+        one_of("stop", "record"),
+        (str, "'stop' or 'record'"),
+        on_resume=True,
+    )
+    compile: bool | None = _option(
+        "Whether a compile=True experiment goes through numba.", on_resume=True, has_opposite=True
+    )
+    accept_change: bool | None = _option(
+        "Go on with changed code, if stored rounds still replay.", on_resume=True
+    )
+    redo: Mapping[str, object] | None = _option(
+        "Drop the rounds of these cells, and play them again.",
+        "NAME=VALUES",
+        _mapping,
+        on_resume=True,
+    )
+    retry_failed: bool | None = _option(
+        "Play failed rounds again, on their own draws.", on_resume=True
+    )
+    jobs: int | None = _option(
+        "Most workers. Default: all usable cores.",
+        "N",
+        lambda given, flag: parse_count(given, flag, most=MAX_JOBS),
+        on_resume=True,
+    )
+    scheduler: object = _option(  # in Python, also a `distributed.Client`
+        "Play on this Dask cluster, as in tcp://HOST:8786.", "ADDRESS", on_resume=True
+    )
+    chunk_size: int | None = _option(
+        "Most rounds in a chunk. Default: adapts to their speed.", "N", parse_count, on_resume=True
+    )
+    max_time: float | None = _option(
+        "Stop, resumably, after such as 10m.", "TIME", parse_duration, on_resume=True
+    )
+    round_timeout: float | None = _option(
+        "Fail a round that takes longer.", "TIME", parse_duration, on_resume=True
+    )
+    progress: bool | None = _option(on_resume=True)
+
+    def __post_init__(self) -> None:
+        for name, given in self.given().items():
+            object.__setattr__(self, name, OPTIONS[name].read(given, flag_of(name)))
 
     @classmethod
-    def checked(cls, options: Options, **shaping: Any) -> Self:
-        for name in options.keys() - Options.__annotations__.keys():
-            hint = suggest(name, [*Options.__annotations__, *shaping])
-            raise InputError(f"there is no option {name!r}. {hint}")
-        given = {name: value for name, value in {**options, **shaping}.items() if value is not None}
-        readers: dict[str, Any] = {
-            "seed": parse_seed,
-            "rounds": lambda value: parse_count(value, "--rounds"),
-            "jobs": lambda value: parse_count(value, "--jobs", most=MAX_JOBS),
-            "chunk_size": lambda value: parse_count(value, "--chunk-size"),
-            "max_time": lambda value: time.monotonic() + parse_duration(value, "--max-time"),
-            "round_timeout": lambda value: parse_duration(value, "--round-timeout"),
-            "until_se": _read_goals,
-            "shard": parse_shard,
-        }
-        read = {name: readers[name](v) if name in readers else v for name, v in given.items()}
-        if read.get("on_error", "stop") not in ("stop", "record"):
-            raise InputError(f"--on-error is stop or record, not {brief(read['on_error'])}.")
-        if "shard" in read and "seed" not in read:
+    def of(cls, given: Mapping[str, Any], *, resuming: bool = False) -> Self:
+        known = [name for name, option in OPTIONS.items() if option.on_resume or not resuming]
+        for name in given.keys() - known:
+            raise InputError(f"there is no option {name!r}. {suggest(name, known)}")
+        return cls(**given)
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name in OPTIONS if (value := getattr(self, name)) is not None}
+
+    def over(self, study: Self) -> Self:
+        """The study's options where this gives none. A parameter is overridden on its own."""
+        named = {*(self.params or ()), *(self.sweep or ())}
+
+        def joined(ours: Mapping[str, Any] | None, theirs: Mapping[str, Any] | None) -> Any:
+            return {k: v for k, v in (theirs or {}).items() if k not in named} | dict(ours or {})
+
+        return replace(
+            replace(study, **self.given()),
+            experiment=study.experiment,
+            params=joined(self.params, study.params),
+            sweep=joined(self.sweep, study.sweep),
+        )
+
+    def check(self) -> None:
+        """What cannot go together. Only a whole spec can tell, as a study file is part of one."""
+        if self.shard and self.seed is None:
             raise InputError("--shard needs --seed, so that every shard plays the same study.")
-        if "shard" in read and read.get("until_se"):
+        if self.shard and self.until_se:
             raise InputError(
                 "--shard does not go with --until-se, as no shard sees all the rounds. Drop one."
             )
-        return cls(deadline=read.pop("max_time", None), **read)
 
 
-def _read_goals(goals: object) -> dict[str, float]:
-    try:
-        read = (
-            {name: float(se) for name, se in goals.items()} if isinstance(goals, Mapping) else None
-        )
-    except (TypeError, ValueError, OverflowError):
-        read = None
-    if read is None or not all(0 < se < math.inf for se in read.values()):
-        raise InputError(
-            f"--until-se takes a column and a positive number, as in won=0.001, not {brief(goals)}."
-        )
-    return read
+OPTIONS: dict[str, Option] = {f.name: f.metadata["option"] for f in dataclasses.fields(RunSpec)}
+
+
+def flag_of(name: str) -> str:
+    return "--" + name.replace("_", "-")

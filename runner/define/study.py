@@ -2,38 +2,30 @@
 
 import os
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rollbook.define.experiment import Experiment
+from rollbook.define.spec import OPTIONS, RunSpec
 from rollbook.errors import InputError, brief, suggest
 from rollbook.limits import MAX_STUDY_BYTES
 
-_KEYS: dict[str, tuple[Any, str]] = {
-    "experiment": (str, "text, such as 'coverage.py:coverage'"),
-    "name": (str, "text"),
-    "seed": (int | str, "a whole number"),
-    "rounds": (int | float | str, "a whole number"),
-    "params": (dict, "a [params] section"),
-    "sweep": (dict, "a [sweep] section"),
-    "cells": (list, "a list of [[cells]] sections"),
-    "paired": (bool, "true or false"),
-    "on_error": (str, "'stop' or 'record'"),
-    "until_se": (dict, "an [until_se] section"),
-}
+_KEYS = {name: option.in_study for name, option in OPTIONS.items() if option.in_study}
 
 
-def read_study(path: Path) -> dict[str, Any]:
-    """The arguments of `Lab.run` that the file gives."""
+def read_study(path: Path) -> RunSpec:
+    """Unless it says otherwise, the run has the file's name."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_STUDY_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}. Check the path.") from None
-    return parse_study(data, str(path))
+    study = parse_study(data, str(path))
+    return replace(study, name=study.name or path.stem)
 
 
-def parse_study(data: bytes, where: str) -> dict[str, Any]:
+def parse_study(data: bytes, where: str) -> RunSpec:
     if len(data) > MAX_STUDY_BYTES:
         raise InputError(f"{where} is over the limit of {MAX_STUDY_BYTES:,} bytes. Use ranges.")
     encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
@@ -53,10 +45,10 @@ def parse_study(data: bytes, where: str) -> dict[str, Any]:
             raise InputError(f"in {where}, {key} must be {words}, not {brief(value)}.")
     if "experiment" not in study:
         raise InputError(f"{where} names no experiment. Add: experiment = 'file.py:function'")
-    return study
+    return RunSpec(**study)
 
 
-def with_files_in(folder: Path, study: dict[str, Any], experiment: Experiment) -> dict[str, Any]:
+def with_files_in(folder: Path, study: RunSpec, experiment: Experiment) -> RunSpec:
     """A parameter that names a file means the one beside the study, wherever it is run from."""
     readers = {name for name, p in experiment.parameters.items() if p.parsed and p.parsed.read}
 
@@ -68,6 +60,5 @@ def with_files_in(folder: Path, study: dict[str, Any], experiment: Experiment) -
         is_file = name in readers and isinstance(value, str) and os.path.isfile(folder / value)  # noqa: PTH113
         return str(folder / value) if is_file else value
 
-    return study | {
-        part: located(study[part], "") for part in {"params", "sweep", "cells"} & study.keys()
-    }
+    parts = ("params", "sweep", "cells")
+    return replace(study, **{part: located(getattr(study, part), "") for part in parts})

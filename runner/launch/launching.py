@@ -15,7 +15,7 @@ from rollbook.db import chunk_store, run_store
 from rollbook.db.chunk_store import ChunkWriter
 from rollbook.db.database import Database
 from rollbook.db.records import CellRecord, ChunkRef, LaunchRecord, RunRecord
-from rollbook.define.spec import Request
+from rollbook.define.spec import RunSpec
 from rollbook.errors import InputError, Interrupted, RollbookError, RunFailed, counted
 from rollbook.launch import advice, checks, sharding, targets
 from rollbook.launch.coordinator import Coordinator
@@ -39,8 +39,10 @@ class _Stored:
     launch: LaunchRecord
 
 
-def launch(path: Path, loaded: Loaded, request: Request, reporter: Reporter) -> RunRecord:
+def launch(path: Path, loaded: Loaded, request: RunSpec) -> tuple[RunRecord, Loaded]:
     """Continues the run of that name if there is one."""
+    request.check()
+    reporter = Reporter(enabled=bool(request.progress))
     if request.shard and request.name is None:
         assert request.seed is not None
         name = sharding.default_name(targets.experiment_name(loaded), request.seed)
@@ -55,19 +57,20 @@ def launch(path: Path, loaded: Loaded, request: Request, reporter: Reporter) -> 
         with database.writing() as connection:
             attempt.claim(connection, held)
         attempt.finish(database)
-    return attempt.run
+    return attempt.run, loaded
 
 
 class _Launch:
     run: RunRecord
     cells: list[CellRecord]
 
-    def __init__(self, path: Path, loaded: Loaded, request: Request, reporter: Reporter) -> None:
+    def __init__(self, path: Path, loaded: Loaded, request: RunSpec, reporter: Reporter) -> None:
         self.path, self.loaded, self.request, self.reporter = path, loaded, request, reporter
         self.stored: _Stored | None = None
         self.changed = False
         self.client: Any = None
-        if request.grid:  # so that bad input is refused before a file is made
+        self.deadline = request.max_time and time.monotonic() + request.max_time
+        if request.experiment:  # so that bad input is refused before a file is made
             self.run, self.cells = targets.new_run(loaded, request)
             if self.run.columns:
                 checks.check_columns(self.run)
@@ -94,7 +97,7 @@ class _Launch:
             if self.run.columns:
                 checks.check_columns(self.run)
             run_store.update_run(connection, self.run)
-        elif self.request.grid:
+        elif self.request.experiment:
             self.run = run_store.add_run(connection, self.run)
             held.enter_context(hold(self.path, connection, self.run))
         else:
@@ -174,7 +177,7 @@ class _Launch:
         writer = ChunkWriter.continuing(database, self.run)
         plan = Plan(unit, request.chunk_size)
         with (
-            StopWatch(request.deadline) as watch,
+            StopWatch(self.deadline) as watch,
             contextlib.closing(self.reporter),
             contextlib.closing(self._open_pool()) as pool,
         ):

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from rollbook.code.loading import Loaded
 from rollbook.db.records import CellRecord, ChunkRef, RunRecord, Settings
-from rollbook.define.grid import Grid, check_file_names
+from rollbook.define.grid import Grid, build_grid, check_file_names
 from rollbook.define.quantities import Shard
-from rollbook.define.spec import Request
+from rollbook.define.spec import RunSpec
 from rollbook.errors import InputError
 from rollbook.launch.sharding import with_shares
 from rollbook.limits import MAX_CELLS
@@ -23,9 +23,9 @@ def experiment_name(loaded: Loaded) -> str:
     return loaded.origin.place if loaded.origin.kind == "installed" else loaded.experiment.name
 
 
-def new_run(loaded: Loaded, request: Request) -> tuple[RunRecord, list[CellRecord]]:
+def new_run(loaded: Loaded, request: RunSpec) -> tuple[RunRecord, list[CellRecord]]:
     experiment = loaded.experiment
-    assert request.grid
+    grid = build_grid(experiment, request.params, request.sweep, request.cells)
     shard, shards = request.shard or (0, 0)
     run = RunRecord(
         name=request.name or "",
@@ -33,14 +33,14 @@ def new_run(loaded: Loaded, request: Request) -> tuple[RunRecord, list[CellRecor
         seed=secrets.randbits(48) if request.seed is None else request.seed,
         rounds=request.rounds or DEFAULT_ROUNDS,
         columns=(),
-        swept=request.grid.swept,
+        swept=grid.swept,
         defaults=experiment.defaults,
         settings=Settings(
-            paired=bool(request.paired), until_se=request.until_se, shard=shard, shards=shards
+            paired=bool(request.paired), until_se=request.until_se or {}, shard=shard, shards=shards
         ),
     )
     run = _with_code(run, loaded, request, has_rounds=False)
-    return with_shares(run, [_new_cell(run, params) for params in request.grid.cells])
+    return with_shares(run, [_new_cell(run, params) for params in grid.cells])
 
 
 def continued_run(
@@ -48,7 +48,7 @@ def continued_run(
     cells: Sequence[CellRecord],
     chunks: Sequence[ChunkRef],
     loaded: Loaded,
-    request: Request,
+    request: RunSpec,
 ) -> tuple[RunRecord, list[CellRecord]]:
     _check_same_study(run, request)
     reached = max((chunk.stop for chunk in chunks), default=0)
@@ -73,8 +73,9 @@ def continued_run(
             f"{run.name!r} sets {name}, which its function no longer takes. Put it back."
         )
     cells = [replace(cell, params=experiment.complete(cell.params)) for cell in cells]
-    if request.grid:
-        run, cells = _with_grid(run, cells, request.grid)
+    if request.experiment:
+        grid = build_grid(experiment, request.params, request.sweep, request.cells)
+        run, cells = _with_grid(run, cells, grid)
         files = [name for name in run.swept if experiment.parameter(name).parsed]
         check_file_names([cell.params for cell in cells], files)
     return with_shares(run, cells, chunks)
@@ -86,7 +87,7 @@ def _new_cell(run: RunRecord, params: Params) -> CellRecord:
     return CellRecord(params, key, run.rounds)
 
 
-def _with_code(run: RunRecord, loaded: Loaded, request: Request, *, has_rounds: bool) -> RunRecord:
+def _with_code(run: RunRecord, loaded: Loaded, request: RunSpec, *, has_rounds: bool) -> RunRecord:
     experiment, settings = loaded.experiment, run.settings
     if request.compile and not experiment.compile:
         raise InputError(f"to compile {experiment.name}, give its decorator compile=True.")
@@ -122,7 +123,7 @@ def check_same_experiment(run: RunRecord, loaded: Loaded) -> None:
         )
 
 
-def _check_same_study(run: RunRecord, request: Request) -> None:
+def _check_same_study(run: RunRecord, request: RunSpec) -> None:
     def refuse(was: str, fix: str) -> InputError:
         return InputError(
             f"{run.name!r} was started {was}. {fix} to continue it, or pick another --name."

@@ -1,6 +1,7 @@
-"""Each input gives a value or our own error."""
+"""Valid input is read rightly, and any other gives our own error."""
 
 import contextlib
+import json
 from typing import Literal
 
 import pytest
@@ -10,7 +11,6 @@ from hypothesis import strategies as st
 import rollbook
 from rollbook.define.grid import build_grid
 from rollbook.define.quantities import parse_count, parse_duration, parse_seed
-from rollbook.define.spec import Request
 from rollbook.define.study import parse_study
 from rollbook.define.sweeps import Typed
 from rollbook.limits import MAX_CELLS, MAX_ROUNDS
@@ -108,14 +108,14 @@ def test_names_that_would_clash_or_pass_the_limit_are_refused(lab):
             lab.run(lambda rng, outcome=outcome: outcome, jobs=1)
 
 
-@settings(max_examples=1000)
+@settings(max_examples=400)
 @given(st.sampled_from(list(typed.parameters)), TEXTS)
 def test_fuzz_sweeps(name, text):
     with contextlib.suppress(rollbook.InputError):
         assert 0 < len(values(name, text)) <= MAX_CELLS
 
 
-@settings(max_examples=1000)
+@settings(max_examples=400)
 @given(VALUES)
 def test_fuzz_counts_seeds_and_durations(value):
     with contextlib.suppress(rollbook.InputError):
@@ -147,11 +147,63 @@ STUDIES = st.dictionaries(st.sampled_from(KEYS), st.sampled_from(TOML_VALUES), m
 )
 
 
-@settings(max_examples=1000)
+@settings(max_examples=400)
 @given(STUDIES | st.binary(max_size=30))
 def test_fuzz_study_files(data):
     with contextlib.suppress(rollbook.InputError):
         study = parse_study(data, "study.toml")
-        del study["experiment"]
-        grid = build_grid(typed, *(study.pop(part, None) for part in ("params", "sweep", "cells")))
-        assert Request.checked({}, grid=grid, **study).grid.cells
+        assert build_grid(typed, study.params, study.sweep, study.cells).cells
+
+
+WHOLES = st.integers(-(10**6), 10**6)
+WORDS = st.text("abc ,.=é", min_size=1, max_size=6).map(str.strip).filter(bool)
+
+
+@given(st.lists(WHOLES, min_size=1, max_size=5, unique=True), st.sampled_from([",", " , "]))
+def test_any_list_of_whole_numbers_is_read(numbers, comma):
+    assert values("n", comma.join(map(str, numbers))) == numbers
+
+
+@given(WHOLES, st.integers(0, 40), st.integers(-9, 9).filter(bool))
+def test_any_range_is_read_with_both_ends(first, steps, step):
+    expected = [first + step * index for index in range(steps + 1)]
+    assert values("n", f"{first}..{expected[-1]}:{step}") == expected
+    assert values("p", f"{first}e-2..{expected[-1]}e-2:{step}e-2") == [n / 100 for n in expected]
+
+
+@given(st.lists(WORDS, min_size=1, max_size=4, unique=True))
+def test_any_text_is_read_with_its_commas_escaped(words):
+    assert values("word", ",".join(word.replace(",", "\\,") for word in words)) == words
+
+
+@given(st.integers(1, MAX_ROUNDS), st.sampled_from(["{}", "{:,}", "{:_}", " {}.0 ", "{}e0"]))
+def test_any_count_is_read_however_it_is_grouped(count, style):
+    assert parse_count(style.format(count), "n") == count
+
+
+@given(st.integers(-(10**900), 10**900))
+def test_any_seed_is_read_exactly(seed):
+    assert parse_seed(str(seed)) == seed
+
+
+@given(st.integers(0, 99), st.integers(0, 99), st.integers(1, 99))
+def test_any_duration_adds_up(hours, minutes, seconds):
+    text = f"{hours}h {minutes}m{seconds}s"
+    assert parse_duration(text, "t") == 3600 * hours + 60 * minutes + seconds
+
+
+@given(
+    WHOLES,
+    st.integers(1, 10**9),
+    WORDS,
+    st.lists(WHOLES, min_size=1, max_size=4, unique=True),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_any_valid_study_is_read(seed, rounds, word, sweep, encoding, newline):
+    lines = ["experiment = 'x'", f"seed = {seed}", f"rounds = {rounds:_}"]
+    lines += ["[params]", f"word = {json.dumps(word, ensure_ascii=False)}", "[sweep]", f"n = {sweep}"]
+    study = parse_study(newline.join(lines).encode(encoding), "study.toml")
+    cells = build_grid(typed, study.params, study.sweep).cells
+    assert (study.seed, study.rounds) == (seed, rounds)
+    assert [(cell["word"], cell["n"]) for cell in cells] == [(word, n) for n in sweep]

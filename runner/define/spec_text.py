@@ -1,0 +1,86 @@
+"""A `RunSpec` written out: as a command, as a study file, or as a call of `Lab.run`."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from rollbook.define.spec import OPTIONS, RunSpec, flag_of
+from rollbook.rounds.columns import Scalar
+from rollbook.text import command_line
+
+_GRID = ("params", "sweep", "cells")
+
+
+def as_command(spec: RunSpec) -> str | None:
+    """None when its cells cannot be typed, and need a study file."""
+    sweep: Mapping[str, Any] = spec.sweep or {}
+    values = {name: [value] for name, value in (spec.params or {}).items()} | dict(sweep)
+    # On the command line, a sweep of one value would become a fixed parameter.
+    if spec.cells or any(len(axis) < 2 for axis in sweep.values()) or not _can_be_typed(values):
+        return None
+    words = [f"{name}={','.join(map(_typed, axis))}" for name, axis in values.items()]
+    return command_line("run", spec.experiment, *words, *_flags(spec))
+
+
+def as_study(spec: RunSpec, file: str) -> tuple[str, str]:
+    """The text of a study file, and the command that runs it under this name."""
+    import tomli_w
+
+    parts = {name: _without_none(part) for name in _GRID if (part := getattr(spec, name))}
+    text = tomli_w.dumps({"experiment": spec.experiment} | parts)
+    return text, command_line("run", file, *_flags(spec))
+
+
+def as_python(spec: RunSpec) -> str:
+    """`spec.experiment` is the function's name."""
+    given = {name: value for name, value in spec.given().items() if value not in ({}, [])}
+    lines = [given.pop("experiment"), *(f"{name}={_python(v)}" for name, v in given.items())]
+    return "rollbook.Lab().run(\n" + "".join(f"    {line},\n" for line in lines) + ")"
+
+
+def _flags(spec: RunSpec) -> list[object]:
+    words: list[object] = []
+    for name, value in spec.given().items():
+        option, flag = OPTIONS[name], flag_of(name)
+        if not option.help:
+            continue
+        if isinstance(value, dict):
+            words += [word for key, item in value.items() for word in (flag, f"{key}={item!r}")]
+        elif option.value:
+            words += [flag, value]
+        elif value or option.has_opposite:
+            words.append(flag if value else flag_of(f"no_{name}"))
+    return words
+
+
+def _can_be_typed(values: Mapping[str, list[Any]]) -> bool:
+    words = [_typed(value) for axis in values.values() for value in axis]
+    is_plain = all(
+        word and word == word.strip() and word.isprintable() and not re.search(r"\\|\.\.|,", word)
+        for word in words
+    )
+    is_finite = not any(v in (math.inf, -math.inf) for axis in values.values() for v in axis)
+    return is_plain and is_finite and all(map(str.isidentifier, values)) and len(words) <= 200
+
+
+def _typed(value: Scalar) -> str:
+    """true and false, as a parameter with no declared type would take yes and no for text."""
+    return str(value).lower() if value is None or isinstance(value, bool) else str(value)
+
+
+def _python(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key!r}: {_python(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_python, value))}]"
+    return f"float('{value}')" if value in (math.inf, -math.inf) else repr(value)
+
+
+def _without_none(value: Any) -> Any:
+    """TOML has no None, and a parameter takes the word for it."""
+    if isinstance(value, dict):
+        return {key: _without_none(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_without_none, value))
+    return "none" if value is None else value
