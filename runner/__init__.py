@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rollbook.errors import ResultWarning as ResultWarning
     from rollbook.errors import RollbookError as RollbookError
     from rollbook.errors import RunFailed as RunFailed
+    from rollbook.files.write.tables import format_table as format_table
     from rollbook.query.cells import Cell as Cell
     from rollbook.query.cells import Note as Note
     from rollbook.query.results import Results as Results
@@ -43,6 +44,7 @@ _HOMES = {
     "Summary": "query.summary",
     "Tile": "streams.tile",
     "experiment": "define.experiment",
+    "format_table": "files.write.tables",
 }
 
 if not TYPE_CHECKING:

@@ -16,7 +16,10 @@ from rollbook.query.results import tables_of
 from support import execute_sql
 
 MADE_BY_USERS = ("Lab", "Between", "Parsed", "Note", "Stream")
-INTERNAL = {f"Experiment.{name}" for name in ("defaults", "parameter", "complete", "arguments", "configured")}
+INTERNAL = {
+    f"Experiment.{name}"
+    for name in ("defaults", "parameter", "complete", "arguments", "configured")
+}
 
 
 def commands():

@@ -3,10 +3,11 @@
 import shutil
 import subprocess
 import sys
-import sysconfig
 import zipfile
+from pathlib import Path
 
 import pytest
+import typer
 
 from support import ROOT, Shell
 
@@ -57,7 +58,7 @@ def test_it_runs_from_another_folder_with_its_migrations(checkout, tmp_path, sou
         for name in ("db.py", "experiments.py"):
             shell.write(name, "raise SystemExit('a file of the user shadowed ours')")
         # -S keeps the editable install out, while its libraries stay on the path.
-        env = {"PYTHONPATH": f"{tmp_path / 'installed'}:{sysconfig.get_path('purelib')}"}
+        env = {"PYTHONPATH": f"{tmp_path / 'installed'}:{Path(typer.__file__).parents[1]}"}
         table = shell.json("-S -m rollbook run craps --rounds 100", program="python", env=env)
     assert table[0]["rounds"] == 100
     assert not list((tmp_path / "installed").rglob("*.nb[ci]"))  # the cache is the user's

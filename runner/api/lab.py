@@ -11,10 +11,7 @@ from rollbook.api.notices import announce, announced
 from rollbook.api.run import Run
 from rollbook.code import loading, provenance
 from rollbook.code.loading import ExperimentLike, Loaded
-from rollbook.db import run_store
-from rollbook.db.backup import write_backup
 from rollbook.db.store import NoDatabase, Store, default_path
-from rollbook.define.grid import build_grid
 from rollbook.define.spec import OPTIONS, RunSpec
 from rollbook.define.study import read_study, with_files_in
 from rollbook.errors import InputError
@@ -75,7 +72,7 @@ class Lab:
         `experiment` is a function, an installed name, `file.py:function`, `module:function` or a
         study file, whose settings the options override.
         """
-        loading.stop_if_loading()
+        loading.stop_if_loading(options.get("sweep"))
         if isinstance(experiment, os.PathLike):
             experiment = os.fspath(experiment)
         spec = RunSpec.of({"experiment": experiment} | options)

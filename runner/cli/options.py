@@ -1,20 +1,16 @@
 """Arguments and options that several commands share."""
 
-import enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from rollbook.cli.output import As as As
+from rollbook.cli.output import Format as Format
+
 if TYPE_CHECKING:
     from rollbook.api.lab import Lab
     from rollbook.api.run import Run
-
-
-class Format(enum.StrEnum):
-    table = "table"
-    csv = "csv"
-    json = "json"
 
 
 Db = Annotated[
@@ -23,7 +19,6 @@ Db = Annotated[
         "--db", metavar="PATH", help="The database. Default: $ROLLBOOK_DB, then rollbook.sqlite."
     ),
 ]
-As = Annotated[Format, Option("--format", case_sensitive=False, help="How to print the table.")]
 RunName = Annotated[
     str | None, Argument(metavar="[RUN]", help="A run's name or id. Default: the latest.")
 ]

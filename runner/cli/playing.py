@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 from typer import Argument, Option
 
 from rollbook.cli.options import As, Code, Db, Format, open_lab, open_run
-from rollbook.cli.output import print_frame
+from rollbook.cli.output import Across, Digits, print_frame
 from rollbook.define import spec
 from rollbook.errors import InputError, brief
 
@@ -69,6 +69,8 @@ def run(
     *,
     db: Db = None,
     form: As = Format.table,
+    across: Across = None,
+    digits: Digits = None,
     **flags: Any,
 ) -> None:
     """Run an experiment, then print its default table."""
@@ -78,7 +80,8 @@ def run(
     if more:
         _check_studies([experiment, *more], flags["name"])
     for given in (experiment, *more):
-        print_frame(open_lab(db).run(given, params=params, **_options(flags)).table(), form)
+        finished = open_lab(db).run(given, params=params, **_options(flags))
+        print_frame(finished.table(), form, across, digits)
 
 
 def _check_studies(files: list[str], name: str | None) -> None:
@@ -105,10 +108,13 @@ def resume(
     code: Code = None,
     db: Db = None,
     form: As = Format.table,
+    across: Across = None,
+    digits: Digits = None,
     **flags: Any,
 ) -> None:
     """Finish a run, or extend it to a new total."""
-    print_frame(open_lab(db).resume(run, code=code, **_options(flags)).table(), form)
+    finished = open_lab(db).resume(run, code=code, **_options(flags))
+    print_frame(finished.table(), form, across, digits)
 
 
 def replay(

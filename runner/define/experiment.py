@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar, overload
 
 from rollbook.define.annotations import resolved_hints as resolved_hints
-from rollbook.define.calling import METHOD, SEED_NAMES, leading_count
 from rollbook.define.annotations import slots_of
-from rollbook.define.spec import SEEDINGS, one_of, read_analysis
+from rollbook.define.calling import METHOD, SEED_NAMES, leading_count
 from rollbook.define.outcomes import declared_columns
 from rollbook.define.parameters import Between, Parameter, read_parameters
 from rollbook.define.quantities import parse_count
+from rollbook.define.spec import SEEDINGS, one_of, read_analysis
 from rollbook.errors import InputError, brief, suggest
 from rollbook.limits import MAX_CHUNK_ROUNDS
 from rollbook.rounds.columns import Column, Params, Scalar, check_column_names, find_column

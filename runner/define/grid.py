@@ -51,8 +51,7 @@ def build_grid(
     if experiment.methods and METHOD in sweep:  # last, so that tables set methods side by side
         sweep[METHOD] = sweep.pop(METHOD)
     axes = {
-        name: sweep_values(experiment.parameter(name), values)
-        for name, values in sweep.items()
+        name: sweep_values(experiment.parameter(name), values) for name, values in sweep.items()
     }
     size = len(listed) * math.prod(map(len, axes.values()))
     if size > MAX_CELLS:

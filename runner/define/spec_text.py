@@ -15,7 +15,8 @@ _GRID = ("params", "sweep", "cells")
 def as_command(spec: RunSpec) -> str | None:
     """None when its cells cannot be typed, and need a study file."""
     sweep: Mapping[str, Any] = spec.sweep or {}
-    values = {name: [value] for name, value in (spec.params or {}).items()} | dict(sweep)
+    values: dict[str, Any] = {name: [value] for name, value in (spec.params or {}).items()}
+    values |= sweep
     # On the command line, a sweep of one value would become a fixed parameter.
     if spec.cells or any(len(axis) < 2 for axis in sweep.values()) or not _can_be_typed(values):
         return None

@@ -10,6 +10,7 @@ from rollbook.define.experiment import Experiment
 from rollbook.define.spec import OPTIONS, RunSpec
 from rollbook.errors import InputError, brief, suggest
 from rollbook.limits import MAX_STUDY_BYTES
+from rollbook.text import decoded
 
 _KEYS = {name: option.in_study for name, option in OPTIONS.items() if option.in_study}
 
@@ -28,11 +29,10 @@ def read_study(path: Path) -> RunSpec:
 def parse_study(data: bytes, where: str) -> RunSpec:
     if len(data) > MAX_STUDY_BYTES:
         raise InputError(f"{where} is over the limit of {MAX_STUDY_BYTES:,} bytes. Use ranges.")
-    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
     try:
-        text = data.decode(encoding)
-    except UnicodeError:
-        raise InputError(f"{where} is not Unicode text. Save it as UTF-8.") from None
+        text, _ = decoded(data)
+    except InputError as error:
+        raise InputError(f"cannot read {where}: {error}") from None
     try:
         study = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
     except (ValueError, RecursionError) as error:

@@ -202,7 +202,12 @@ def test_any_duration_adds_up(hours, minutes, seconds):
 )
 def test_any_valid_study_is_read(seed, rounds, word, sweep, encoding, newline):
     lines = ["experiment = 'x'", f"seed = {seed}", f"rounds = {rounds:_}"]
-    lines += ["[params]", f"word = {json.dumps(word, ensure_ascii=False)}", "[sweep]", f"n = {sweep}"]
+    lines += [
+        "[params]",
+        f"word = {json.dumps(word, ensure_ascii=False)}",
+        "[sweep]",
+        f"n = {sweep}",
+    ]
     study = parse_study(newline.join(lines).encode(encoding), "study.toml")
     cells = build_grid(typed, study.params, study.sweep).cells
     assert (study.seed, study.rounds) == (seed, rounds)
