@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 from rollbook.errors import InputError, brief, suggest
 from rollbook.limits import MAX_COLUMNS, MAX_NAME
 
-Kind: TypeAlias = Literal["bool", "int", "float", "str"]
+Kind: TypeAlias = Literal["bool", "int", "float", "str", "array"]
 Scalar: TypeAlias = bool | int | float | str | None
 Params: TypeAlias = dict[str, Scalar]
 
@@ -23,7 +23,12 @@ class Column:
 
     @property
     def numeric(self) -> bool:
-        return self.kind != "str"
+        """Whether a round holds one number."""
+        return self.kind not in ("str", "array")
+
+    @property
+    def discrete(self) -> bool:
+        return self.kind not in ("float", "array")
 
 
 # Stored beside the outcomes, and only in the chunks that need them.

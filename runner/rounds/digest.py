@@ -1,13 +1,16 @@
-"""One string for a run's rounds, whatever the chunks, compression or order of cells."""
+"""Digests of rounds: a run's, whatever its chunks and order of cells, and one chunk's."""
 
 import hashlib
 import json
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import xxhash
+from numpy.typing import NDArray
 
 from rollbook.rounds.columns import ERROR, Column, Params
-from rollbook.rounds.values import Rounds, Values, join_rounds, narrowed
+from rollbook.rounds.values import Rounds, Values, join_rounds, narrowed, narrowest
 
 WINDOW = 1 << 16  # rounds are hashed in windows that begin at its multiples
 
@@ -38,35 +41,76 @@ class CellDigest:
         self._hash.update(f"[{rounds.start},{rounds.stop})".encode())
         for column in self._columns:
             self._add_values(rounds[column], column)
-        # That a round failed counts. Its message does not, as it may hold a path or an address.
-        succeeded = rounds[ERROR].missing if ERROR.name in rounds.values else np.ones(0, np.bool_)
-        if succeeded is None or not succeeded.all():
-            failed = np.ones(len(rounds), np.bool_) if succeeded is None else ~succeeded
-            self._hash.update(b"failed" + np.packbits(failed).tobytes())
+        self._hash.update(_failures(rounds))
 
     def _add_values(self, values: Values, column: Column) -> None:
-        data, labels = values.data, []
-        if values.missing is not None and values.missing.any():
-            self._hash.update(b"missing" + np.packbits(values.missing).tobytes())
-            data = data[~values.missing]
-        if column.kind == "str":  # numbered by the sorted texts that occur
-            used = np.flatnonzero(np.bincount(data)).tolist()
-            labels = sorted(values.labels[code] for code in used)
-            places = {label: place for place, label in enumerate(labels)}
-            data = narrowed(np.array([places.get(label, 0) for label in values.labels], int)).take(
-                data
-            )
-        elif column.kind == "float":
-            data = np.where(np.isnan(data), np.nan, data)  # NaN has many bit patterns
-        elif column.kind == "bool":
-            data = np.packbits(data)
-        elif data.dtype == np.int8:
-            data = data.astype(np.int16)  # so that it is narrowed like any other
-        data = narrowed(data)
-        self._hash.update(
-            json.dumps([column.name, column.kind, labels, len(data) and data.dtype.str]).encode()
-        )
-        self._hash.update(np.ascontiguousarray(data).data)
+        shape, data = _present(values)
+        labels: list[str] = []
+        if column.kind == "str":
+            data, labels = _by_sorted_text(data, values.labels)
+        data = _plainest(data)
+        described = [column.name, column.kind, labels, len(data) and data.dtype.str]
+        self._hash.update(shape + json.dumps(described).encode())
+        self._hash.update(data.data)
+
+
+def chunk_digest(rounds: Rounds, columns: Sequence[Column]) -> bytes:
+    """Tells whether rounds that are played again are the same. It guards against accident only.
+
+    Widening changes nothing: 3.0 counts as 3, and a column that is missing throughout as none.
+    """
+    digest = xxhash.xxh3_128(f"[{rounds.start},{rounds.stop})".encode() + _failures(rounds))
+    for column in sorted(columns, key=lambda column: column.name):
+        values = rounds.values.get(column.name)
+        if values is None or (values.missing is not None and values.missing.all()):
+            continue
+        shape, data = _present(values)
+        labels: Sequence[str] = column.labels
+        if column.kind == "str" and not labels:
+            data, labels = _by_sorted_text(data, values.labels)
+        data = _plainest(narrowest(data) if data.dtype.kind == "f" else data)
+        digest.update(shape + ascii((column.name, labels, data.dtype.str, len(data))).encode())
+        digest.update(data.data)
+    return digest.digest()
+
+
+def _failures(rounds: Rounds) -> bytes:
+    """That a round failed counts. Its message does not, as it may hold a path or an address."""
+    succeeded = rounds[ERROR].missing if ERROR.name in rounds.values else np.ones(0, np.bool_)
+    if succeeded is not None and succeeded.all():
+        return b""
+    failed = np.ones(len(rounds), np.bool_) if succeeded is None else ~succeeded
+    return b"failed" + np.packbits(failed).tobytes()
+
+
+def _present(values: Values) -> tuple[bytes, NDArray[Any]]:
+    """Which rounds are missing and how long each array is, and then the values that there are."""
+    shape = b""
+    if values.missing is not None and values.missing.any():
+        shape = b"missing" + np.packbits(values.missing).tobytes()
+        values = values[~values.missing]
+    if values.offsets is not None:
+        shape += b"offsets" + values.offsets.astype("<i8").tobytes()
+    return shape, values.data
+
+
+def _by_sorted_text(codes: NDArray[Any], labels: Sequence[str]) -> tuple[NDArray[Any], list[str]]:
+    """Numbered by the sorted texts that occur."""
+    used = sorted(labels[code] for code in np.flatnonzero(np.bincount(codes)).tolist())
+    places = {label: place for place, label in enumerate(used)}
+    return narrowed(np.array([places.get(label, 0) for label in labels], int)).take(codes), used
+
+
+def _plainest(data: NDArray[Any]) -> NDArray[Any]:
+    """The one array that stands for these values, however they were held."""
+    if data.dtype.kind == "f":
+        is_nan = np.isnan(data)
+        data = np.where(is_nan, np.nan, data) if is_nan.any() else data  # NaN has many bit patterns
+    elif data.dtype == np.bool_:
+        data = np.packbits(data)
+    elif data.dtype == np.int8:
+        data = data.astype(np.int16)  # so that it is narrowed like any other
+    return np.ascontiguousarray(narrowed(data))
 
 
 def run_digest(cells: Sequence[Params], digests: Sequence[str]) -> str:

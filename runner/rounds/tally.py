@@ -5,7 +5,6 @@ survives a huge mean.
 """
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -14,12 +13,16 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rollbook.limits import MAX_DISTINCT
+from rollbook.limits import MAX_DISTINCT, MAX_NAME
+from rollbook.rounds.batch_sums import BatchSums, sum_batches
+from rollbook.rounds.coding import Coding
 from rollbook.rounds.columns import ERROR, WARNING, Column
+from rollbook.rounds.curve import Curve, curve_of
+from rollbook.rounds.sums import count_values as count_values
+from rollbook.rounds.sums import float_sums, integer_sums
 from rollbook.rounds.values import Rounds, Values
 
-_SLAB = 1 << 17  # `bincount` widens its input, which is cheap only while that stays in cache
-_LIMB_BITS = 20  # products of two limbs, summed over a chunk, fit 63 bits
+JOINT = "\t"  # names the tally of whole outcomes; no column's name holds a tab
 
 
 class Extreme(NamedTuple):
@@ -38,14 +41,18 @@ class Tally:
     minimum: Extreme | None = None
     maximum: Extreme | None = None
     counts: dict[Any, int] | None = field(default_factory=dict)  # None: floats, or too many values
+    batches: BatchSums | None = None  # for numbers that were played in batches
+    curve: Curve | None = None  # for arrays, which have no other figure but `n`
 
     def __add__(self, other: "Tally") -> "Tally":
         counts = None
         if self.counts is not None and other.counts is not None:
-            counts = Counter(self.counts)
-            counts.update(other.counts)
+            counts = dict(self.counts)
+            for value, count in other.counts.items():
+                counts[value] = counts.get(value, 0) + count
         lows = [e for e in (self.minimum, other.minimum) if e]
         highs = [e for e in (self.maximum, other.maximum) if e]
+        has_batches = all(tally.batches or not tally.n for tally in (self, other))
         return Tally(
             self.n + other.n,
             self.nan + other.nan,
@@ -55,21 +62,24 @@ class Tally:
             self.squares + other.squares,
             min(lows, default=None),
             max(highs, key=lambda e: (e.value, -e.round), default=None),
-            dict(counts) if counts is not None and len(counts) <= MAX_DISTINCT else None,
+            counts if counts is not None and len(counts) <= MAX_DISTINCT else None,
+            _either_or_both(self.batches, other.batches) if has_batches else None,
+            _either_or_both(self.curve, other.curve),
         )
 
     @property
     def mean(self) -> float:
         if self.above or self.below:
             return math.inf * (bool(self.above) - bool(self.below))
-        return float(self.total / self.n) if self.n else math.nan
+        return self.total.numerator / (self.total.denominator * self.n) if self.n else math.nan
 
     @property
     def variance(self) -> float:
         if self.n < 2 or self.above or self.below:
             return math.nan
-        try:
-            return max(float((self.squares - self.total**2 / self.n) / (self.n - 1)), 0.0)
+        n, (t, a), (s, b) = self.n, self.total.as_integer_ratio(), self.squares.as_integer_ratio()
+        try:  # in integers, since arithmetic on Fractions is slow
+            return max((s * a * a * n - t * t * b) / (b * a * a * n * (n - 1)), 0.0)
         except OverflowError:
             return math.inf
 
@@ -78,134 +88,183 @@ Tallies: TypeAlias = dict[str, Tally]
 Pairs: TypeAlias = Sequence[tuple[str, str]]
 
 
+def _either_or_both(one: Any, other: Any) -> Any:
+    return one + other if one and other else one or other
+
+
 def pair_name(first: str, second: str) -> str:
     """The tally of two columns' sum, from which their covariance follows."""
-    return f"{first}\t{second}"  # no column's name holds a tab
+    return f"{first}\t{second}"
 
 
-def add_tallies(one: Tallies, other: Tallies) -> Tallies:
-    return one | {name: one[name] + t if name in one else t for name, t in other.items()}
+def joint_counts(tallies: Tallies) -> dict[tuple[Any, ...], int] | None:
+    """Rounds by whole outcome, in the order of the run's columns. None if they are not kept."""
+    return tallies[JOINT].counts if JOINT in tallies else None if tallies else {}
 
 
-def tally_rounds(rounds: Rounds, columns: Sequence[Column], pairs: Pairs = ()) -> Tallies:
-    tallies = {c.name: tally_values(rounds[c], c, rounds.start) for c in columns}
+def add_tallies(*many: Tallies) -> Tallies:
+    added: Tallies = {}
+    for tallies in many:
+        added |= {name: added[name] + t if name in added else t for name, t in tallies.items()}
+    if any(joint_counts(tallies) is None for tallies in (*many, added)):
+        added.pop(JOINT, None)
+    return added
+
+
+def tallies_agree(cached: Tallies, counted: Tallies) -> bool:
+    """A cache may lack its joint counts."""
+    return cached.keys() | {JOINT} == counted.keys() | {JOINT} and all(
+        name in counted and _agrees(tally, counted[name]) for name, tally in cached.items()
+    )
+
+
+def _agrees(one: Tally, other: Tally) -> bool:
+    """Another machine, or other chunks, may round a sum of floats differently."""
+    if one == other:
+        return True
+    if one.curve and other.curve:
+        return one.n == other.n and one.curve.is_close(other.curve)
+    if replace(one, total=other.total, squares=other.squares, batches=other.batches) != other:
+        return False
+    size = max(one.squares, other.squares) / 10**12
+    if not (abs(one.squares - other.squares) <= size and _is_near(one.total, other, size)):
+        return False
+    if one.n and (one.batches or other.batches):
+        if not (one.batches and other.batches):
+            return False
+        ours, theirs = one.batches.sums, other.batches.sums
+        if ours[:3] != theirs[:3] or abs(ours.tt - theirs.tt) > size * one.batches.size:
+            return False
+    return not abs(one.variance - other.variance) > 1e-9 * other.variance
+
+
+def _is_near(total: Fraction, other: Tally, size: Fraction) -> bool:
+    return (total - other.total) ** 2 <= size * other.n / 10**12
+
+
+def tally_rounds(
+    rounds: Rounds,
+    columns: Sequence[Column],
+    pairs: Pairs = (),
+    batch: int = 0,
+    coding: Coding | None = None,
+) -> Tallies:
+    """With a coding, there are joint counts too, and the other tallies follow from them."""
+    tallies: Tallies = {}
+    read = {column.name: rounds[column] for column in columns}
+    numbers = weights = None
+    if coding:
+        outcomes = {name: values[coding.firsts] for name, values in read.items()}
+        tallies |= _tally_outcomes(outcomes, columns, coding)
+        if coding.repeats and batch < 2:
+            read, numbers, weights = outcomes, rounds.start + coding.firsts, coding.counts
+    for column in columns:
+        values = read[column.name]
+        tallies[column.name] = tally_values(values, column, rounds.start, batch, numbers, weights)
     for extra in (ERROR, WARNING):  # their texts are read from the rounds when asked for
         found = rounds.values.get(extra.name)
         n = len(found or ())
         n -= 0 if found is None or found.missing is None else int(np.count_nonzero(found.missing))
         tallies[extra.name] = Tally(n, counts=None)
     for names in pairs:
-        one, other = (rounds[Column(name, "int")] for name in names)
+        one, other = (read[name] for name in names)
         gaps = [values.missing for values in (one, other) if values.missing is not None]
-        both = Values(one.data.astype(np.int64) + other.data, np.any(gaps, 0) if gaps else None)
-        tally = tally_values(both, Column("", "int"), rounds.start)
+        total = np.add(one.data, other.data, dtype=np.result_type(one.data, other.data, np.int64))
+        column = Column("", "float" if total.dtype.kind == "f" else "int")
+        both = Values(total, np.any(gaps, 0) if gaps else None)
+        tally = tally_values(both, column, rounds.start, batch, numbers, weights)
         tallies[pair_name(*names)] = replace(tally, counts=None)
     return tallies
 
 
-def tally_values(values: Values, column: Column, start: int) -> Tally:
-    data, rows, nan = values.data, None, 0
+def _tally_outcomes(
+    outcomes: dict[str, Values], columns: Sequence[Column], coding: Coding
+) -> Tallies:
+    lists = [outcomes[column.name].to_list(column) for column in columns]
+    for items, column in zip(lists, columns, strict=True):
+        if column.kind == "str" and any(text and len(text) > MAX_NAME for text in items):
+            return {}  # every commit would write them all again
+    counts = dict(zip(zip(*lists, strict=True), coding.counts.tolist(), strict=True))
+    return {JOINT: Tally(len(coding.index), counts=counts)}
+
+
+def tally_values(
+    values: Values,
+    column: Column,
+    start: int,
+    batch: int = 0,
+    numbers: NDArray[Any] | None = None,
+    weights: NDArray[Any] | None = None,
+) -> Tally:
+    """The values are those of the rounds from `start`, or else of the ascending round `numbers`.
+
+    With `batch`, the totals of batches of that size are summed too. With `weights`, each value
+    stands for that many rounds.
+    """
+    if column.kind == "array":
+        gaps = 0 if values.missing is None else int(np.count_nonzero(values.missing))
+        return Tally(len(values) - gaps, counts=None, curve=curve_of(values))
+    span = range(start, start + len(values))
+    if numbers is not None and len(numbers):
+        span = range(int(numbers[0]), int(numbers[-1]) + 1)
+    data, nan = values.data, 0
     keep = None if values.missing is None else ~values.missing
     if column.kind == "float" and (is_nan := np.isnan(data)).any():
-        nan = int(np.count_nonzero(is_nan if keep is None else is_nan & keep))
+        counted = is_nan if keep is None else is_nan & keep
+        nan = int(np.count_nonzero(counted) if weights is None else weights[counted].sum())
         keep = ~is_nan if keep is None else keep & ~is_nan
     if keep is not None:
         rows = np.flatnonzero(keep)
-        data = data[rows]
+        data, numbers = data[rows], start + rows if numbers is None else numbers[rows]
+        weights = None if weights is None else weights[rows]
+    batches = sum_batches(data, numbers, span, batch) if batch > 1 and column.numeric else None
     if not len(data):
-        return Tally(nan=nan, counts=None if column.kind == "float" else {})
+        return Tally(nan=nan, counts={} if column.discrete else None, batches=batches)
+    n = len(data) if weights is None else int(weights.sum())
+    counts = _counts(data, weights)
+    kept = counts if column.discrete and counts and len(counts) <= MAX_DISTINCT else None
     if column.kind == "str":
-        counts = {values.labels[code]: count for code, count in count_values(data).items()}
-        return Tally(len(data), counts=counts if len(counts) <= MAX_DISTINCT else None)
-
-    tally = _tally_floats(data) if column.kind == "float" else _tally_integers(data)
-
-    def extreme(lowest: bool) -> Extreme:
-        if tally.counts:
-            index = _first_index(data, min(tally.counts) if lowest else max(tally.counts))
-        else:
-            index = int(data.argmin() if lowest else data.argmax())
-        value = data[index].item() + 0  # a bool becomes an int, and -0.0 becomes 0.0
-        return Extreme(value, start + (index if rows is None else int(rows[index])))
-
-    return replace(tally, nan=nan, minimum=extreme(True), maximum=extreme(False))
+        return Tally(n, counts=kept and {values.labels[code]: kept[code] for code in kept})
+    low, high = (
+        # Adding 0 makes a bool an int, and -0.0 into 0.0.
+        Extreme(data.item(row) + 0, start + row if numbers is None else int(numbers[row]))
+        for row in (int(data.argmin()), int(data.argmax()))
+    )
+    return Tally(n, nan, *_sums(data, counts, low.value, high.value), low, high, kept, batches)
 
 
-def _first_index(data: NDArray[Any], value: int) -> int:
-    wanted = data.dtype.type(value)
-    for at in range(0, len(data), _SLAB):
-        if (hits := data[at : at + _SLAB] == wanted).any():
-            return at + int(hits.argmax())
-    raise ValueError(value)
+def _counts(data: NDArray[Any], weights: NDArray[Any] | None) -> dict[Any, int] | None:
+    """None where counting would be slow and its result too large."""
+    if weights is not None:
+        counts: dict[Any, int] = {}
+        items = data.view(np.uint8) if data.dtype == np.bool_ else data
+        for value, weight in zip(items.tolist(), weights.tolist(), strict=True):
+            counts[value] = counts.get(value, 0) + weight
+        return counts
+    if data.dtype.kind == "f":
+        return None
+    is_long = data.itemsize > 1 and len(data) > 4 * MAX_DISTINCT
+    if is_long and len(count_values(data[: 4 * MAX_DISTINCT])) > MAX_DISTINCT:
+        return None
+    counts = count_values(data)
+    return counts if len(counts) <= MAX_DISTINCT else None
 
 
-def count_values(data: NDArray[Any]) -> dict[int, int]:
-    """How often each integer occurs."""
-    if data.dtype == np.bool_:
-        hits = int(np.count_nonzero(data))
-        return {value: n for value, n in ((0, len(data) - hits), (1, hits)) if n}
-    low = 0 if data.dtype == np.uint8 else int(data.min())
-    span = int(data.max()) - low + 1
-    if span > 1 << 16:
-        found, counts = np.unique(data, return_counts=True)
-        return dict(zip(found.tolist(), counts.tolist(), strict=True))
-    if data.dtype == np.uint8 and len(data) > _SLAB:
-        # Counting two bytes at a time halves the work.
-        even = np.ascontiguousarray(data[: len(data) // 2 * 2])
-        grid = _bincount(even.view(np.uint16), 0, 256 * span).reshape(span, 256)
-        counts = grid.sum(0)[:span] + grid.sum(1) + _bincount(data[len(even) :], 0, span)
-    else:
-        counts = _bincount(data, low, span)
-    return {low + int(at): int(counts[at]) for at in np.flatnonzero(counts)}
-
-
-def _bincount(data: NDArray[Any], low: int, span: int) -> NDArray[np.int64]:
-    counts = np.zeros(span, np.int64)
-    for at in range(0, len(data), _SLAB):
-        slab = data[at : at + _SLAB]
-        counts += np.bincount(np.subtract(slab, low, dtype=np.int64) if low else slab, None, span)
-    return counts
-
-
-def _tally_integers(data: NDArray[Any]) -> Tally:
-    if data.dtype.itemsize == 1 or len(count_values(data[: 4 * MAX_DISTINCT])) <= MAX_DISTINCT:
-        counts = count_values(data)
-        if len(counts) <= MAX_DISTINCT:
-            total = sum(value * n for value, n in counts.items())
-            squares = sum(value * value * n for value, n in counts.items())
-            return Tally(len(data), total=Fraction(total), squares=Fraction(squares), counts=counts)
-    total = squares = 0
-    for at in range(0, len(data), _SLAB):
-        limbs = [data[at : at + _SLAB].astype(np.int64)]
-        while max(int(limbs[-1].max()), -int(limbs[-1].min())) >> _LIMB_BITS:
-            limbs[-1:] = [limbs[-1] & ((1 << _LIMB_BITS) - 1), limbs[-1] >> _LIMB_BITS]
-        for i, limb in enumerate(limbs):
-            total += int(limb.sum()) << (_LIMB_BITS * i)
-            squares += sum(int(limb @ b) << (_LIMB_BITS * (i + j)) for j, b in enumerate(limbs))
-    return Tally(len(data), total=Fraction(total), squares=Fraction(squares), counts=None)
-
-
-def _tally_floats(data: NDArray[np.float64]) -> Tally:
-    n, above, below = len(data), 0, 0
-    low, high = float(data.min()), float(data.max())
+def _sums(
+    data: NDArray[Any], counts: dict[Any, int] | None, low: float, high: float
+) -> tuple[int, int, Fraction, Fraction]:
+    """How many values are +inf and -inf, then the sum of the others, and of their squares."""
+    if counts is not None:
+        exact = Fraction if data.dtype.kind == "f" else int
+        finite = [(exact(value), n) for value, n in counts.items() if abs(value) != math.inf]
+        total, squares = sum(v * n for v, n in finite), sum(v * v * n for v, n in finite)
+        return counts.get(math.inf, 0), counts.get(-math.inf, 0), Fraction(total), Fraction(squares)
+    if data.dtype.kind != "f":
+        total, squares = integer_sums(data)
+        return 0, 0, Fraction(total), Fraction(squares)
+    above = below = 0
     if math.isinf(low) or math.isinf(high):
         above, below = int((data == math.inf).sum()), int((data == -math.inf).sum())
         data = data[np.isfinite(data)]
         low, high = (float(data.min()), float(data.max())) if len(data) else (0.0, 0.0)
-    if low == high:
-        total, squares = len(data) * Fraction(low), len(data) * Fraction(low) ** 2
-    else:
-        exponent = math.frexp(max(-low, high))[1]
-        exponent = exponent if abs(exponent) > 400 else 0  # squares would overflow or vanish
-        scaled = np.ldexp(data, -exponent) if exponent else data
-        # Summing deviations keeps the digits that a large mean would push out.
-        centre = float(scaled.mean())
-        if 100 * abs(centre) < math.ldexp(high, -exponent) - math.ldexp(low, -exponent):
-            centre = 0.0  # near zero, subtracting would only add rounding
-        deviations = scaled - centre
-        first = Fraction(float(deviations.sum()))
-        second = Fraction(float(np.square(deviations, out=deviations).sum()))
-        shift, scale = Fraction(centre), Fraction(2) ** exponent
-        total = (len(data) * shift + first) * scale
-        squares = (len(data) * shift**2 + 2 * shift * first + second) * scale**2
-    return Tally(n, above=above, below=below, total=total, squares=squares, counts=None)
+    return above, below, *float_sums(data, low, high)

@@ -1,0 +1,69 @@
+"""From rounds to what is committed: a blob, its checksum, a digest and tallies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from rollbook.db.records import Settings
+from rollbook.rounds.coding import PLAIN, Loops, code_outcomes
+from rollbook.rounds.columns import Column
+from rollbook.rounds.digest import chunk_digest
+from rollbook.rounds.tally import Tallies, add_tallies, tally_rounds
+from rollbook.rounds.values import Rounds
+from rollbook.rounds.widening import widen_rounds
+
+
+@dataclass(frozen=True)
+class PackedChunk:
+    """Ready to commit."""
+
+    cell_id: int
+    start: int
+    stop: int
+    data: bytes  # empty when only summaries are kept
+    checksum: int  # of the data, or without any, of the digest
+    tallies: Tallies
+    digest: bytes
+    columns: tuple[Column, ...]  # those that it was coded and tallied with
+
+    @classmethod
+    def of(
+        cls,
+        rounds: Rounds,
+        cell_id: int,
+        key: int,
+        columns: Sequence[Column],
+        settings: Settings,
+        loops: Loops = PLAIN,
+    ) -> Self:
+        from rollbook.db import codec
+
+        rounds = widen_rounds(rounds, columns)
+        digest, coding = chunk_digest(rounds, columns), code_outcomes(rounds, columns, loops)
+        data = b"" if settings.keep == "summaries" else codec.encode(rounds, columns, coding)
+        checksum = codec.checksum(data or digest, key, rounds.start, rounds.stop)
+        tallies = tally_rounds(rounds, columns, settings.covariances, settings.batch, coding)
+        return cls(
+            cell_id, rounds.start, rounds.stop, data, checksum, tallies, digest, tuple(columns)
+        )
+
+
+def tally_for(rounds: Rounds, columns: Sequence[Column], settings: Settings) -> Tallies:
+    """The tallies that a run keeps of these rounds."""
+    rounds = widen_rounds(rounds, columns)
+    coding = code_outcomes(rounds, columns)
+    return tally_rounds(rounds, columns, settings.covariances, settings.batch, coding)
+
+
+def pooled(chunks: Sequence[PackedChunk]) -> tuple[PackedChunk, ...]:
+    """Each cell's tallies on its first chunk, which spares the one writer adding them up.
+
+    The chunks must then be committed together.
+    """
+    groups: dict[object, list[Tallies]] = {}
+    for chunk in chunks:
+        groups.setdefault((chunk.cell_id, chunk.columns), []).append(chunk.tallies)
+    return tuple(
+        replace(chunk, tallies=add_tallies(*groups.pop((chunk.cell_id, chunk.columns), ())))
+        for chunk in chunks
+    )

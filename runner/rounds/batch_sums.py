@@ -1,0 +1,104 @@
+"""Sums over a column's batch totals, from which the spread between batches follows.
+
+A chunk or a shard may end inside a batch. Such a part is kept by itself until the rest arrives.
+"""
+
+import math
+import operator
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rollbook.rounds.sums import safe_exponent
+
+
+class Part(NamedTuple):
+    rounds: int  # seen so far
+    n: int  # values in them
+    total: Fraction
+
+
+class Sums(NamedTuple):
+    """Over batches that hold a value. A batch has `n` values, and `t` is their total."""
+
+    batches: int = 0
+    n: int = 0
+    nn: int = 0
+    t: Fraction = Fraction(0)
+    nt: Fraction = Fraction(0)
+    tt: Fraction = Fraction(0)
+
+    def plus(self, other: "Sums") -> "Sums":
+        return Sums(*map(operator.add, self, other))
+
+    def with_batch(self, part: Part) -> "Sums":
+        _, n, t = part
+        return self.plus(Sums(1, n, n * n, t, n * t, t * t)) if n else self
+
+
+@dataclass(frozen=True)
+class BatchSums:
+    size: int  # rounds in a batch
+    whole: Sums = field(default_factory=Sums)
+    parts: dict[int, Part] = field(default_factory=dict)  # by the number of the batch
+
+    def __add__(self, other: "BatchSums") -> "BatchSums":
+        whole, parts = self.whole.plus(other.whole), dict(self.parts)
+        for number, part in other.parts.items():
+            if number in parts:
+                part = Part(*map(operator.add, parts.pop(number), part))
+            if part.rounds == self.size:
+                whole = whole.with_batch(part)
+            else:
+                parts[number] = part
+        return BatchSums(self.size, whole, parts)
+
+    @property
+    def sums(self) -> Sums:
+        """A part counts as a small batch."""
+        sums = self.whole
+        for part in self.parts.values():
+            sums = sums.with_batch(part)
+        return sums
+
+
+def sum_batches(
+    data: NDArray[Any], numbers: NDArray[Any] | None, span: range, size: int
+) -> BatchSums:
+    """`data` is all that the rounds in `span` hold. If some hold nothing, `numbers` says where."""
+    if not span:
+        return BatchSums(size)
+    first = span.start // size
+    edges = np.arange(first, -(span.stop // -size) + 1) * size
+    edges[0], edges[-1] = span.start, span.stop
+    places = edges - span.start if numbers is None else np.searchsorted(numbers, edges)
+    counts = np.diff(places)
+    found = np.zeros(len(counts), object)
+    found[counts > 0], unit = _totals(data, places[:-1][counts > 0])
+    ns, ts, parts = counts.tolist(), found.tolist(), {}
+    for at in {0, len(ns) - 1}:
+        if (rounds := int(edges[at + 1] - edges[at])) < size:
+            parts[first + at] = Part(rounds, ns[at], ts[at] * unit)
+            ns[at] = ts[at] = 0
+    nn, nt, tt = (sum(map(operator.mul, *pair)) for pair in ((ns, ns), (ns, ts), (ts, ts)))
+    whole = Sums(len(ns) - ns.count(0), sum(ns), nn, sum(ts) * unit, nt * unit, tt * unit**2)
+    return BatchSums(size, whole, parts)
+
+
+def _totals(data: NDArray[Any], starts: NDArray[Any]) -> tuple[list[int], Fraction]:
+    """As whole numbers of a unit. An infinity counts as 0: it leaves no standard error anyway."""
+    if not len(data):
+        return [], Fraction(1)
+    largest = max(-float(data.min()), float(data.max()))
+    if data.dtype.kind != "f":
+        wide = np.int64 if largest * len(data) < 2**62 else object
+        return np.add.reduceat(data, starts, dtype=wide).tolist(), Fraction(1)
+    if math.isinf(largest):
+        return _totals(np.where(np.isinf(data), 0.0, data), starts)
+    scale = safe_exponent(largest)
+    totals = np.add.reduceat(np.ldexp(data, -scale) if scale else data, starts)
+    shift = math.frexp(float(np.abs(totals).max()))[1] - 62
+    return np.ldexp(totals, -shift).astype(np.int64).tolist(), Fraction(2) ** (scale + shift)

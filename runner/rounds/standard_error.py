@@ -1,0 +1,62 @@
+"""The standard error of a mean, when the rounds within a batch may depend on each other.
+
+Batches are always independent, so the spread between their means always gives a standard error.
+It is a noisy one, and is used only when it differs from the usual one by more than chance allows.
+"""
+
+import math
+from typing import NamedTuple
+
+from rollbook.rounds.tally import Tally
+
+FEW_BATCHES = 10  # with fewer, even strong dependence often passes for chance
+# Normal quantiles for the chance of a false alarm. One that narrows an interval does more harm.
+_TOO_WIDE = 3.09  # 1 in 1,000
+_TOO_NARROW = -3.72  # 1 in 10,000
+_MOST_SKEWED = 0.25  # degrees of freedom, below which `_chi_squared` fails
+
+
+class StandardError(NamedTuple):
+    se: float
+    freedom: float  # for Student's t
+    from_batches: bool = False
+    unchecked: bool = False  # there are batches, but too few to tell
+
+
+def standard_error(tally: Tally) -> StandardError:
+    variance = tally.variance
+    usual = StandardError(math.sqrt(variance / tally.n) if tally.n else math.nan, tally.n - 1)
+    if not (tally.batches and tally.minimum and tally.maximum and 0 < variance < math.inf):
+        return usual
+    batches, n, nn, t, nt, tt = tally.batches.sums
+    usual = usual._replace(unchecked=batches < min(FEW_BATCHES, n))
+    if not 1 < batches < n:
+        return usual
+    # The batches' totals about their shares of the whole, against what independence would give.
+    spread = tt - 2 * nt * t / n + nn * (t / n) ** 2
+    expected = (tally.squares - tally.total**2 / n) / (n - 1) * (n * n - nn) / n
+    ratio = max(float(spread / expected), 0.0)
+    freedom = max(n * n / nn - 1, 1.0)  # unequal batches count as fewer
+    farthest = max(tally.maximum.value - tally.mean, tally.mean - tally.minimum.value)
+    share = min((farthest / math.sqrt(variance)) ** 2 / (n - 1), 1.0)
+    if _is_chance(ratio, freedom, share):
+        return usual
+    return StandardError(usual.se * math.sqrt(ratio), freedom, from_batches=True)
+
+
+def _is_chance(ratio: float, freedom: float, share: float) -> bool:
+    """`share` is the part of the variance that the farthest round makes up.
+
+    For normal rounds the ratio is chi-squared over its degrees of freedom. Two rare values that
+    meet in a batch add up to `4 * share / freedom` to its third cumulant, so the upper limit comes
+    from a chi-squared with that skew. Counts can tie, so the lower limit allows for one more round.
+    """
+    skewed = max(freedom / (1 + share * freedom / 2) ** 2, _MOST_SKEWED)
+    upper = 1 + (_chi_squared(skewed, _TOO_WIDE) - 1) * math.sqrt(skewed / freedom)
+    return _chi_squared(freedom, _TOO_NARROW) - share <= ratio <= upper
+
+
+def _chi_squared(freedom: float, z: float) -> float:
+    """Wilson and Hilferty's quantile, over its degrees of freedom."""
+    spread = 2 / (9 * freedom)
+    return (1 - spread + z * math.sqrt(spread)) ** 3
