@@ -1,16 +1,21 @@
+import compileall
 import os
-from pathlib import Path
+import sys
+import threading
+from unittest import mock
 
 import joblib
 import pytest
 from hypothesis import HealthCheck, settings
 
 import rollbook
+from rollbook.pools import local
+from rollbook.pools.processes import Starter
 
-from support import InProcess, Shell
+from support import ROOT, InProcess, Shell
 
 # Kept between test runs: its entries are named by a digest of all that was compiled.
-os.environ.setdefault("ROLLBOOK_CACHE", str(Path(__file__).parents[1] / "build" / "compiled"))
+os.environ.setdefault("ROLLBOOK_CACHE", str(ROOT / "build" / "compiled"))
 os.environ.pop("ROLLBOOK_DB", None)
 
 settings.register_profile(
@@ -23,9 +28,40 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    """Under PYTHONDONTWRITEBYTECODE, every process that a test starts would compile our source."""
+    if not hasattr(config, "workerinput"):
+        for folder in ("runner", "db", "experiments"):
+            compileall.compile_dir(ROOT / folder, quiet=2)
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     return joblib.cpu_count() + 1  # at most times, some test is waiting for a process
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shared_fork_servers():
+    """Runs in this process share their workers' fork servers, and so pay for imports once.
+
+    Each worker is still a new process, with its run's environment, folder and import path.
+    """
+    servers, lock, path = {}, threading.Lock(), sys.path.copy()
+    read_at_import = ("PYTHON", "NUMBA_", "NPY_", "LC_", "LANG")
+
+    def shared(*, compiled):
+        key = compiled, *sorted(i for i in os.environ.items() if i[0].startswith(read_at_import))
+        with lock:
+            if key not in servers:
+                servers[key] = Starter(compiled=compiled)
+                with mock.patch.object(sys, "path", path):
+                    servers[key].start().close(0)
+        return mock.Mock(start=servers[key].start)
+
+    with mock.patch.object(local, "Starter", shared):
+        yield
+    for server in servers.values():
+        server.close()
 
 
 @pytest.fixture

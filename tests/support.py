@@ -15,6 +15,8 @@ import warnings
 from pathlib import Path
 from unittest import mock
 
+import psutil
+
 import rollbook
 from rollbook.define.annotations import plain_value
 from rollbook.streams.keys import cell_key
@@ -189,6 +191,26 @@ def wait_for(condition, seconds=120):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.02)
     return result
+
+
+def workers_of(pid):
+    """The processes that play rounds: below the fork server and its keepers."""
+    found = [psutil.Process(pid)]
+    for _ in range(3):
+        parents, found = found, []
+        for parent in parents:
+            with contextlib.suppress(psutil.Error):
+                found += parent.children()
+    return found
+
+
+def are_gone(processes):
+    def is_gone(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    return all(map(is_gone, processes))
 
 
 def execute_sql(path, statement, *values):

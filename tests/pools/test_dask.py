@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import multiprocessing
 import os
 import signal
 import socket
@@ -17,7 +18,7 @@ from rollbook.code import loading, shipping
 from rollbook.code.fingerprint import fingerprint
 from rollbook.pools.dask import environment_check
 
-from support import Shell, digest, quietly, rounds_done, wait_for
+from support import Shell, are_gone, digest, quietly, rounds_done, wait_for
 
 LOOPBACK = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
 STUDY = """
@@ -116,13 +117,9 @@ def study(tmp_path_factory):
 
 
 def players(cluster):
-    """The processes in which the one worker plays rounds."""
+    """The processes that the one worker has started."""
     (pid,) = cluster.client.run(os.getpid).values()
-    found = []
-    for child in psutil.Process(pid).children():
-        with contextlib.suppress(psutil.Error):
-            found += [child] if "popen_loky" in " ".join(child.cmdline()) else []
-    return found
+    return psutil.Process(pid).children(recursive=True)
 
 
 def read_until(child, text):
@@ -134,11 +131,16 @@ def read_until(child, text):
 
 
 def test_a_built_in_gives_the_rounds_of_a_local_run(cluster, lab):
-    same = {"rounds": 300_000, "seed": 1}
+    def state():
+        return dict(os.environ), multiprocessing.current_process().daemon
+
+    same, before = {"rounds": 300_000, "seed": 1}, cluster.client.run(state)
     lab.run("craps", name="here", **same)
     lab.run("craps", name="there", scheduler=cluster.address, chunk_size=7_001, **same)
     assert digest(lab, "there") == digest(lab, "here")
-    assert all(cluster.client.run(os.getenv, "MALLOC_TRIM_THRESHOLD_").values())  # as it was
+    assert cluster.client.run(state) == before
+    assert all(is_daemon and "MALLOC_TRIM_THRESHOLD_" in env for env, is_daemon in before.values())
+    wait_for(lambda: not players(cluster))
 
 
 def test_a_users_file_and_its_imports_reach_workers_that_keep_each_rounds_warnings(
@@ -223,11 +225,11 @@ def test_a_run_outlasts_its_workers_and_then_its_scheduler(empty_cluster, lab, s
     read_until(running, "waiting")
     first = cluster.add_worker()
     wait_for(lambda: rounds_done(lab, "long"))
-    orphans = psutil.Process(first.pid).children()
+    orphans = psutil.Process(first.pid).children(recursive=True)
     first.kill()
     read_until(running, "waiting")
     before = rounds_done(lab, "long")
-    wait_for(lambda: all(not p.is_running() or p.status() == "zombie" for p in orphans))
+    wait_for(lambda: are_gone(orphans))
     cluster.add_worker()
     wait_for(lambda: rounds_done(lab, "long") > before + 50)
 

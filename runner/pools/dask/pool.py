@@ -23,8 +23,9 @@ from rollbook.errors import RollbookError, brief
 from rollbook.play.tasks import STRIKES, Answer, Lost, PoolLost, Task
 from rollbook.pools.dask import remote
 from rollbook.pools.dask.environment_check import Needs
-from rollbook.pools.dask.remote import Briefing, Unfit
+from rollbook.pools.dask.remote import Briefing, Order, Unfit
 from rollbook.pools.dask.roster import Roster
+from rollbook.pools.workers import Suspects
 from rollbook.reporting import Reporter
 
 _CLOSE_SECONDS = 2
@@ -63,6 +64,7 @@ class DaskPool:
         self._sent: dict[Future[Any], _Errand] = {}
         self._unsent: deque[_Errand] = deque()
         self._left_out: set[str] = set()
+        self._suspects = Suspects()
         self._is_waiting = False
         self._start_by = time.monotonic() + _VETTING_SECONDS
 
@@ -118,7 +120,8 @@ class DaskPool:
             errand.address = min(self._seats, key=lambda at: self._load[at] / self._seats[at])
             self._load[errand.address] += 1
             key = f"rollbook-{self._token}{next(self._serials):08x}"
-            order = pickle.dumps((self._token, key, self._seats[errand.address], errand.task))
+            seats, afresh = self._seats[errand.address], self._suspects.are_in(errand.task)
+            order = pickle.dumps(Order(self._token, key, seats, errand.task, afresh))
             self._sent[self._start(self._ask(errand.address, key, order))] = errand
 
     async def _ask(self, address: str, key: str, order: bytes) -> Any:
@@ -160,6 +163,7 @@ class DaskPool:
             kind = type(answer) if isinstance(answer, RollbookError) else RollbookError
             text = str(answer) if isinstance(answer, RollbookError) else repr(answer)
             raise kind(f"on the worker {errand.address}: {text}") from answer
+        self._suspects.note(answer)
         return [(errand.task, answer)]
 
     def _try_again(self, errand: _Errand) -> list[Answer]:

@@ -1,12 +1,10 @@
 """Life inside a Dask worker.
 
-Each task goes on to a local pool of one, so a user's rounds are played in a child process, exactly
-as on one machine. There they have the warning filters and global generators to themselves, one
-thread for BLAS, and a parent that can time them and outlive them.
+Each task goes on to a child process, exactly as on one machine. There its rounds have the warning
+filters and global generators to themselves, one thread for BLAS, and a parent that can time them
+and outlive them. The Dask worker itself stays as it was.
 """
 
-import contextlib
-import multiprocessing
 import pickle
 import threading
 import time
@@ -16,9 +14,10 @@ from typing import Any
 
 from rollbook.code.shipping import Package
 from rollbook.play.tasks import Lost, Task
-from rollbook.pools.allocator import keeping_freed_memory
 from rollbook.pools.dask.environment_check import Needs, shortfall
-from rollbook.pools.local import LocalPool
+from rollbook.pools.processes import Starter
+from rollbook.pools.processes.serving import Setup
+from rollbook.pools.workers import ProcessWorker
 
 _POLL_SECONDS = 0.1
 _IDLE_SECONDS = 60  # after which the run's parent is taken to be gone
@@ -34,24 +33,76 @@ class Briefing:
 
 
 @dataclass(frozen=True)
+class Order:
+    """What it is sent for each task."""
+
+    token: str  # names the run
+    key: str  # Dask's name for the task
+    seats: int  # how many of the run's tasks it may play at once
+    task: Task
+    afresh: bool
+
+
+@dataclass(frozen=True)
 class Unfit:
     reason: str  # completes the sentence "the worker ..."
 
 
-class _Seats:
-    """The local pools of one run in this worker."""
+class _Run:
+    """The processes of one run in this worker, and the thread that watches and ends them."""
 
-    def __init__(self, briefing: Briefing) -> None:
-        self.briefing = briefing
+    def __init__(self, token: str, briefing: Briefing) -> None:
         self.unfit = vet(briefing.needs)
-        self.free: list[LocalPool] = []
-        self.taken = 0
-        self.last_used = time.monotonic()
+        self.is_over = threading.Event()
+        self._token, self._timeout = token, briefing.round_timeout
+        self._setup = Setup(briefing.package)
+        self._starter = Starter(compiled=briefing.package.compiled)
+        self._free: list[ProcessWorker] = []
+        self._busy: dict[ProcessWorker, Callable[[], bool]] = {}
+        self._changed = threading.Condition()
+        self._last_used = time.monotonic()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def play(self, order: Order, is_wanted: Callable[[], bool]) -> Any:
+        with self._changed:
+            self._changed.wait_for(lambda: len(self._busy) < order.seats)
+            if self.is_over.is_set():
+                return Lost()
+            worker = self._free.pop() if self._free else ProcessWorker(self._starter, self._setup)
+            self._busy[worker] = is_wanted
+        try:
+            return worker.play(order.task, afresh=order.afresh)
+        finally:
+            with self._changed:
+                del self._busy[worker]
+                if not worker.is_stopped:
+                    self._free.append(worker)
+                self._last_used = time.monotonic()
+                self._changed.notify_all()
+            if worker.is_stopped:
+                worker.close()
+
+    def _watch(self) -> None:
+        while not self.is_over.wait(_POLL_SECONDS):
+            with self._changed:
+                for worker, is_wanted in self._busy.items():
+                    if is_wanted():
+                        worker.watch(self._timeout)
+                    else:
+                        worker.stop()
+                if not self._busy and time.monotonic() - self._last_used > _IDLE_SECONDS:
+                    leave(self._token)
+        with self._changed:
+            for worker in self._busy:
+                worker.stop()
+            self._changed.wait_for(lambda: not self._busy)
+        for worker in self._free:
+            worker.close()
+        self._starter.close()
 
 
-_runs: dict[str, _Seats] = {}
-_changed = threading.Condition()
-_while_any_run = contextlib.ExitStack()
+_runs: dict[str, _Run] = {}
+_lock = threading.Lock()
 
 
 def vet(needs: Needs) -> Unfit | None:
@@ -59,68 +110,28 @@ def vet(needs: Needs) -> Unfit | None:
     return Unfit(f"has {fault}") if fault else None
 
 
-def serve(briefing: bytes, order: bytes) -> Any:
+def serve(briefing: bytes, sent: bytes) -> Any:
     """The task's answer, or `Unfit`, or the exception to raise in the parent."""
     import distributed
 
-    token, key, most, task = pickle.loads(order)  # from the run's parent
+    order: Order = pickle.loads(sent)  # from the run's parent
     states = distributed.get_worker().state.tasks
 
     def is_wanted() -> bool:
-        return key in states and states[key].state != "cancelled"
+        state = states.get(order.key)
+        return state is not None and state.state != "cancelled"
 
-    with _changed:
-        if not _runs:
-            _while_any_run.enter_context(keeping_freed_memory())
-        if token not in _runs:
-            _runs[token] = _Seats(pickle.loads(briefing))
-            threading.Thread(target=_leave_when_idle, args=(token,), daemon=True).start()
-        seats = _runs[token]
-        if seats.unfit:  # it may have taken the address of one that was vetted
-            return seats.unfit
-        _changed.wait_for(lambda: seats.taken < most)
-        seats.taken += 1
-        pool = seats.free.pop() if seats.free else None
+    with _lock:
+        run = _runs.get(order.token)
+        if run is None:
+            run = _runs[order.token] = _Run(order.token, pickle.loads(briefing))
     try:
-        # Dask's workers are daemons, which may have no children. Ours die with their parent.
-        multiprocessing.current_process().daemon = False
-        pool = pool or LocalPool(seats.briefing.package, 1, seats.briefing.round_timeout)
-        return _play(pool, task, is_wanted)
+        return run.unfit or run.play(order, is_wanted)  # it may have a vetted worker's old address
     except Exception as error:
         return error
-    finally:
-        with _changed:
-            seats.taken -= 1
-            seats.last_used = time.monotonic()
-            if pool and not pool.in_flight and _runs.get(token) is seats:
-                seats.free.append(pool)
-                pool = None
-            _changed.notify_all()
-        if pool:
-            pool.close()
-
-
-def _play(pool: LocalPool, task: Task, is_wanted: Callable[[], bool]) -> Any:
-    pool.submit(task)
-    while is_wanted():
-        for _, answer in pool.collect(_POLL_SECONDS):
-            return answer
-    return Lost()
 
 
 def leave(token: str) -> None:
-    """The run is over. A pool in use is closed by its task."""
-    with _changed:
-        seats = _runs.pop(token, None)
-        pools = [seats.free.pop() for _ in range(len(seats.free))] if seats else []
-        if not _runs:
-            _while_any_run.close()
-    for pool in pools:
-        pool.close()
-
-
-def _leave_when_idle(token: str) -> None:
-    while seats := _runs.get(token):
-        if not seats.taken and time.monotonic() - seats.last_used > _IDLE_SECONDS:
-            leave(token)
-        time.sleep(1)
+    """The run is over. Dask calls this on its event loop, which must not wait."""
+    if run := _runs.pop(token, None):
+        run.is_over.set()

@@ -21,7 +21,7 @@ class Roster:
         self.names: dict[str, str] = {}
 
     async def watch(self) -> None:
-        """Ends only when the scheduler is lost."""
+        """Ends only when the scheduler is lost, or cannot be understood."""
         vetting: dict[str, asyncio.Task[None]] = {}
         try:
             while self._client.status == "running":
@@ -31,6 +31,8 @@ class Roster:
                     self.verdicts.pop(address, None)
                 for address in threads.keys() - vetting.keys():
                     vetting[address] = asyncio.create_task(self._vet(address))
+                for task in filter(asyncio.Task.done, vetting.values()):
+                    task.result()  # a check that failed must not leave the run waiting
                 self.threads = threads
                 await asyncio.sleep(_POLL_SECONDS)
         finally:
@@ -48,7 +50,7 @@ class Roster:
             except Exception as error:
                 verdict = Unfit(f"cannot load this version of rollbook ({error})")
             if verdict:
-                everyone = await self._client.scheduler.identity(n_workers=-1)
+                everyone = await self._client.scheduler.identity()
                 self.names[address] = str(everyone["workers"].get(address, {}).get("name", address))
             self.verdicts[address] = verdict
             return

@@ -1,0 +1,24 @@
+"""How a worker's Python is started: like the caller's, with one thread and a fixed hash seed."""
+
+import os
+import sys
+
+_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+WORKER_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _LIBRARIES} | {
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "PYTHONHASHSEED": "6640",  # sets iterate alike in every worker
+}
+
+
+def worker_environment() -> dict[str, str]:
+    environment = dict(os.environ) | WORKER_ENVIRONMENT
+    environment.pop("MALLOC_TRIM_THRESHOLD_", None)  # from Dask's nanny; see `allocator`
+    return environment
+
+
+def python_command(module: str, argument: object) -> list[str]:
+    """Calls the module's `main`. The caller's script is not run again, so it needs no guard."""
+    flags = ["-O"] * sys.flags.optimize + ["-B"] * sys.dont_write_bytecode
+    flags += [f"-Xutf8={sys.flags.utf8_mode}", *(f"-W{option}" for option in sys.warnoptions)]
+    code = f"import sys; sys.path[:] = sys.argv[1:]; from {module} import main; main({argument!r})"
+    return [sys.executable, *flags, "-c", code, *map(str, sys.path)]

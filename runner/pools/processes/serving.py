@@ -1,0 +1,100 @@
+"""Life inside a worker process: tasks come on standard input, and answers go to standard output."""
+
+import atexit
+import contextlib
+import importlib
+import os
+import pickle
+import random
+import sys
+import traceback
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rollbook.errors import RollbookError
+from rollbook.pools.allocator import keep_freed_memory
+from rollbook.pools.processes.interpreter import worker_environment
+
+if TYPE_CHECKING:
+    from rollbook.code.shipping import Package
+
+_ballast: list[bytes] = []
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A worker's first message: what to play, and the caller's surroundings."""
+
+    package: "Package"
+    folder: Path = field(default_factory=Path.cwd)
+    environment: dict[str, str] = field(default_factory=worker_environment)
+    path: list[str] = field(default_factory=lambda: sys.path.copy())
+    arguments: list[str] = field(default_factory=lambda: sys.argv.copy())
+
+
+@dataclass(frozen=True)
+class Raised:
+    error: BaseException
+
+
+def preload(*, compiled: bool) -> None:
+    # First in, so it runs after every library's own tidying, and spares us the slow rest.
+    atexit.register(os._exit, 0)
+    keep_freed_memory()
+    importlib.import_module("rollbook.play.worker")
+    if compiled:
+        # numba imports `coverage` if it can, and beside a user's script that may be their study.
+        sys.modules["coverage"] = None  # type: ignore[assignment]
+        importlib.import_module("rollbook.play.compiled.player")
+        del sys.modules["coverage"]
+
+
+def serve(marker: memoryview) -> None:
+    """Until it is sent None, or its parent is gone."""
+    import cloudpickle
+
+    from rollbook.play import worker
+
+    tasks, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    os.dup2(2, 1)  # a round's print() must not land among the data
+    sys.stdout = sys.stderr
+    with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+        if not (setup := pickle.load(tasks)):
+            return
+        _settle_in(setup)
+        while task := pickle.load(tasks):
+            answer: Any
+            try:
+                answer = worker.work(setup.package, task, marker)
+            except Exception as error:
+                answer = Raised(_sendable(error))
+            with contextlib.suppress(Exception):
+                sys.stdout.flush()
+            cloudpickle.dump(answer, answers)  # a blob goes straight to the pipe, with no copy
+            answers.flush()
+
+
+def _settle_in(setup: Setup) -> None:
+    import numpy as np
+
+    with contextlib.suppress(OSError):  # it has been deleted since
+        os.chdir(setup.folder)
+    os.environ.clear()
+    os.environ.update(setup.environment)
+    sys.path[:], sys.argv[:] = setup.path, setup.arguments
+    # If a round's own pool is killed with us, its tracker would warn of what it then cleans up.
+    sys.warnoptions.append("ignore:resource_tracker:UserWarning")
+    # Forked workers must differ as fresh ones do: in NumPy's global generator, and in the addresses
+    # that order a set of objects, or the check that two of them agree would miss that.
+    np.random.seed()
+    _ballast.extend(bytes(size) for size in range(2, 480, 8) for _ in range(random.randrange(64)))
+
+
+def _sendable(error: Exception) -> Exception:
+    """Pickling drops an error's frames, and the parent may lack its class."""
+    if isinstance(error, RollbookError):
+        return error
+    return RuntimeError(f"in a worker:\n{''.join(traceback.format_exception(error))}")
