@@ -1,24 +1,23 @@
-"""Ziggurat layers (Marsaglia and Tsang, 2000) for normal and exponential draws.
-
-C libraries round `log` and `exp` differently, which would give other rounds on other machines.
-Everything here uses only arithmetic that IEEE 754 defines to the bit.
-"""
+"""Ziggurat layers (Marsaglia and Tsang, 2000) for normal and exponential draws."""
 
 import math
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rollbook.streams.portable import LOG_2, split
+
+if TYPE_CHECKING:
+    from rollbook.streams.stream import Stream
+
 LAYERS = 256
-LOG_2 = 0.6931471805599453
-ROOT_HALF = 0.7071067811865476
 
 
 def portable_log(x: float) -> float:
-    mantissa, exponent = math.frexp(x)
-    if mantissa < ROOT_HALF:
-        mantissa, exponent = 2.0 * mantissa, exponent - 1
+    """Slower than `portable.log`, but stored rounds depend on its last bit."""
+    mantissa, exponent = split(x)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
     series = 0.0
     for odd in range(21, 0, -2):  # log(m) = 2 atanh(ratio)
@@ -49,3 +48,22 @@ EXPONENTIAL_EDGES, EXPONENTIAL_HEIGHTS = _layers(
     0.003949659822581557,
     lambda height: -portable_log(height),
 )
+
+
+def normal_edge(stream: "Stream", layer: int, x: float) -> float:
+    """Settle a point outside its layer's core. Negative means "draw again"."""
+    if layer == 0:
+        start = NORMAL_EDGES[1]
+        while True:
+            beyond = -portable_log(1.0 - stream.random()) / start
+            if -2.0 * portable_log(1.0 - stream.random()) > beyond * beyond:
+                return float(start + beyond)
+    low, high = NORMAL_HEIGHTS[layer], NORMAL_HEIGHTS[layer + 1]
+    return x if portable_log(low + stream.random() * (high - low)) < -0.5 * x * x else -1.0
+
+
+def exponential_edge(stream: "Stream", layer: int, x: float) -> float:
+    if layer == 0:
+        return float(EXPONENTIAL_EDGES[1] - portable_log(1.0 - stream.random()))
+    low, high = EXPONENTIAL_HEIGHTS[layer], EXPONENTIAL_HEIGHTS[layer + 1]
+    return x if portable_log(low + stream.random() * (high - low)) < -x else -1.0

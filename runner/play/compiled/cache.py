@@ -1,8 +1,10 @@
 """Machine code on disk, in the user's cache folder, so that a read-only install has one too."""
 
+import contextlib
 import functools
 import os
 import platform
+import re
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -13,19 +15,41 @@ from typing import Any
 import llvmlite.binding
 import numba
 import numpy as np
+import platformdirs
 
 from rollbook import streams
 from rollbook.code.fingerprint import short_hash
+from rollbook.errors import RollbookError
+
+MAX_CACHE_BYTES = 200_000_000
 
 
 def cache_folder() -> Path | None:
-    base = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or "~/.cache"
     try:
-        folder = Path(os.environ.get("ROLLBOOK_CACHE") or Path(base, "rollbook")).expanduser()
+        chosen = os.environ.get("ROLLBOOK_CACHE")
+        folder = Path(chosen or platformdirs.user_cache_dir("rollbook", False)).expanduser()
         folder.mkdir(parents=True, exist_ok=True)
     except (OSError, RuntimeError):
         return None
     return folder.resolve() if os.access(folder, os.W_OK) else None
+
+
+def prune(folder: Path, most_bytes: int = MAX_CACHE_BYTES) -> None:
+    """Delete the drivers that were used longest ago. Files that are not ours are left alone."""
+    entries: dict[str, dict[Path, os.stat_result]] = {}
+    for file in (*folder.glob("driver_*"), *folder.glob("__pycache__/driver_*")):
+        if name := re.match(r"driver_[0-9a-f]{12,}\.", file.name):
+            with contextlib.suppress(OSError):  # another process prunes too
+                entries.setdefault(name[0], {})[file] = file.stat()
+
+    def last_use(files: dict[Path, os.stat_result]) -> float:
+        return max(facts.st_mtime for facts in files.values())
+
+    for files in sorted(entries.values(), key=last_use, reverse=True):
+        most_bytes -= sum(facts.st_size for facts in files.values())
+        for file in files if most_bytes < 0 else ():
+            with contextlib.suppress(OSError):
+                file.unlink()
 
 
 @functools.cache
@@ -62,7 +86,7 @@ class CachedDriver:
         if self._file:
             try:
                 return self._compile_cached(self._file)
-            except numba.core.errors.NumbaError:
+            except (numba.NumbaError, RollbookError):
                 raise
             except Exception:  # a full disk or a damaged cache only costs time
                 for stale in self._file.parent.glob(f"**/{self._name}.*"):
@@ -75,14 +99,17 @@ class CachedDriver:
                 scratch.write(self._source)
             Path(scratch.name).replace(file)
         function = self._compile(str(file), cache=True)
-        file.with_suffix(".done").touch()
+        is_new = not self.is_on_disk
+        file.with_suffix(".done").touch()  # its date is the last use
+        if is_new:
+            prune(file.parent)
         return function
 
     def _compile(self, file: str, *, cache: bool) -> Any:
         module = sys.modules[self._name] = ModuleType(self._name)
         vars(module).update(self._scope)
         exec(compile(self._source, file, "exec"), vars(module))
-        function = numba.njit(cache=cache, nogil=True)(module.drive)
+        function = numba.njit(cache=cache, nogil=True, no_cfunc_wrapper=True)(module.drive)
         function.compile(self._signature)
         function.disable_compile()
         return function

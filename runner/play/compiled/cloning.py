@@ -9,14 +9,17 @@ from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numba
+from numba.extending import is_jitted
 
 from rollbook.code import own_code
 from rollbook.code.code_text import describe_bytecode
-from rollbook.code.fingerprint import describe_value
+from rollbook.code.fingerprint import describe_value, short_hash
 from rollbook.define.experiment import Experiment
+from rollbook.play.compiled import native_draws  # noqa: F401  # it teaches numba the draws
 
 _UNDERSTOOD_BY_NUMBA = {"numpy", "numba", "scipy", *sys.stdlib_module_names}
 _KEPT_OPTIONS = ("fastmath", "error_model", "boundscheck", "forceinline", "inline")
+_UNWRAPPED = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # only machine code calls them
 _EARLIER: dict[tuple[object, ...], Any] = {}
 
 
@@ -30,6 +33,10 @@ class Cloner:
     def compiled(self, function: FunctionType, **options: Any) -> Any:
         """Cells whose parameters differ in type, such as None and 5, share their helpers' code."""
         clone = self._clone(function, **options)
+        # Machine code is linked by name, so cached and fresh code must not share one by chance.
+        prefix = "clone" + short_hash(repr(self.seen))
+        for original, each in self._clones.items():
+            each.py_func.__qualname__ = f"{prefix}.{original.__qualname__}"
         return _EARLIER.setdefault((function, *self.seen), clone)
 
     def _clone(self, function: FunctionType, **options: Any) -> Any:
@@ -43,7 +50,7 @@ class Cloner:
         clone = FunctionType(code, scope, None, function.__defaults__, tuple(cells.values()))
         clone.__kwdefaults__ = function.__kwdefaults__
         options = self._options | options
-        self._clones[function] = numba.njit(no_cpython_wrapper=True, **options)(clone)
+        self._clones[function] = numba.njit(**_UNWRAPPED, **options)(clone)
         defaults = describe_value((function.__defaults__, function.__kwdefaults__))
         self.seen += [describe_bytecode(code), defaults, repr(options)]
         self.files.add(code.co_filename)
@@ -57,7 +64,7 @@ class Cloner:
     def _value(self, value: Any, used: frozenset[str]) -> Any:
         if isinstance(value, Experiment):
             value = value.function
-        if isinstance(value, numba.core.dispatcher.Dispatcher):
+        if is_jitted(value):
             kept = {
                 k: v for k, v in value.targetoptions.items() if k in _KEPT_OPTIONS and v is not None
             }

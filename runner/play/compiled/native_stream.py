@@ -6,24 +6,13 @@ one vector pass, and a round that needs more refills eight blocks at a time.
 
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.errors import TypingError
-from numba.extending import (
-    intrinsic,
-    models,
-    overload,
-    overload_method,
-    register_jitable,
-    register_model,
-)
+from numba.extending import intrinsic, models, register_model
 
 from rollbook.play.compiled import vector_philox as vector
 from rollbook.play.compiled.vector_philox import I16, I32, I64
-from rollbook.streams import stream as plain
-from rollbook.streams.ziggurat import portable_log
 
 HEAD_DRAWS = 16  # made ahead for each round
 HEAD_GROUP = min(8, vector.LANES // 2)  # rounds in one pass of `fill_heads`
@@ -135,12 +124,12 @@ def _take_draw(builder: Any, state: Any) -> Any:
 
 
 @intrinsic
-def _next16(_: Any, stream: Any) -> Any:
+def next16(_: Any, stream: Any) -> Any:
     return types.int64(STREAM), lambda _, builder, __, args: _take_draw(builder, args[0])
 
 
 @intrinsic
-def _next63(_: Any, stream: Any) -> Any:
+def next63(_: Any, stream: Any) -> Any:
     def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
         state = args[0]
         bits = cgutils.alloca_once(builder, I64)
@@ -160,36 +149,5 @@ def _next63(_: Any, stream: Any) -> Any:
     return types.int64(STREAM), generate
 
 
-INLINE = {"forceinline": True}
-
-
-def _compile_method(name: str, body: Any) -> None:
-    def choose(*_: Any, **__: Any) -> Any:
-        return body
-
-    choose.__wrapped__ = body  # type: ignore[attr-defined]  # numba reads the signature
-    overload_method(StreamType, name, jit_options=INLINE)(choose)
-
-
-for _name in (
-    *("die", "integers", "random", "normal", "exponential", "choice", "note"),
-    *("_below", "_permute", "_uniform", "_normal_edge", "_exponential_edge"),
-):
-    _compile_method(_name, getattr(plain.Stream, _name))
-_compile_method("_next16", lambda self: _next16(self))
-_compile_method("_next63", lambda self: _next63(self))
-register_jitable(portable_log)
-
-
-@overload_method(StreamType, "shuffle", jit_options=INLINE, strict=False)
-def _shuffle(self: Any, items: Any) -> Any:
-    if isinstance(items, types.Array) and items.ndim != 1:
-        raise TypingError("shuffle() takes a list or a one-dimensional array")
-    return lambda self, items: self._permute(items)
-
-
-@overload(plain._whole, jit_options=INLINE, strict=False)
-def _whole(bound: Any) -> Any:
-    if not isinstance(getattr(bound, "type", bound), types.Integer):  # unwraps an Optional
-        raise TypingError("the range of a draw must be a whole number")
-    return lambda bound: np.int64(bound + 0)
+# Without the second, a draw would take on the fastmath of a user's helper that calls it.
+INLINE = {"forceinline": True, "fastmath": False, "no_cfunc_wrapper": True}

@@ -1,0 +1,141 @@
+"""Tests, in machine code, for the values with which it would part from Python.
+
+A guard never has to work out what Python would do. It raises `Doubt`, and the round is then played
+in plain Python. So a needless doubt costs time, and changes nothing.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+from numba import types
+from numba.extending import intrinsic, register_jitable
+
+TOO_LARGE = 2.0**63
+EXACT = 2**53  # a float holds every whole number up to here
+
+
+class Doubt(ArithmeticError):
+    """Plain Python may play this round differently."""
+
+
+def _overflow_test(instruction: str) -> Any:
+    @intrinsic
+    def overflows(_: Any, left: Any, right: Any) -> Any:
+        def generate(_: Any, builder: Any, __: Any, args: Any) -> Any:
+            return builder.extract_value(getattr(builder, instruction)(*args), 1)
+
+        return types.boolean(types.int64, types.int64), generate
+
+    return overflows
+
+
+_sum_overflows = _overflow_test("sadd_with_overflow")
+_difference_overflows = _overflow_test("ssub_with_overflow")
+_product_overflows = _overflow_test("smul_with_overflow")
+_guard = register_jitable(forceinline=True, fastmath=False, no_cfunc_wrapper=True)
+
+
+@_guard
+def add(left: int, right: int) -> None:
+    if _sum_overflows(left, right):
+        raise Doubt
+
+
+@_guard
+def subtract(left: int, right: int) -> None:
+    if _difference_overflows(left, right):
+        raise Doubt
+
+
+@_guard
+def multiply(left: int, right: int) -> None:
+    if _product_overflows(left, right):
+        raise Doubt
+
+
+@_guard
+def negate(value: int) -> None:
+    if _difference_overflows(0, value):
+        raise Doubt
+
+
+@_guard
+def floor_divide(left: int, right: int) -> None:
+    if right == -1 and _difference_overflows(0, left):
+        raise Doubt
+
+
+@_guard
+def power(base: int, exponent: int) -> None:
+    """Python gives a float for a negative exponent, and numba uses floats for a huge one."""
+    if not (0 <= exponent < EXACT and abs(float(base)) ** float(exponent) < 0.99 * TOO_LARGE):
+        raise Doubt
+
+
+@_guard
+def shift_left(value: int, places: int) -> None:
+    if not 0 <= places < 64 or (value << places) >> places != value:
+        raise Doubt
+
+
+@_guard
+def shift_right(value: int, places: int) -> None:
+    if not 0 <= places < 64:
+        raise Doubt
+
+
+@_guard
+def total(items: Iterable[int]) -> None:
+    so_far = 0
+    for item in items:
+        add(so_far, item)
+        so_far += item
+
+
+@_guard
+def fits_a_float(value: int) -> None:
+    if not -EXACT <= value <= EXACT:
+        raise Doubt
+
+
+@_guard
+def fits_an_int(value: float) -> None:
+    if not abs(value) < TOO_LARGE:
+        raise Doubt
+
+
+@_guard
+def equal(one: float, other: float) -> None:
+    """Given one value as two types, this tests that it fits both; as one, that it is not NaN."""
+    if one != other:
+        raise Doubt
+
+
+@_guard
+def real_result(result: float, first: float, last: float) -> None:
+    """Python raises where a function makes NaN of numbers, or infinity of finite ones."""
+    if not math.isfinite(result):
+        if math.isfinite(first) and math.isfinite(last):
+            raise Doubt
+        if math.isnan(result) and not (math.isnan(first) or math.isnan(last)):
+            raise Doubt
+
+
+@_guard
+def rounding(value: float, digits: int) -> None:
+    """Python rounds the exact value, and numba a rounded product. That matters next to a tie."""
+    scaled = abs(value) * 10.0**digits
+    if abs(digits) > 22 or abs(scaled - scaled // 1 - 0.5) <= scaled * 1e-15:
+        raise Doubt
+
+
+@_guard
+def assigned(is_assigned: bool) -> None:
+    if not is_assigned:
+        raise Doubt
+
+
+@_guard
+def always() -> None:
+    raise Doubt
