@@ -1,24 +1,104 @@
-"""One whole copy of a database, with what is still in its log."""
+"""One whole copy of a database, made without keeping a live run waiting.
 
+SQLite's own ways would hold the file throughout, or start again at each commit. Here all but the
+chunks is copied at one moment. Chunks never change, so they can follow a few at a time.
+"""
+
+import contextlib
+import sqlite3
 from pathlib import Path
+from typing import Any
 
-from rollbook.db.connections import connect, driver, explained, side_file
-from rollbook.errors import InputError
+from rollbook.db.connections import driver, open_writer, side_file
+from rollbook.db.faults import explained
+from rollbook.db.records import RunChanged
+from rollbook.db.transactions import Transactions
+from rollbook.errors import InputError, RollbookError
 from rollbook.output_files import whole_file
 
+_BYTES_AT_ONCE = 4 << 20
+_TRIES = 5
 
-def write_backup(path: Path, out: Path, *, force: bool = False) -> None:
-    if side_file(out, "-wal").exists() and out.resolve() != path.resolve():
-        # SQLite would apply that log to the new file.
+
+def write_backup(source: Transactions, path: Path, out: Path, *, force: bool) -> None:
+    if out.resolve() != path.resolve() and any(
+        side_file(out, suffix).exists() for suffix in ("-wal", "-journal")
+    ):  # SQLite would apply that log to the new file
         raise InputError(f"{out} is a database that is open or was not closed. Pick another name.")
-    engine = connect(path, write=False)
-    try:
+    for _ in range(_TRIES):
         with (
+            contextlib.suppress(RunChanged),
             whole_file(out, force=force, database=path) as scratch,
-            explained(path),
-            engine.connect() as connection,
+            explained(out),
+            contextlib.closing(open_writer(scratch)) as copy,
         ):
-            driver(connection).execute("PRAGMA query_only = OFF")  # it would bar the copy too
-            driver(connection).execute("VACUUM INTO ?", (str(scratch.resolve()),))
-    finally:
-        engine.dispose()
+            # A copy that fails is thrown away, and one that does not is flushed whole.
+            copy.executescript(
+                "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA foreign_keys = OFF"
+            )
+            copy.execute("BEGIN")
+            _copy(source, copy)
+            copy.commit()
+            return
+    raise RollbookError(f"rounds kept being removed from {path} while it was copied. Try again.")
+
+
+def _copy(source: Transactions, copy: sqlite3.Connection) -> None:
+    with source.reading() as connection:
+        original = driver(connection)
+        schema = original.execute(
+            "SELECT type, name, sql, rootpage FROM main.sqlite_master WHERE sql IS NOT NULL "
+            "ORDER BY type = 'trigger', rowid"
+        ).fetchall()
+        tables = [name for kind, name, _, page in schema if kind == "table" and page]
+        small = {name: _rows(original, name) for name in tables if name != "chunks"}
+        chunks = [row[0] for row in original.execute("SELECT id FROM chunks")]
+        owner = original.execute("PRAGMA application_id").fetchone()[0]
+    copy.execute(f"PRAGMA application_id = {owner}")
+    for kind, name, statement, _ in schema:
+        if kind != "trigger" and not (name.startswith("sqlite_") or _has(copy, name)):
+            copy.execute(statement)
+    for name in sorted(small, key=lambda name: name == "sqlite_sequence"):
+        if _has(copy, name):
+            copy.execute(f"DELETE FROM {_quoted(name)}")
+            _insert(copy, name, small[name])
+    for kind, _, statement, _ in schema:
+        if kind == "trigger":
+            copy.execute(statement)
+    chunks.sort(reverse=True)
+    while chunks:
+        _insert(copy, "chunks", _take_chunks(source, chunks))
+
+
+def _take_chunks(source: Transactions, ids: list[int]) -> list[tuple[Any, ...]]:
+    rows, size = [], 0
+    with source.reading() as connection:
+        while ids and size < _BYTES_AT_ONCE:
+            query = "SELECT *, length(data) FROM chunks WHERE id = ?"
+            row = driver(connection).execute(query, (ids.pop(),)).fetchone()
+            if row is None:
+                raise RunChanged
+            rows.append(row[:-1])
+            size += row[-1] + 1000
+    return rows
+
+
+def _has(connection: sqlite3.Connection, name: str) -> bool:
+    return any(connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _rows(original: sqlite3.Connection, table: str) -> list[tuple[Any, ...]]:
+    # This pragma leaves out computed columns, which cannot be inserted.
+    listed = original.execute(f"PRAGMA main.table_info({_quoted(table)})")
+    columns = ", ".join(_quoted(row[1]) for row in listed)
+    return original.execute(f"SELECT {columns} FROM main.{_quoted(table)}").fetchall()
+
+
+def _insert(copy: sqlite3.Connection, table: str, rows: list[tuple[Any, ...]]) -> None:
+    if rows:
+        places = ", ".join("?" * len(rows[0]))
+        copy.executemany(f"INSERT INTO {_quoted(table)} VALUES ({places})", rows)

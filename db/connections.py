@@ -1,21 +1,34 @@
-"""Connections and transactions, set up so that SQLite keeps its promises."""
+"""Opening SQLite files so that SQLite keeps its promises.
+
+Nothing here may open a database with Python's own `open`: closing that would drop every lock that
+the process has on the file.
+"""
 
 import contextlib
 import os
-import random
 import sqlite3
-import time
-from collections.abc import Iterator
-from pathlib import Path
+from contextvars import ContextVar
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
-from sqlalchemy import Connection, Engine, QueuePool, create_engine
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Connection, NullPool, create_engine
 
-from rollbook.errors import DamageError, InputError, RollbookError
+from rollbook.db.waiting import STEP_SECONDS, patiently
+from rollbook.errors import RollbookError
 
-BUSY_SECONDS = 600  # another run's merge or upgrade may hold the file for minutes
-BUSY_STEP_SECONDS = 0.25  # SQLite's own waiting ignores Ctrl-C, so it waits in short steps
-WAL_LIMIT = 64 << 20
+WAL_LIMIT = 64 << 20  # TRANSITION
+LEAST_SQLITE = (3, 26, 0)
+
+# One engine serves every file, since each engine compiles its statements afresh.
+_OPENED: ContextVar[sqlite3.Connection] = ContextVar("opened")
+_ENGINE = create_engine("sqlite://", creator=lambda: _OPENED.get(), poolclass=NullPool)
+
+_WRITER_SETTINGS = (
+    "journal_mode = DELETE",  # pages that are added are written once; a WAL writes them twice
+    "synchronous = EXTRA",
+    "foreign_keys = ON",
+    "secure_delete = OFF",
+)
 
 
 def default_path() -> Path:
@@ -28,116 +41,92 @@ def side_file(path: Path, suffix: str) -> Path:
     return real.with_name(real.name + suffix)
 
 
-def log_size(path: Path) -> int | None:
-    try:
-        return side_file(path, "-wal").stat().st_size
-    except FileNotFoundError:
-        return None
-
-
 def is_writable(path: Path) -> bool:
     real = path.resolve()
     return os.access(real.parent, os.W_OK) and (not real.exists() or os.access(real, os.W_OK))
 
 
-def open_sqlite(path: Path, options: str, timeout: float = BUSY_STEP_SECONDS) -> sqlite3.Connection:
-    uri = f"{path.resolve().as_uri()}?{options}"
-    return sqlite3.connect(
+def sqlite_uri(path: PurePath) -> str:
+    """`as_uri` would make an authority of a Windows share's server, which SQLite refuses."""
+    text = path.as_posix()
+    return "file://" + quote(os.fsencode(text if text.startswith("/") else f"/{text}"), safe="/:")
+
+
+def open_sqlite(path: Path, options: str, timeout: float = STEP_SECONDS) -> sqlite3.Connection:
+    if sqlite3.sqlite_version_info < LEAST_SQLITE:
+        raise RollbookError(
+            f"rollbook needs SQLite {'.'.join(map(str, LEAST_SQLITE))} or newer, and this Python "
+            f"has {sqlite3.sqlite_version}. Use a Python that brings its own, as conda's does."
+        )
+    uri = f"{sqlite_uri(path.resolve())}?{options}"
+    connection = sqlite3.connect(
         uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False
     )
-
-
-def _open_reader(path: Path) -> sqlite3.Connection:
-    log = log_size(path)
-    if is_writable(path) and not log:
-        options = "mode=rw"  # a read-only connection would leave its -wal and -shm files behind
-    elif log is None:
-        options = "immutable=1"
-    else:
-        options = "mode=ro"  # never folds someone else's log into the file
-    connection = open_sqlite(path, options, timeout=30)
-    connection.execute("PRAGMA query_only = ON")
     connection.execute("PRAGMA trusted_schema = OFF")
     return connection
 
 
-def _open_writer(path: Path) -> sqlite3.Connection:
+def open_writer(path: Path) -> sqlite3.Connection:
     connection = open_sqlite(path, "mode=rwc")
     try:
-        if patiently(connection, "PRAGMA journal_mode").fetchone()[0] != "wal":
-            patiently(connection, "PRAGMA page_size = 16384")
-            patiently(connection, "PRAGMA auto_vacuum = INCREMENTAL")
-            patiently(connection, "PRAGMA journal_mode = WAL")
-        for setting in (
-            "synchronous = NORMAL",
-            "foreign_keys = ON",
-            "trusted_schema = OFF",
-            "secure_delete = OFF",
-            f"journal_size_limit = {WAL_LIMIT}",
-        ):
-            patiently(connection, f"PRAGMA {setting}")
+        if not path.stat().st_size:  # on any other file, this would be a commit of its own
+            patiently(path, connection.execute, "PRAGMA page_size = 16384")
+            patiently(path, connection.execute, "PRAGMA auto_vacuum = INCREMENTAL")
+        for setting in _WRITER_SETTINGS:
+            patiently(path, connection.execute, f"PRAGMA {setting}")
     except BaseException:
         connection.close()
         raise
     return connection
 
 
-def patiently(
-    connection: sqlite3.Connection, statement: str, *, script: bool = False
-) -> sqlite3.Cursor:
-    """Wait out other writers. As a script, a statement is stepped to its end."""
-    deadline = time.monotonic() + BUSY_SECONDS
-    while True:
+def open_reader(path: Path, timeout: float = STEP_SECONDS) -> sqlite3.Connection:
+    """It changes nothing, but undoes a commit that a kill cut short. Any SQLite file will do."""
+    log = side_file(path, "-wal")
+    if not needs_no_locks(path):
+        # Only the second never folds a leftover WAL into the file. Only the first tidies up.
+        mode = "ro" if _size(log) else "rw"
+        connection = open_sqlite(path, f"mode={mode}", timeout)
+    elif log.exists():
+        connection = open_sqlite(path, f"mode=ro&vfs={'win32' if os.name == 'nt' else 'unix'}-none")
+        connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the WAL's index in memory
+    else:
+        connection = open_sqlite(path, "immutable=1")
+    return connection
+
+
+def needs_no_locks(path: Path) -> bool:
+    """Whether it is a WAL file, as format 0001 is, whose side files we may not create.
+
+    SQLite can read that only without locks, so the reader must check that it did not change.
+    """
+    if is_writable(path) or side_file(path, "-journal").exists():
+        return False
+    if side_file(path, "-wal").exists():
+        return not (side_file(path, "-shm").exists() or os.access(path.resolve().parent, os.W_OK))
+    with contextlib.closing(open_sqlite(path, "mode=ro&nolock=1")) as probe:
         try:
-            return (connection.executescript if script else connection.execute)(statement)
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(random.SystemRandom().uniform(0.001, 0.02))
+            probe.execute("PRAGMA schema_version")
+        except sqlite3.DatabaseError as error:
+            return error.sqlite_errorcode == sqlite3.SQLITE_CANTOPEN  # a WAL needs locks
+    return False
 
 
-def connect(path: Path, *, write: bool) -> Engine:
-    opener = _open_writer if write else _open_reader
-    return create_engine(
-        "sqlite://", creator=lambda: opener(path), poolclass=QueuePool, max_overflow=-1
-    )
+def _size(file: Path) -> int:
+    try:
+        return file.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def for_sqlalchemy(opened: sqlite3.Connection) -> Connection:
+    """Closing the result closes both."""
+    token = _OPENED.set(opened)
+    try:
+        return _ENGINE.connect()
+    finally:
+        _OPENED.reset(token)
 
 
 def driver(connection: Connection) -> sqlite3.Connection:
     return connection.connection.driver_connection  # type: ignore[return-value]
-
-
-@contextlib.contextmanager
-def transaction(engine: Engine, path: Path, *, write: bool) -> Iterator[Connection]:
-    """A writer takes the lock first: a read that turns into a write would fail under contention."""
-    with explained(path), engine.begin() as connection:
-        patiently(driver(connection), "BEGIN IMMEDIATE" if write else "BEGIN")
-        yield connection
-
-
-@contextlib.contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Turn SQLite's errors into ours."""
-    try:
-        yield
-    except (DBAPIError, sqlite3.Error) as error:
-        cause = getattr(error, "orig", error)
-        raise _explain(path, cause, getattr(cause, "sqlite_errorcode", 0) & 0xFF) from error
-    except UnicodeDecodeError as error:  # SQLite quoted a damaged schema in its message
-        raise _explain(path, error, sqlite3.SQLITE_CORRUPT) from error
-
-
-def _explain(path: Path, cause: BaseException, code: int) -> RollbookError:
-    if code == sqlite3.SQLITE_NOTADB:
-        return InputError(f"{path} is not a rollbook database: it is not SQLite. Check --db.")
-    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
-        what = "is full" if code == sqlite3.SQLITE_FULL else "is full or failing"
-        return RollbookError(
-            f"the disk that holds {path} {what} ({cause}). What was committed is intact. "
-            "Make room, then try again."
-        )
-    if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM):
-        return InputError(f"cannot use {path}: {cause}. Check its folder and permissions.")
-    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
-        return RollbookError(f"another program keeps {path} locked. Close it, then try again.")
-    return DamageError(f"{path} is damaged or cut short ({cause}). Restore it from a backup.")

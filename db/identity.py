@@ -4,23 +4,22 @@ import contextlib
 import sqlite3
 from pathlib import Path
 
-from rollbook.db.connections import connect, driver, open_sqlite, side_file, transaction
+from rollbook.db.connections import open_sqlite, side_file
+from rollbook.db.models import Base
 from rollbook.errors import DamageError, InputError, brief
 
 APPLICATION_ID = int.from_bytes(b"RLBK", "big")
 MIGRATIONS = Path(__file__).with_name("migrations")
+# Oldest first. Read from file names, since importing Alembic would slow every command.
+REVISIONS = sorted(file.name[:4] for file in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+HEAD = REVISIONS[-1]
 
 
-def known_revisions() -> list[str]:
-    """Oldest first. Read from file names, since importing Alembic would slow every command."""
-    return sorted(file.name[:4] for file in (MIGRATIONS / "versions").glob("[0-9]*.py"))
-
-
-def stored_revision(path: Path) -> str | None:
-    """None when there is no database yet. A stranger's or a newer program's file is refused."""
+def is_present(path: Path) -> bool:
+    """Refuses what SQLite itself should not be given."""
     try:
         if not path.exists():
-            return None
+            return False
         if not path.is_file():
             raise InputError(f"{path} is not a file. Give --db a name such as rollbook.sqlite.")
     except OSError as error:
@@ -28,18 +27,13 @@ def stored_revision(path: Path) -> str | None:
     if path.stat().st_size == 1:  # SQLite would take this for an empty database
         raise InputError(f"{path} is not a rollbook database: it is not SQLite. Check --db.")
     if side_file(path, "-journal").exists():
-        # Look before SQLite rolls back what may be another program's transaction.
+        # Look at its header before SQLite rolls back what may be another program's transaction.
         with (
             contextlib.suppress(sqlite3.Error),
             contextlib.closing(open_sqlite(path, "immutable=1")) as peek,
         ):
             _is_ours(peek, path)
-    engine = connect(path, write=False)
-    try:
-        with transaction(engine, path, write=False) as connection:
-            return revision_in(driver(connection), path)
-    finally:
-        engine.dispose()
+    return True
 
 
 def _is_ours(connection: sqlite3.Connection, path: Path) -> bool:
@@ -55,10 +49,11 @@ def _is_ours(connection: sqlite3.Connection, path: Path) -> bool:
 
 
 def revision_in(connection: sqlite3.Connection, path: Path) -> str | None:
+    """None when there is no database yet. A stranger's or a newer program's file is refused."""
     if not _is_ours(connection, path):
         return None
     # A view in a table's place, or a trigger, would run SQL that came with the file.
-    tables = "'alembic_version', 'runs', 'launches', 'cells', 'chunks', 'tallies', 'counts'"
+    tables = ", ".join(f"'{name}'" for name in ("alembic_version", *Base.metadata.tables))
     planted = connection.execute(
         f"SELECT name FROM sqlite_master WHERE lower(name) IN ({tables}) AND type = 'view' "
         f"OR lower(tbl_name) IN ({tables}) AND type = 'trigger'"
@@ -70,9 +65,9 @@ def revision_in(connection: sqlite3.Connection, path: Path) -> str | None:
     row = connection.execute("SELECT version_num FROM alembic_version").fetchone()
     if row is None:
         raise DamageError(f"{path} has lost its format number. Restore it from a backup.")
-    if row[0] not in known_revisions():
+    if row[0] not in REVISIONS:
         raise InputError(
             f"{path} was written by a newer rollbook (format {brief(row[0])}; this one knows up to "
-            f"{known_revisions()[-1]!r}). Upgrade rollbook to open it."
+            f"{HEAD!r}). Upgrade rollbook to open it."
         )
     return str(row[0])

@@ -1,4 +1,7 @@
-"""The schema. Only a migration may create or change it; a test holds the two equal."""
+"""The schema. Only a migration may create or change it; a test holds the two equal.
+
+An older file is read in place, so a new format may only add tables and columns that can be NULL.
+"""
 
 from typing import Any
 
@@ -43,6 +46,16 @@ class Run(Base):
     settings: Mapped[str]
     failure: Mapped[str | None]
     created_at: Mapped[str]
+    note: Mapped[str | None]
+    rate: Mapped[float | None]  # rounds a second, in its last launch
+
+
+class RunTag(Base):
+    __tablename__ = "run_tags"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    run_id: Mapped[int] = mapped_column(ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True)
+    tag: Mapped[str] = mapped_column(primary_key=True)
 
 
 class Launch(Base):
@@ -73,6 +86,7 @@ class Cell(Base):
     key: Mapped[str]  # 32 hex digits
     target: Mapped[int]  # how many rounds it holds when complete
     share: Mapped[str | None]  # JSON ranges, when those are not rounds 0 to target - 1
+    size: Mapped[int | None]  # bytes in its blobs
 
 
 class Chunk(Base):
@@ -86,6 +100,17 @@ class Chunk(Base):
     stop: Mapped[int]
     checksum: Mapped[int]
     data: Mapped[bytes]  # last, so that the other columns are read without it
+
+
+class ChunkDigest(Base):
+    """Stands for the rounds of a chunk whose `data` is empty."""
+
+    __tablename__ = "chunk_digests"
+
+    chunk_id: Mapped[int] = mapped_column(
+        ForeignKey("chunks.id", ondelete="CASCADE"), primary_key=True
+    )
+    digest: Mapped[bytes]
 
 
 class Tally(Base):
@@ -111,6 +136,7 @@ class Tally(Base):
     maximum_round: Mapped[int | None]
     counted: Mapped[bool]
     checksum: Mapped[int]  # covers its counts, and how many rounds the cell had
+    extra: Mapped[str | None]  # JSON: joint counts, batch sums or a curve
 
 
 class Count(Base):
@@ -125,3 +151,13 @@ class Count(Base):
     column_name: Mapped[str] = mapped_column(primary_key=True)
     value: Mapped[Any] = mapped_column(AnyValue, primary_key=True)
     count: Mapped[int]
+
+
+class Bookkeeping(Base):
+    """One row, about the file itself."""
+
+    __tablename__ = "bookkeeping"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    home: Mapped[bytes]  # the path that it was last written through
+    last_chunk_id: Mapped[int]

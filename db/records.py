@@ -1,20 +1,28 @@
 """What the store hands out: frozen descriptions of runs, cells, launches and chunks."""
 
 import datetime
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import TYPE_CHECKING, Any
 
-from rollbook.errors import RollbookError
-from rollbook.limits import MAX_SHARDS
+from rollbook.errors import InputError, RollbookError, brief
+from rollbook.limits import MAX_NAME, MAX_SHARDS
 from rollbook.rounds.columns import Column, Params
-from rollbook.rounds.tally import Pairs, Tallies, tally_rounds
-from rollbook.rounds.values import Rounds
 from rollbook.streams.keys import cell_key
 
 
 class RoundsNotKept(RollbookError):
     """A chunk has its range and digest, and no rounds: they must be played again."""
+
+
+class RunChanged(RollbookError):
+    """Another process took away what was being read. The file is sound."""
+
+
+def check_run_name(name: str) -> None:
+    if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME:
+        raise InputError(f"a run's name is 1 to {MAX_NAME} characters, which {brief(name)} is not.")
+    if any(letter == "\0" or "\ud800" <= letter <= "\udfff" for letter in name):
+        raise InputError(f"the name {brief(name)} is not valid text. Pick another.")
 
 
 def now() -> str:
@@ -115,24 +123,15 @@ class ChunkRef:
         return range(self.start, self.stop)
 
 
-@dataclass(frozen=True)
-class PackedChunk:
-    """Ready to commit."""
+class _FormerPackedChunk:  # TRANSITION
+    @staticmethod
+    def of(rounds: Any, cell_id: int, key: int, columns: Any, pairs: Any = ()) -> Any:
+        from rollbook.db import packing
 
-    cell_id: int
-    start: int
-    stop: int
-    data: bytes
-    checksum: int
-    tallies: Tallies
+        return packing.PackedChunk.of(rounds, cell_id, key, columns, Settings(covariances=pairs))
 
-    @classmethod
-    def of(
-        cls, rounds: Rounds, cell_id: int, key: int, columns: Sequence[Column], pairs: Pairs = ()
-    ) -> Self:
-        from rollbook.db import codec
 
-        data = codec.encode(rounds, columns)
-        checksum = codec.checksum(data, key, rounds.start, rounds.stop)
-        tallies = tally_rounds(rounds, columns, pairs)
-        return cls(cell_id, rounds.start, rounds.stop, data, checksum, tallies)
+if TYPE_CHECKING:
+    PackedChunk = Any
+else:
+    PackedChunk = _FormerPackedChunk

@@ -1,36 +1,27 @@
 """An open rollbook file: the one way to its runs, their rounds and their locks."""
 
 import contextlib
-import math
-import sqlite3
-import tempfile
+import os
+import time
+from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
-from sqlalchemy import Connection
-
-from rollbook.db import chunk_store, identity
+from rollbook.db import hard_links, identity, locks
 from rollbook.db.backup import write_backup
-from rollbook.db.chunk_store import ChunkWriter
-from rollbook.db.connections import (
-    WAL_LIMIT,
-    connect,
-    default_path,
-    driver,
-    explained,
-    is_writable,
-    log_size,
-    patiently,
-    side_file,
-    transaction,
-)
-from rollbook.db.locks import RunLock, held_runs, is_held, try_lock
-from rollbook.db.records import CellRecord, ChunkRef, RunRecord
-from rollbook.db.run_store import check_run_name, status_of
-from rollbook.db.transactions import Reader, Writer
+from rollbook.db.chunk_writer import ChunkWriter
+from rollbook.db.connections import default_path, is_writable, side_file
+from rollbook.db.listing import status_of
+from rollbook.db.packing import tally_for
+from rollbook.db.reader import Reader
+from rollbook.db.records import CellRecord, ChunkRef, RunRecord, check_run_name
+from rollbook.db.stored_chunk import StoredChunk
+from rollbook.db.transactions import Transactions
+from rollbook.db.upgrading import upgrade
+from rollbook.db.writer import Writer
 from rollbook.errors import InputError, RollbookError
-from rollbook.rounds.tally import Tallies
+from rollbook.rounds.tally import Tallies, add_tallies
 from rollbook.rounds.values import Rounds
 
 __all__ = [
@@ -38,11 +29,15 @@ __all__ = [
     "NoDatabase",
     "Reader",
     "Store",
+    "StoredChunk",
     "Writer",
     "check_run_name",
     "default_path",
     "status_of",
 ]
+
+_PAGES_AT_ONCE = 1024
+_BYTES_AT_ONCE = 1 << 20
 
 
 class NoDatabase(InputError):
@@ -51,134 +46,152 @@ class NoDatabase(InputError):
 
 
 class Store:
-    """Only `create=True` makes a file, and only a writer upgrades one."""
+    """Only `create=True` makes a file, and only a writer upgrades one. Threads may share it."""
 
     def __init__(self, path: Path, *, write: bool = False, create: bool = False) -> None:
-        self.path = path
-        self._write = write or create
-        self._locks = contextlib.ExitStack()
-        self._scratch: tempfile.TemporaryDirectory[str] | None = None
-        revision = identity.stored_revision(path)
+        self.path = self._home = path
+        self._locks: dict[int, locks.RunLock] = {}
+        self._file = Transactions(path, write=False)
+        try:
+            self._open(write=write or create, create=create)
+        except BaseException:
+            self._file.close()
+            raise
+
+    def _open(self, *, write: bool, create: bool) -> None:
+        path, revision = self.path, None
+        if identity.is_present(path):
+            with self._file.reading() as connection:
+                revision = self._file.revision
+                self._home = hard_links.home_of(connection, path) if revision else path
         if revision is None and not create:
             raise NoDatabase(path)
-        if self._write and not path.resolve().parent.is_dir():
-            raise InputError(f"the folder {path.parent} does not exist. Create it, or change --db.")
-        if self._write and not is_writable(path):
-            raise InputError(f"{path} or its folder is read-only. Change --db or its permissions.")
-        outdated = revision != identity.known_revisions()[-1]
-        self._engine = connect(
-            self._upgraded_copy() if outdated and not self._write else path, write=self._write
-        )
-        if outdated and self._write:
-            try:
-                self._upgrade()
-            except BaseException:
-                self._engine.dispose()
-                raise
+        if write:
+            self._file.close()
+            if not path.resolve().parent.is_dir():
+                raise InputError(
+                    f"the folder {path.parent} does not exist. Create it, or change --db."
+                )
+            if not is_writable(path):
+                raise InputError(
+                    f"{path} or its folder is read-only. Change --db or its permissions."
+                )
+            hard_links.check_is_home(path, self._home)
+            if revision != identity.HEAD:
+                upgrade(path, revision)
+        if write or self._home != path:
+            self._file.close()
+            self._file = Transactions(self._home, write=write)
+
+    @classmethod
+    @contextlib.contextmanager
+    def kept_if_all_goes_well(cls, path: Path) -> Iterator[Self]:
+        """For writing. If there is no file yet, it appears only when the block has ended well."""
+        if not identity.is_present(path) and is_writable(path):
+            with locks.wait_to_create(path):
+                if not path.exists():
+                    with _made_aside(path) as scratch, cls(scratch, create=True) as store:
+                        store._home = path
+                        yield store
+                    return
+        with cls(path, create=True) as store:
+            yield store
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._write:
-            with contextlib.suppress(RollbookError):  # a full disk: the log keeps everything
-                self._checkpoint()
-        self._engine.dispose()
-        self._locks.close()
-        if self._scratch:
-            self._scratch.cleanup()
+        self._file.close()
+        while self._locks:
+            self._locks.popitem()[1].release()
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[Reader]:
-        """Keep it short, and start no other within it: writers may have to wait for it."""
-        with transaction(self._engine, self.path, write=False) as connection:
-            connection.__class__ = Reader
-            assert isinstance(connection, Reader)
-            yield connection
+        """Keep it short: writers wait for it."""
+        with self._file.reading() as connection:
+            yield Reader(connection)
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Writer]:
-        with transaction(self._engine, self.path, write=True) as connection:
-            connection.__class__ = Writer
-            assert isinstance(connection, Writer)
-            connection._lock = self._lock
-            yield connection
-        # Overlapping readers can starve SQLite's own checkpoints, which never wait.
-        if (log_size(self.path) or 0) > WAL_LIMIT:
-            self._checkpoint()
+        """Keep it short: everyone else waits for it."""
+        with self._file.writing() as connection:
+            hard_links.settle_home(connection, self._home)
+            yield Writer(connection, self._lock)
+
+    def chunks(
+        self, run: RunRecord, wanted: Iterable[tuple[CellRecord, ChunkRef]]
+    ) -> Iterator[StoredChunk]:
+        """Not yet checked. They are read a few at a time, so a slow reader holds nobody up."""
+        left = deque(wanted)
+        while left:
+            read, size = [], 0
+            with self.reading() as db:
+                while left and size < _BYTES_AT_ONCE:
+                    read.append(db.chunk(run, *left.popleft()))
+                    size += len(read[-1].data) + 4096
+            yield from read
 
     def rounds(self, run: RunRecord, cell: CellRecord, chunk: ChunkRef) -> Rounds:
-        return chunk_store.read_rounds(self, run, cell, chunk)
+        """Raises RoundsNotKept for a chunk that is only a summary."""
+        return next(self.chunks(run, [(cell, chunk)])).checked().rounds()
 
     def tally(self, run: RunRecord, cell: CellRecord, chunks: Iterable[ChunkRef]) -> Tallies:
-        return chunk_store.tally_chunks(self, run, cell, chunks)
+        tallies: Tallies = {}
+        for chunk in chunks:
+            rounds = self.rounds(run, cell, chunk)
+            tallies = add_tallies(tallies, tally_for(rounds, run.columns, run.settings))
+        return tallies
 
     def chunk_writer(self, run: RunRecord) -> ChunkWriter:
+        """Call it outside a transaction, with the run held."""
         return ChunkWriter.continuing(self, run)
 
     def is_held(self, run_id: int) -> bool:
-        return is_held(self.path, run_id)
+        return locks.is_held(self._home, run_id)
 
     def held_runs(self) -> set[int]:
-        return held_runs(self.path)
+        return locks.held_runs(self._home)
+
+    def stop(self, run: RunRecord) -> None:
+        """Ask whoever holds the run to stop, and wait until it has."""
+        if self._file.revision != identity.HEAD:
+            raise RollbookError(
+                f"{run.name!r} is played by an older rollbook, which cannot be asked to stop. "
+                "Press Ctrl-C where it runs."
+            )
+        locks.ask_to_stop(self._home, run.id)
 
     def backup(self, out: Path, *, force: bool = False) -> None:
-        write_backup(self.path, out, force=force)
-
-    def _lock(self, run_id: int) -> RunLock | None:
-        lock = try_lock(self.path, run_id)
-        return lock and self._locks.enter_context(lock)
+        write_backup(self._file, self.path, out, force=force)
 
     def shrink(self) -> None:
-        """Give free pages back to the disk, in steps between which other runs can commit."""
-        with explained(self.path), self._engine.connect() as connection:
-            before = math.inf
-            while (
-                0
-                < (free := driver(connection).execute("PRAGMA freelist_count").fetchone()[0])
-                < before
-            ):
-                patiently(driver(connection), "PRAGMA incremental_vacuum(1024)", script=True)
-                before = free
+        """Give free pages back to the disk, in steps between which others get their turn."""
+        while self._file.shrink(_PAGES_AT_ONCE):
+            time.sleep(0.005)
 
-    def _checkpoint(self) -> None:
-        with (
-            explained(self.path),
-            self._engine.connect() as connection,
-            contextlib.suppress(sqlite3.OperationalError),
-        ):
-            driver(connection).execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
-    def _upgraded_copy(self) -> Path:
-        """So that reading an older file needs no write access."""
-        self._scratch = tempfile.TemporaryDirectory(prefix="rollbook-")
-        copy = Path(self._scratch.name, "upgraded.sqlite")
-        write_backup(self.path, copy)
-        engine = connect(copy, write=True)
-        with transaction(engine, copy, write=True) as connection:
-            _migrate(connection)
-        engine.dispose()
-        return copy
-
-    def _upgrade(self) -> None:
-        with transaction(self._engine, self.path, write=True) as connection:
-            revision = identity.revision_in(driver(connection), self.path)
-            if revision == identity.known_revisions()[-1]:
-                return  # another process got here first
-            if revision is not None:
-                if held_runs(self.path):
-                    raise RollbookError(
-                        f"{self.path} is in an older format, and a run in it is live. "
-                        "Let that finish or stop it, then try again."
-                    )
-                write_backup(self.path, side_file(self.path, f".format-{revision}"), force=True)
-            _migrate(connection)
+    def _lock(self, run_id: int) -> locks.RunLock | None:
+        if run_id not in self._locks and (lock := locks.try_lock(self.path, run_id)):
+            self._locks[run_id] = lock
+        return self._locks.get(run_id)
 
 
-def _migrate(connection: Connection) -> None:
-    from alembic import command
-    from alembic.config import Config
+@contextlib.contextmanager
+def _made_aside(path: Path) -> Iterator[Path]:
+    scratch = side_file(path, "-unfinished")  # a fixed name, so that the next try clears it away
 
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(identity.MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    def remove() -> None:
+        for left in scratch.parent.iterdir():
+            if left.name.startswith(scratch.name):
+                left.unlink(missing_ok=True)
+
+    remove()
+    try:
+        yield scratch
+        try:
+            os.link(scratch, path.resolve())  # unlike renaming, this never replaces a file
+        except OSError:
+            if path.exists():
+                raise RollbookError(f"another process has just made {path}. Try again.") from None
+            scratch.rename(path.resolve())  # the file system has no hard links
+    finally:
+        remove()

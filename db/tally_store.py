@@ -55,6 +55,8 @@ def save_tallies(
     tally_rows, count_rows, dropped = [], [], []
     for cell_id, rounds, tallies in cells:
         for name, tally in tallies.items():
+            if name == "\t":
+                continue
             place = {"cell_id": cell_id, "column_name": name}
             tally_rows.append(place | _row(tally) | {"checksum": _checksum(tally, name, rounds)})
             old = before.get(cell_id, {}).get(name, Tally()).counts or {}

@@ -1,93 +1,143 @@
-"""What can be asked and changed within one transaction."""
+"""One connection to a rollbook file, and its transactions.
 
-from collections.abc import Callable, Iterable, Sequence
+A writer has the file to itself, and a reader keeps writers waiting, so both must be brief.
+"""
 
-from sqlalchemy import Connection, delete, func, select
+import contextlib
+import sqlite3
+import threading
+from collections.abc import Iterator
+from pathlib import Path
 
-from rollbook.db import chunk_store, run_store, tally_store
-from rollbook.db.locks import RunLock
-from rollbook.db.models import Cell, Chunk
-from rollbook.db.records import CellRecord, ChunkRef, LaunchRecord, RunRecord
-from rollbook.db.run_store import RunProgress
-from rollbook.errors import RollbookError
-from rollbook.rounds.tally import Tallies
+from sqlalchemy import Connection
 
+from rollbook.db import identity
+from rollbook.db.connections import (
+    driver,
+    for_sqlalchemy,
+    needs_no_locks,
+    open_reader,
+    open_writer,
+)
+from rollbook.db.faults import explained
+from rollbook.db.models import Base
+from rollbook.db.records import RunChanged
+from rollbook.db.waiting import patiently
 
-class Reader(Connection):
-    """The file at one moment."""
-
-    def runs(self) -> list[RunProgress]:
-        return run_store.list_runs(self)
-
-    def run(self, run: str | int | None) -> RunRecord:
-        return run_store.find_run(self, run)
-
-    def run_named(self, name: str) -> RunRecord | None:
-        return run_store.run_named(self, name)
-
-    def cells(self, run: RunRecord) -> list[CellRecord]:
-        return run_store.read_cells(self, run)
-
-    def launches(self, run: RunRecord) -> list[LaunchRecord]:
-        return run_store.read_launches(self, run)
-
-    def last_launch(self, run: RunRecord) -> LaunchRecord:
-        return run_store.last_launch(self, run)
-
-    def count_fingerprints(self, run: RunRecord) -> int:
-        return run_store.count_fingerprints(self, run)
-
-    def chunks(self, run: RunRecord) -> dict[int, list[ChunkRef]]:
-        return chunk_store.list_chunks(self, run)
-
-    def last_chunk_id(self) -> int:
-        return self.scalar(select(func.max(Chunk.id))) or 0
-
-    def stored_bytes(self, run: RunRecord) -> int:
-        return chunk_store.stored_bytes(self, run)
-
-    def tallies(self, run: RunRecord, cells: Sequence[CellRecord]) -> dict[int, Tallies]:
-        return tally_store.read_tallies(self, run, cells)
+# A process has one read lock for all its threads. If their reading overlapped, they could keep a
+# writer out for ever, so they take turns.
+_ONE_READER = threading.RLock()
 
 
-class Writer(Reader):
-    """Changes that are committed together or not at all."""
+class Transactions:
+    """Threads may share it. It connects when it is first used."""
 
-    _lock: Callable[[int], RunLock | None]
+    def __init__(self, path: Path, *, write: bool) -> None:
+        self._path, self._write = path, write
+        self._connection: Connection | None = None
+        self._turn = threading.RLock()
+        self._stays_open = True
+        self._unlocked_since: tuple[int, int] | None = None
+        self._is_open = False
+        self.revision: str | None = identity.HEAD  # a reader finds out as it connects
 
-    def hold(self, run: RunRecord) -> RunLock:
-        if lock := self._lock(run.id):
-            return lock
-        holder = "another process"
-        for launch in self.launches(run)[-1:]:
-            holder = f"process {launch.pid} on {launch.host}, since {launch.started_at}"
-        raise RollbookError(
-            f"{run.name!r} is running: it is held by {holder}. Wait for it to finish, or stop it."
-        )
+    def close(self) -> None:
+        with self._turn:
+            if self._connection is not None:
+                self._connection.close()
+            self._connection = None
 
-    def add_run(self, run: RunRecord) -> RunRecord:
-        return run_store.add_run(self, run)
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Connection]:
+        with self._turn, explained(self._path):
+            if self._is_open:  # within this thread's own transaction
+                assert self._connection
+                yield self._connection
+                return
+            with patiently(self._path, self._begin_reading), self._ending() as connection:
+                try:
+                    yield connection
+                finally:
+                    if self._unlocked_since and self._unlocked_since != self._stamp():
+                        raise RunChanged(f"{self._path} changed while it was read. Try again.")
 
-    def update_run(self, run: RunRecord) -> None:
-        run_store.update_run(self, run)
+    @contextlib.contextmanager
+    def writing(self) -> Iterator[Connection]:
+        """It takes the whole lock at once, so that it never has to wait half-way."""
+        with self._turn, explained(self._path):
+            assert self._write and not self._is_open
+            patiently(self._path, driver(self._connected()).execute, "BEGIN EXCLUSIVE")
+            with self._ending() as connection:
+                yield connection
 
-    def delete_run(self, run: RunRecord) -> None:
-        run_store.delete_run(self, run)
+    def shrink(self, pages: int) -> bool:
+        """Give up to this many free pages back to the disk. False when there were none."""
+        with self._turn, explained(self._path):
+            script, size = driver(self._connected()).executescript, self._path.stat().st_size
+            # Only as a script is this pragma stepped to its end.
+            steps = f"BEGIN EXCLUSIVE; PRAGMA incremental_vacuum({pages}); COMMIT"
+            patiently(self._path, script, steps)
+            return self._path.stat().st_size < size
 
-    def save_cells(self, run: RunRecord, cells: Iterable[CellRecord]) -> None:
-        run_store.save_cells(self, run, cells)
+    def _begin_reading(self) -> contextlib.ExitStack:
+        with contextlib.ExitStack() as held:
+            held.enter_context(_ONE_READER)
+            is_new = self._connection is None
+            opened = driver(self._connected())
+            try:
+                opened.execute("BEGIN")
+                opened.execute("PRAGMA schema_version")  # takes the lock
+                if is_new and not self._write:
+                    self._meet(opened)
+            except BaseException:
+                opened.rollback()
+                if is_new:
+                    self.close()
+                raise
+            return held.pop_all()
 
-    def add_launch(self, run: RunRecord, launch: LaunchRecord) -> None:
-        run_store.add_launch(self, run, launch)
+    def _connected(self) -> Connection:
+        if self._connection is None and self._write:
+            self._connection = for_sqlalchemy(open_writer(self._path))
+        elif self._connection is None:
+            stamp = self._stamp()
+            self._unlocked_since = stamp if needs_no_locks(self._path) else None
+            self._connection = for_sqlalchemy(open_reader(self._path, timeout=0))
+        driver(self._connection).rollback()  # in case Ctrl-C came just as the last one began
+        return self._connection
 
-    def forget_launches(self, run: RunRecord) -> None:
-        run_store.forget_launches(self, run)
+    def _meet(self, opened: sqlite3.Connection) -> None:
+        self.revision = identity.revision_in(opened, self._path)
+        # An open connection would stand in the way of the upgrade, and would not notice it.
+        self._stays_open = self.revision == identity.HEAD and self._unlocked_since is None
+        if self.revision not in (None, identity.HEAD):
+            _supply_what_it_lacks(opened)
 
-    def delete_cells(self, cells: Iterable[CellRecord]) -> None:
-        for cell in cells:
-            self.execute(delete(Cell).where(Cell.id == cell.id))
+    @contextlib.contextmanager
+    def _ending(self) -> Iterator[Connection]:
+        assert self._connection
+        connection, opened = self._connection, driver(self._connection)
+        try:
+            self._is_open = True
+            with connection.begin():
+                yield connection
+        finally:
+            self._is_open = False
+            if connection.invalidated or not self._stays_open:  # Ctrl-C invalidates it
+                self.close()
+            else:
+                opened.rollback()
 
-    def empty_cells(self, cells: Iterable[CellRecord]) -> None:
-        for cell in cells:
-            self.execute(delete(Chunk).where(Chunk.cell_id == cell.id))
-            tally_store.replace_tallies(self, cell.id, 0, {})
+    def _stamp(self) -> tuple[int, int]:
+        found = self._path.stat()
+        return found.st_mtime_ns, found.st_size
+
+
+def _supply_what_it_lacks(opened: sqlite3.Connection) -> None:
+    """Formats only ever add tables and optional columns. In an older file, those read as empty."""
+    opened.execute("PRAGMA temp_store = MEMORY")
+    for name, table in Base.metadata.tables.items():
+        stored = {row[1] for row in opened.execute(f"PRAGMA main.table_info({name})")}
+        if lacking := [f'NULL AS "{c.name}"' for c in table.columns if c.name not in stored]:
+            rest = f", * FROM main.{name}" if stored else " WHERE 0"
+            opened.execute(f"CREATE TEMP VIEW {name} AS SELECT {', '.join(lacking)}{rest}")

@@ -1,13 +1,15 @@
 """Alembic's entry: rollbook hands in its open transaction, and the `alembic` command gets one."""
 
+import contextlib
 from typing import Any
 
 from alembic import context
 from sqlalchemy import Connection
 
-from rollbook.db.connections import connect, default_path, transaction
-from rollbook.db.identity import stored_revision
+from rollbook.db.connections import default_path
 from rollbook.db.models import AnyValue, Base
+from rollbook.db.store import NoDatabase, Store
+from rollbook.db.transactions import Transactions
 
 
 def _types_differ(_: Any, __: Any, ___: Any, stored: Any, model: Any) -> bool | None:
@@ -27,8 +29,8 @@ def _migrate(connection: Connection) -> None:
 if given := context.config.attributes.get("connection"):
     _migrate(given)
 else:
-    stored_revision(default_path())  # refuses another program's file
-    engine = connect(default_path(), write=True)
-    with transaction(engine, default_path(), write=True) as opened:
+    with contextlib.suppress(NoDatabase), Store(default_path()):
+        pass  # refuses another program's file
+    file = Transactions(default_path(), write=True)
+    with contextlib.closing(file), file.writing() as opened:
         _migrate(opened)
-    engine.dispose()

@@ -183,7 +183,7 @@ class Lab:
 
     def delete(self, run: str | int) -> None:
         """Remove a run that is not live, and give its space back."""
-        from rollbook.upkeep.verify import delete
+        from rollbook.upkeep.deleting import delete
 
         delete(self.path, self.open(run).id)
 

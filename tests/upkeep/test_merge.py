@@ -95,7 +95,7 @@ def test_shards_join_in_any_order_with_their_chunks_and_history_as_they_were(
     history = "SELECT started_at, host, pid, command, fingerprint, versions, sources FROM launches"
     launches = {row for part in parts for row in execute_sql(part, history)}
     assert sorted(execute_sql(lab.path, history)) == sorted(launches)
-    assert execute_sql(lab.path, "PRAGMA journal_mode") == [("wal",)]
+    assert execute_sql(lab.path, "PRAGMA journal_mode") == [("delete",)]
 
 
 def test_merging_twice_changes_not_a_byte(lab, parts):
@@ -281,7 +281,8 @@ def test_a_kill_in_mid_merge_loses_nothing(lab, shell, parts, whole, is_new):
         import rollbook
 
         def stall(frame, event, _):  # once the second file's chunks are being written
-            if frame.f_code.co_name == "insert_chunk" and frame.f_locals["span"].start >= 2000:
+            is_insert = frame.f_code.co_name == "insert_chunks"
+            if is_insert and frame.f_locals["chunks"][0][1].start >= 2000:
                 pathlib.Path("stalled").touch()
                 time.sleep(600)
 

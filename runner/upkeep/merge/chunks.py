@@ -1,24 +1,21 @@
 """Copying one run's chunks from other files, as they are, and adding up their tallies."""
 
 import bisect
-import contextlib
-from collections import deque
-from collections.abc import Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from sqlalchemy import Connection
-
-from rollbook.db import chunk_store, run_store, tally_store
-from rollbook.db.bulk import pass_pages_through
-from rollbook.db.database import Database
-from rollbook.db.records import CellRecord, ChunkRef, PackedChunk, RunRecord
-from rollbook.errors import DamageError, RollbookError
+from rollbook.db.packing import PackedChunk, tally_for
+from rollbook.db.records import CellRecord, ChunkRef, RunChanged, RunRecord
+from rollbook.db.store import Store, StoredChunk, Writer
+from rollbook.errors import DamageError, InputError, RollbookError
 from rollbook.launch.advice import round_name
+from rollbook.query.snapshot import in_threads
 from rollbook.rounds import ranges
-from rollbook.rounds.tally import Tallies, add_tallies, tally_rounds
-from rollbook.rounds.values import Rounds, first_difference
+from rollbook.rounds.digest import chunk_digest
+from rollbook.rounds.tally import Tallies, add_tallies
+from rollbook.rounds.values import first_difference
+from rollbook.rounds.widening import join_columns, widen_tallies
 from rollbook.streams.keys import identity
+from rollbook.upkeep.merge.tallies import PartialTallies
 
 
 class TargetDamaged(DamageError):
@@ -29,7 +26,7 @@ class TargetDamaged(DamageError):
 class _Cell:
     record: CellRecord
     chunks: list[ChunkRef]  # in round order
-    tallies: Tallies | None  # None until a lost cache is rebuilt
+    sums: list[PartialTallies]  # each a way to get its tallies without reading all its rounds
     has_grown: bool = False
 
     def overlapping(self, span: range) -> list[ChunkRef]:
@@ -37,38 +34,52 @@ class _Cell:
         last = bisect.bisect_left(self.chunks, span.stop, key=lambda chunk: chunk.start)
         return self.chunks[first:last]
 
+    def lacks(self, span: range) -> list[range]:
+        return ranges.subtract([span], _spans(self.overlapping(span)))
+
 
 class ChunkMerger:
     """Its owner holds the target's run, and one transaction throughout."""
 
-    def __init__(self, connection: Connection, run: RunRecord) -> None:
-        self._connection, self._run = connection, run
-        cells = run_store.read_cells(connection, run)
-        chunks = chunk_store.list_chunks(connection, run)
-        tallies = tally_store.read_tallies(connection, run, cells)
-        self._cells = {
-            identity(c.params, run.defaults): _Cell(c, chunks.get(c.id, []), tallies.get(c.id))
-            for c in cells
-        }
-        self.added = 0
+    def __init__(self, db: Writer, run: RunRecord, tallies: dict[int, Tallies]) -> None:
+        self._db, self._run = db, run
+        self._cells: dict[str, _Cell] = {}
+        chunks = db.chunks(run)
+        for record in db.cells(run):
+            own, cached = chunks.get(record.id, []), tallies.get(record.id)
+            sums = [PartialTallies(_spans(own), cached) if cached else PartialTallies()]
+            if own and run.settings.keep == "summaries":
+                sums.append(PartialTallies())  # from the sources alone, which may have grown
+            self._cells[identity(record.params, run.defaults)] = _Cell(record, own, sums)
+        self._done_before = sum(cell.record.done for cell in self._cells.values())
 
-    def take(self, source: Database, run_id: int) -> None:
+    def take(self, source: Store, run_id: int) -> None:
         """The source as it stands at one moment, even while it runs."""
-        with source.reading() as connection:
-            run = run_store.find_run(connection, run_id)
-            cells = run_store.read_cells(connection, run)
-            chunks = chunk_store.list_chunks(connection, run)
-            cached = tally_store.read_tallies(connection, run, cells)
-            pass_pages_through(connection)
+        with source.reading() as db:
+            run = db.run(run_id)
+            cells, chunks = db.cells(run), db.chunks(run)
+            is_alike = run.settings.batch == self._run.settings.batch
+            cached = db.tallies(run, cells) if is_alike else {}
         jobs = [(cell, chunk) for cell in cells for chunk in chunks.get(cell.id, ())]
-        with contextlib.closing(_read_ahead(source, run, jobs)) as blobs:
-            for theirs in (cell for cell in cells if cell.id in chunks):
-                cell = self._counterpart(run, theirs, [chunk.span for chunk in chunks[theirs.id]])
-                self._take_cell(cell, chunks[theirs.id], blobs, cached.get(theirs.id))
+        contents = in_threads(StoredChunk.checked, source.chunks(run, jobs))
+        for theirs in (cell for cell in cells if cell.id in chunks):
+            own = chunks[theirs.id]
+            cell = self._counterpart(run, theirs, _spans(own))
+            if tallies := cached.get(theirs.id):
+                pairs = run.settings.covariances
+                tallies = widen_tallies(tallies, run.columns, self._run.columns, pairs)
+                for partial in cell.sums:
+                    partial.offer(_spans(own), tallies)
+            elif not all(chunk.has_rounds for chunk in own):
+                raise DamageError(
+                    f"summaries of {run.name!r} are damaged. Check it with 'rollbook verify'."
+                )
+            self._make_room(cell, own)
+            for _ in own:
+                self._take_chunk(cell, replace(next(contents), run=self._run))
 
     def _counterpart(self, run: RunRecord, theirs: CellRecord, spans: list[range]) -> _Cell:
-        is_disjoint = sum(map(len, ranges.union(spans))) == theirs.done
-        if not is_disjoint or ranges.subtract(spans, theirs.wanted):
+        if sum(map(len, spans)) != theirs.done or ranges.subtract(spans, theirs.wanted):
             raise DamageError(
                 f"chunks of {run.name!r} overlap, or lie outside the run. "
                 "Check it with 'rollbook verify'."
@@ -76,95 +87,104 @@ class ChunkMerger:
         cell = self._cells.get(identity(theirs.params, self._run.defaults))
         if (
             cell is None
-            or (cell.record.key, self._run.columns) != (theirs.key, run.columns)
+            or cell.record.key != theirs.key
+            or join_columns(self._run.columns, run.columns) != self._run.columns
             or ranges.subtract(spans, cell.record.wanted)
         ):
-            raise RollbookError(f"{run.name!r} changed during the merge. Try again.")
+            raise RunChanged(f"{run.name!r} changed during the merge. Try again.")
         return cell
 
-    def _take_cell(
-        self,
-        cell: _Cell,
-        chunks: list[ChunkRef],
-        blobs: Iterator[tuple[bytes, int]],
-        cached: Tallies | None,
-    ) -> None:
-        if cached and not any(cell.overlapping(chunk.span) for chunk in chunks):
-            self._count(cell, cached)
-            for chunk in chunks:
-                self._insert(cell, chunk.span, *next(blobs))
+    def _make_room(self, cell: _Cell, coming: list[ChunkRef]) -> None:
+        """A summary cannot be cut. If one would have to be, ours give way to all that come."""
+        if all(c.has_rounds or cell.lacks(c.span) in ([], [c.span]) for c in coming):
             return
-        for chunk in chunks:
-            self._take_chunk(cell, chunk, *next(blobs))
+        ours = list({chunk: None for c in coming for chunk in cell.overlapping(c.span)})
+        if any(c.has_rounds for c in ours) or ranges.subtract(_spans(ours), _spans(coming)):
+            raise self._inseparable()
+        self._db.drop_chunks(ours)
+        cell.chunks = sorted({*cell.chunks} - {*ours}, key=lambda chunk: chunk.start)
 
-    def _take_chunk(self, cell: _Cell, chunk: ChunkRef, data: bytes, checksum: int) -> None:
-        run, held = self._run, cell.overlapping(chunk.span)
-        if [ours.span for ours in held] == [chunk.span] and self._blob(cell, held[0]) == data:
-            return
-        rounds = chunk_store.decoded(data, run, chunk)
-        for ours in held:
-            number = first_difference(self._rounds(cell, ours), rounds, run.columns)
-            if number is not None:
-                raise RollbookError(
-                    f"{round_name(run, cell.record, number)} of {run.name!r} differs from the same "
-                    "round in the target or an earlier file. Find which is right with "
-                    "'rollbook verify --replay 1', or merge this file under another --name."
-                )
-        if not held:
-            self._count(cell, tally_rounds(rounds, run.columns, run.settings.covariances))
-            self._insert(cell, chunk.span, data, checksum)
-            return
-        for span in ranges.subtract([chunk.span], (ours.span for ours in held)):
-            rest, record = rounds.between(span.start, span.stop), cell.record
-            cut = PackedChunk.of(rest, record.id, record.key, run.columns, run.settings.covariances)
-            self._count(cell, cut.tallies)
-            self._insert(cell, span, cut.data, cut.checksum)
+    def _take_chunk(self, cell: _Cell, theirs: StoredChunk) -> None:
+        run, record = self._run, cell.record
+        for held in cell.overlapping(theirs.span):
+            self._compare(record, self._ours(cell, held), theirs)
+            if held.span == theirs.span and theirs.data and not held.has_rounds:
+                self._db.fill_chunk(held, theirs.data, theirs.checksum)
+                at = bisect.bisect_left(cell.chunks, held.start, key=lambda chunk: chunk.start)
+                cell.chunks[at] = replace(held, has_rounds=True)
+        for span in cell.lacks(theirs.span):
+            new: StoredChunk | PackedChunk = theirs
+            if span != theirs.span:
+                rest = theirs.rounds().between(span.start, span.stop)
+                settings = replace(run.settings, keep="rounds")
+                new = PackedChunk.of(rest, record.id, record.key, run.columns, settings)
+            (chunk,) = self._db.insert_chunks(
+                [(record.id, span, new.checksum, new.data, new.digest)]
+            )
+            bisect.insort(cell.chunks, chunk, key=lambda other: other.start)
+            cell.has_grown = True
 
-    def finish(self) -> None:
+    def _compare(self, cell: CellRecord, one: StoredChunk, other: StoredChunk) -> None:
+        """A summary can be compared only with a chunk that has all its rounds, or just the same."""
+        run = self._run
+        if (one.span, one.data, one.digest) == (other.span, other.data, other.digest):
+            return
+        if one.data and other.data:
+            number = first_difference(one.rounds(), other.rounds(), run.columns)
+            which = "" if number is None else round_name(run, cell, number)
+        else:
+            summary, rest = (one, other) if one.digest else (other, one)
+            span, digest = summary.span, rest.digest if rest.span == summary.span else b""
+            if rest.data and not ranges.subtract([span], [rest.span]):
+                digest = chunk_digest(rest.rounds().between(span.start, span.stop), run.columns)
+            last = round_name(run, cell, span.stop - 1)
+            which = (
+                "" if digest in (b"", summary.digest) else f"a round from {span.start} to {last}"
+            )
+        if which:
+            raise RollbookError(
+                f"{which} of {run.name!r} differs from the same round in the target or an earlier "
+                "file. Find which is right with 'rollbook verify --replay 1', or merge this file "
+                "under another --name."
+            )
+
+    def finish(self) -> int:
+        """Returns how many rounds were added."""
+        total = 0
         for cell in self._cells.values():
-            if cell.has_grown and cell.tallies:
-                done = sum(len(chunk.span) for chunk in cell.chunks)
-                tally_store.replace_tallies(self._connection, cell.record.id, done, cell.tallies)
+            total += (done := sum(len(chunk.span) for chunk in cell.chunks))
+            if cell.has_grown:
+                self._db.replace_tallies(cell.record.id, done, self._tallies(cell))
+        return total - self._done_before
 
-    def _count(self, cell: _Cell, tallies: Tallies) -> None:
-        """Call it before the rounds are inserted."""
-        if cell.tallies is None:
-            columns, pairs = self._run.columns, self._run.settings.covariances
-            cell.tallies = {}
-            for ours in cell.chunks:
-                found = tally_rounds(self._rounds(cell, ours), columns, pairs)
-                cell.tallies = add_tallies(cell.tallies, found)
-        cell.tallies, cell.has_grown = add_tallies(cell.tallies, tallies), True
+    def has_all_rounds(self) -> bool:
+        return all(chunk.has_rounds for cell in self._cells.values() for chunk in cell.chunks)
 
-    def _insert(self, cell: _Cell, span: range, data: bytes, checksum: int) -> None:
-        chunk = chunk_store.insert_chunk(self._connection, cell.record.id, span, data, checksum)
-        bisect.insort(cell.chunks, chunk, key=lambda other: other.start)
-        self.added += len(span)
+    def _tallies(self, cell: _Cell) -> Tallies:
+        run = self._run
+        for partial in cell.sums:
+            gaps = ranges.subtract(_spans(cell.chunks), partial.spans)
+            unread = [(gap, chunk) for gap in gaps for chunk in cell.overlapping(gap)]
+            if all(chunk.has_rounds for _, chunk in unread):
+                tallies = partial.tallies
+                for gap, chunk in unread:
+                    rounds = self._ours(cell, chunk).rounds().between(gap.start, gap.stop)
+                    tallies = add_tallies(tallies, tally_for(rounds, run.columns, run.settings))
+                return tallies
+        raise self._inseparable()
 
-    def _blob(self, cell: _Cell, chunk: ChunkRef) -> bytes:
+    def _ours(self, cell: _Cell, chunk: ChunkRef) -> StoredChunk:
         try:
-            return chunk_store.checked_blob(self._connection, self._run, cell.record, chunk)[0]
+            return self._db.chunk(self._run, cell.record, chunk).checked()
         except DamageError as error:
             raise TargetDamaged(error) from None
 
-    def _rounds(self, cell: _Cell, chunk: ChunkRef) -> Rounds:
-        return chunk_store.decoded(self._blob(cell, chunk), self._run, chunk)
+    def _inseparable(self) -> InputError:
+        return InputError(
+            f"summaries of {self._run.name!r} share some of their rounds, and a summary cannot be "
+            "taken apart. Merge the latest file of each shard, all in one command, into a new --db."
+        )
 
 
-def _read_ahead(
-    source: Database, run: RunRecord, jobs: list[tuple[CellRecord, ChunkRef]]
-) -> Generator[tuple[bytes, int], None, None]:
-    """Each blob with its checksum, read and checked while the last is being written."""
-
-    def read(cell: CellRecord, chunk: ChunkRef) -> tuple[bytes, int]:
-        with source.reading() as connection:
-            return chunk_store.checked_blob(connection, run, cell, chunk)
-
-    with ThreadPoolExecutor(1) as reader:
-        ahead: deque[Future[tuple[bytes, int]]] = deque()
-        for job in jobs:
-            ahead.append(reader.submit(read, *job))
-            if len(ahead) > 2:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
+def _spans(chunks: list[ChunkRef]) -> list[range]:
+    return ranges.union(chunk.span for chunk in chunks)

@@ -7,22 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Connection
-
-from rollbook.db import run_store
-from rollbook.db.bulk import bulk_writing
-from rollbook.db.database import Database, NoDatabase
 from rollbook.db.records import RunRecord
+from rollbook.db.store import NoDatabase, Store, Writer, check_run_name
 from rollbook.errors import DamageError, InputError, RollbookError, brief, suggest
 from rollbook.launch import advice
-from rollbook.launch.run_lock import hold
 from rollbook.query.frames import frame
 from rollbook.query.shard_notes import shard_notes
 from rollbook.query.snapshot import Snapshot
+from rollbook.rounds.tally import Tallies
 from rollbook.streams.keys import identity
-from rollbook.upkeep.merge import plan
+from rollbook.upkeep.merge import history, plan
 from rollbook.upkeep.merge.chunks import ChunkMerger, TargetDamaged
-from rollbook.upkeep.merge.plan import Part
+from rollbook.upkeep.merge.parts import Part, read_part
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,16 +31,11 @@ def merge(path: Path, files: Sequence[Path], only: str | None, name: str | None)
     studies = _chosen(_read_sources(path, files, notes), only, name)
     for title, parts in studies.items():
         plan.joined(title, parts)  # so that a refusal comes before any copying
-    with contextlib.ExitStack() as held, bulk_writing(path) as connection:
-        runs = {
-            title: _describe(connection, path, title, parts, held)
-            for title, parts in studies.items()
-        }
-        added = {
-            title: _copy(connection, path, runs[title], parts) for title, parts in studies.items()
-        }
-    with Database(path) as database:
-        rows = [_outcome(database, runs[title], added[title], notes) for title in runs]
+    with Store.kept_if_all_goes_well(path) as store, store.writing() as db:
+        runs = {title: _describe(db, path, title, parts) for title, parts in studies.items()}
+        added = {title: _copy(db, path, *runs[title], parts) for title, parts in studies.items()}
+    with Store(path) as store:
+        rows = [_outcome(store, run, added[title], notes) for title, (run, _) in runs.items()]
     return frame(rows, _COLUMNS, notes, partial=any(row[3] < row[4] for row in rows))
 
 
@@ -60,12 +51,12 @@ def _read_sources(path: Path, files: Sequence[Path], notes: list[str]) -> dict[s
         with (
             _blaming(file, path),
             contextlib.suppress(NoDatabase),
-            Database(file) as source,
-            source.reading() as connection,
+            Store(file) as source,
+            source.reading() as db,
         ):
-            runs = [run_store.find_run(connection, r.id) for r in run_store.list_runs(connection)]
+            runs = [db.run(run_id) for run_id in db.run_ids()]
             for run in runs:
-                part, others = plan.read_part(connection, file, run), studies[run.name]
+                part, others = read_part(db, file, run), studies[run.name]
                 if others and others[-1].cells == part.cells:  # shards share one copy in memory
                     part = replace(part, cells=others[-1].cells)
                 others.append(part)
@@ -87,7 +78,7 @@ def _chosen(
         studies = {only: studies[only]}
     if name is None:
         return studies
-    run_store.check_run_name(name)
+    check_run_name(name)
     if len(studies) > 1:
         raise InputError(f"--name is for one run, so add --run. {suggest('', studies)}")
     return dict.fromkeys([name], *studies.values())
@@ -107,63 +98,87 @@ def _blaming(file: Path, target: Path) -> Iterator[None]:
 
 
 def _describe(
-    connection: Connection, path: Path, name: str, parts: list[Part], held: contextlib.ExitStack
-) -> RunRecord:
-    """Write down the joined run, its cells and its launches. What is the same is not rewritten."""
-    found = run_store.run_named(connection, name)
+    db: Writer, path: Path, name: str, parts: list[Part]
+) -> tuple[RunRecord, dict[int, Tallies]]:
+    """Write down the joined run, and return it with the tallies that it has so far.
+
+    What is the same is not rewritten.
+    """
+    found, tallies = db.run_named(name), {}
     if found:
-        held.enter_context(hold(path, connection, found))
-        parts = [plan.read_part(connection, path, found), *parts]
+        db.hold(found)
+        parts = [read_part(db, path, found), *parts]
     run, cells = plan.joined(name, parts)
     if found:
         run = replace(run, id=found.id, failure=found.failure)
+        tallies = db.widen(found, run.columns)
         if run != found:
-            run_store.update_run(connection, run)
+            db.update_run(run)
+        for stored in db.cells(run):
+            cell = cells.pop(identity(stored.params, run.defaults))
+            if (cell := replace(cell, id=stored.id, done=stored.done)) != stored:
+                db.save_cells(run, [cell])
     else:
-        run = run_store.add_run(connection, replace(run, failure=None))
-    for stored in run_store.read_cells(connection, run) if found else ():
-        cell = cells.pop(identity(stored.params, run.defaults))
-        if (cell := replace(cell, id=stored.id, done=stored.done)) != stored:
-            run_store.save_cells(connection, run, [cell])
-    run_store.save_cells(connection, run, cells.values())
+        run = db.add_run(replace(run, failure=None))
+    db.save_cells(run, cells.values())
     before = parts[0].launches if found else []
-    if (launches := plan.joined_launches(name, parts, before)) != before:
-        run_store.forget_launches(connection, run)
+    if (launches := history.joined_launches(name, parts, before)) != before:
+        db.forget_launches(run)
         for launch in launches:
-            run_store.add_launch(connection, run, launch)
-    return run
+            db.add_launch(run, launch)
+    _join_labels(db, run, parts)
+    return run, tallies
 
 
-def _copy(connection: Connection, path: Path, run: RunRecord, parts: list[Part]) -> int:
-    merger = ChunkMerger(connection, run)
+def _join_labels(db: Writer, run: RunRecord, parts: list[Part]) -> None:
+    if (tags := {tag for part in parts for tag in part.tags}) != set(db.tags(run)):
+        db.set_tags(run, tags)
+    note = ""
     for part in parts:
-        with _blaming(part.file, path), Database(part.file) as source:
+        if note in part.note:
+            note = part.note
+        elif part.note not in note:
+            note += f"\n{part.note}"
+    if note != db.note(run):
+        db.set_note(run, note)
+
+
+def _copy(
+    db: Writer, path: Path, run: RunRecord, tallies: dict[int, Tallies], parts: list[Part]
+) -> int:
+    merger = ChunkMerger(db, run, tallies)
+    for part in parts:
+        with _blaming(part.file, path), Store(part.file) as source:
             merger.take(source, part.run.id)
-    merger.finish()
+    with _blaming(path, path):
+        added = merger.finish()
     failures = [run.failure, *sorted(filter(None, (part.run.failure for part in parts)))]
-    is_whole = all(cell.done >= cell.target for cell in run_store.read_cells(connection, run))
-    if (failure := None if is_whole else next(filter(None, failures), None)) != run.failure:
-        run_store.update_run(connection, replace(run, failure=failure))
-    return merger.added
+    is_whole = all(cell.done >= cell.target for cell in db.cells(run))
+    ended = replace(run, failure=None if is_whole else next(filter(None, failures), None))
+    if is_whole and merger.has_all_rounds():
+        ended = replace(ended, settings=replace(run.settings, keep="rounds"))
+    if ended != run:
+        db.update_run(ended)
+    return added
 
 
-def _outcome(database: Database, run: RunRecord, added: int, notes: list[str]) -> tuple[Any, ...]:
-    snapshot = Snapshot(database, run.id)
-    said, missing = shard_notes(database, snapshot.run, snapshot.cells)
+def _outcome(store: Store, run: RunRecord, added: int, notes: list[str]) -> tuple[Any, ...]:
+    snapshot = Snapshot(store, run.id)
+    said, missing = shard_notes(store, snapshot.run, snapshot.cells)
     notes += said
     if snapshot.partial:
-        resume = advice.command_for("resume", run, database.path)
+        resume = advice.command_for("resume", run, store.path)
         notes.append(f"{run.name!r} is partial. Merge the rest, or play just the rest: {resume}")
-    if mixed := _mixed_versions(database, run):
-        check = advice.command_for("verify", run, database.path, "--replay", 0.1)
+    if mixed := _mixed_versions(store, run):
+        check = advice.command_for("verify", run, store.path, "--replay", 0.1)
         notes.append(f"{run.name!r} was played with {mixed}. To check that they agree: {check}")
     return run.name, snapshot.status, added, snapshot.done, snapshot.target, missing
 
 
-def _mixed_versions(database: Database, run: RunRecord) -> str:
+def _mixed_versions(store: Store, run: RunRecord) -> str:
     versions: dict[str, set[str]] = defaultdict(set)
-    with database.reading() as connection:
-        for launch in () if run.settings.recorded else run_store.read_launches(connection, run):
+    with store.reading() as db:
+        for launch in () if run.settings.recorded else db.launches(run):
             for library, version in launch.versions.items():
                 versions[library].add(version)
     return ", ".join(

@@ -1,0 +1,145 @@
+"""Committing chunks together with the tallies that they add to."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Self
+
+from rollbook.db.packing import PackedChunk
+from rollbook.db.records import ChunkRef, RunRecord
+from rollbook.db.writer import Writer
+from rollbook.errors import DamageError, RollbookError
+from rollbook.rounds import ranges
+from rollbook.rounds.tally import Tallies, add_tallies
+from rollbook.rounds.widening import join_columns, widen_tallies
+
+if TYPE_CHECKING:
+    from rollbook.db.store import Store
+
+
+class ChunkWriter:
+    """Adds chunks to one run. Its owner holds the run's lock, or one transaction throughout.
+
+    After a transaction that fails, make a new one: this one has counted what was rolled back.
+    """
+
+    def __init__(self, run: RunRecord, done: dict[int, int], tallies: dict[int, Tallies]) -> None:
+        self.run = run  # its columns widen as chunks require
+        self.done = done
+        self.tallies = tallies
+        self._began, self._added = time.monotonic(), 0
+
+    @classmethod
+    def for_new_run(cls, run: RunRecord | None = None) -> Self:
+        return cls(run or RunRecord("", "", None, 0, ()), {}, {})
+
+    @classmethod
+    def continuing(cls, store: "Store", run: RunRecord) -> Self:
+        """Makes the tallies again for any cell that has lost them."""
+        with store.reading() as db:
+            cells = db.cells(run)
+            tallies = db.tallies(run, cells)
+            lost = [cell for cell in cells if cell.id not in tallies]
+            chunks = db.chunks(run) if lost else {}
+        for cell in lost:
+            if not all(chunk.has_rounds for chunk in chunks.get(cell.id, ())):
+                raise DamageError(
+                    f"summaries of {run.name!r} are damaged. Use 'rollbook verify --repair' to "
+                    "drop them, then 'rollbook resume' to play them again."
+                )
+            tallies[cell.id] = store.tally(run, cell, chunks.get(cell.id, ()))
+        if lost:
+            with store.writing() as db:
+                for cell in lost:
+                    db.replace_tallies(cell.id, cell.done, tallies[cell.id])
+        return cls(run, {cell.id: cell.done for cell in cells}, tallies)
+
+    def add(self, db: Writer, chunks: Sequence[PackedChunk]) -> None:
+        self._widen(db, chunks)
+        by_cell: dict[int, list[PackedChunk]] = defaultdict(list)
+        for chunk in chunks:
+            by_cell[chunk.cell_id].append(chunk)
+        before = {cell_id: self.tallies.get(cell_id, {}) for cell_id in by_cell}
+        for cell_id, own in by_cell.items():
+            rounds = _count_new(db, cell_id, [range(chunk.start, chunk.stop) for chunk in own])
+            self._added += rounds
+            self.done[cell_id] = self.done.get(cell_id, 0) + rounds
+            self.tallies[cell_id] = self._sum(before[cell_id], own)
+        _insert(db, chunks)
+        db.save_tallies([(cell, self.done[cell], self.tallies[cell]) for cell in by_cell], before)
+        db.set_rate(self.run, self._added / max(time.monotonic() - self._began, 1e-3))
+
+    def fill_in(self, db: Writer, chunks: Sequence[PackedChunk]) -> None:
+        """Give summaries their rounds. Each chunk must have the range and digest of one."""
+        cells = {cell.id: cell for cell in db.cells(self.run)}
+        for chunk in chunks:
+            stored = _stored_as(db, chunk)
+            if db.chunk(self.run, cells[chunk.cell_id], stored).checked().digest != chunk.digest:
+                raise RollbookError(
+                    f"rounds {chunk.start} to {chunk.stop - 1} of {self.run.name!r} came out "
+                    "differently when played again, so they were not stored."
+                )
+            db.fill_chunk(stored, chunk.data, chunk.checksum)
+
+    def replace(self, store: "Store", chunks: Sequence[PackedChunk]) -> None:
+        """Commit other rounds in place of stored ones. Each must have just the range of a chunk.
+
+        The other rounds of their cells are tallied again, so give it many at once.
+        """
+        with store.writing() as db:
+            self._widen(db, chunks)
+            old = {_stored_as(db, chunk) for chunk in chunks}
+            cells, stored = db.cells(self.run), db.chunks(self.run)
+        changed = {chunk.cell_id for chunk in chunks}
+        tallies = {
+            cell.id: store.tally(self.run, cell, (c for c in stored[cell.id] if c not in old))
+            for cell in cells
+            if cell.id in changed
+        }
+        for chunk in chunks:
+            tallies[chunk.cell_id] = self._sum(tallies[chunk.cell_id], [chunk])
+        with store.writing() as db:
+            db.drop_chunks(list(old))
+            _insert(db, chunks)
+            for cell_id in changed:
+                db.replace_tallies(cell_id, self.done[cell_id], tallies[cell_id])
+        self.tallies |= tallies
+
+    def _widen(self, db: Writer, chunks: Sequence[PackedChunk]) -> None:
+        columns = self.run.columns
+        for chunk in chunks:
+            if chunk.columns != columns:
+                columns = join_columns(columns, chunk.columns)
+        if columns != self.run.columns:
+            self.tallies |= db.widen(self.run, columns) if self.run.id else {}  # TRANSITION
+            self.run = replace(self.run, columns=columns)
+
+    def _sum(self, tallies: Tallies, chunks: Sequence[PackedChunk]) -> Tallies:
+        columns, pairs = self.run.columns, self.run.settings.covariances
+        more = (widen_tallies(c.tallies, c.columns, columns, pairs) for c in chunks)
+        return add_tallies(*filter(None, (tallies, *more)))
+
+
+def _insert(db: Writer, chunks: Sequence[PackedChunk]) -> None:
+    db.insert_chunks(
+        [(c.cell_id, range(c.start, c.stop), c.checksum, c.data, c.digest) for c in chunks]
+    )
+
+
+def _stored_as(db: Writer, chunk: PackedChunk) -> ChunkRef:
+    stored = db.chunk_before(chunk.cell_id, chunk.stop)
+    assert stored and (stored.start, stored.stop) == (chunk.start, chunk.stop)
+    return stored
+
+
+def _count_new(db: Writer, cell_id: int, spans: list[range]) -> int:
+    joined, rounds = ranges.union(spans), sum(map(len, spans))
+    for span in joined:
+        stored = db.chunk_before(cell_id, span.stop)
+        if (stored and stored.stop > span.start) or sum(map(len, joined)) < rounds:
+            raise RollbookError(
+                f"some of rounds {span.start} to {span.stop - 1} are already stored, so another "
+                "process must be writing to this run. Stop it, then resume."
+            )
+    return rounds

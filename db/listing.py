@@ -1,0 +1,138 @@
+"""Finding runs among many, and describing only those that will be shown."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, case, func, literal_column, or_, select
+
+from rollbook.db import rows
+from rollbook.db.models import Cell, Chunk, Run, RunTag
+from rollbook.rounds.columns import Params
+
+CELLS_SAMPLED = 200
+_IDS_AT_ONCE = 900  # an older SQLite takes 999 values in a statement
+
+
+def _over_chunks(amount: Any) -> ColumnElement[int]:
+    total = func.coalesce(func.sum(amount), 0)
+    return select(total).where(Chunk.cell_id == Cell.id).correlate(Cell).scalar_subquery()
+
+
+def _over_cells(amount: Any) -> ColumnElement[int]:
+    total = func.coalesce(func.sum(amount), 0)
+    return select(total).where(Cell.run_id == Run.id).correlate(Run).scalar_subquery()
+
+
+CELL_DONE = _over_chunks(Chunk.stop - Chunk.start)
+COUNTED_SIZE = _over_chunks(func.length(Chunk.data))
+CELL_SIZE = func.coalesce(Cell.size, COUNTED_SIZE)
+_DONE, _TARGET, _SIZE = _over_cells(CELL_DONE), _over_cells(Cell.target), _over_cells(CELL_SIZE)
+_FIRST_CELLS: ColumnElement[str] = literal_column(
+    "(SELECT '[' || group_concat(params) || ']' FROM "
+    f"(SELECT params FROM cells WHERE run_id = runs.id ORDER BY id LIMIT {CELLS_SAMPLED + 1}))"
+)
+
+STATUSES = ("running", "complete", "failed", "interrupted")
+ORDERS = ("id", "name", "experiment", "status", "progress", "created", "size")
+
+
+def status_of(done: int, target: int, failure: str | None, *, held: bool) -> str:
+    if held:
+        return "running"
+    return "complete" if done >= target else "failed" if failure else "interrupted"
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    """A run must meet every part that is given."""
+
+    experiment: str | None = None
+    status: str | None = None
+    tags: Sequence[str] = ()
+    since: str | None = None  # in the form of `records.now`
+    words: Sequence[str] = ()  # each in its name, experiment, parameters, tags or note
+    order: str = "id"
+    descending: bool = False
+    held: Collection[int] = ()  # which runs are live
+
+
+class RunSummary(NamedTuple):
+    id: int
+    name: str
+    experiment: str
+    seed: str | None
+    failure: str | None
+    done: int
+    target: int
+    created_at: str
+    size: int
+    note: str
+    rate: float | None  # rounds a second, when it was last played
+    tags: list[str]
+    first_cells: list[Params]  # more than CELLS_SAMPLED means that there may be others
+
+
+def matching(connection: Connection, wanted: RunFilter) -> list[int]:
+    status = case(
+        (Run.id.in_(wanted.held), "running"),
+        (_DONE >= _TARGET, "complete"),
+        (Run.failure != "", "failed"),
+        else_="interrupted",
+    )
+    orders = (Run.id, Run.name.collate("NOCASE"), Run.experiment, status)
+    order = (*orders, 1.0 * _DONE / _TARGET, Run.created_at, _SIZE)[ORDERS.index(wanted.order)]
+    query = select(Run.id).order_by(
+        *(k.desc() if wanted.descending else k for k in (order, Run.id))
+    )
+    if wanted.experiment is not None:
+        query = query.where(Run.experiment == wanted.experiment)
+    if wanted.status is not None:
+        query = query.where(status == wanted.status)
+    if wanted.since is not None:
+        query = query.where(Run.created_at >= wanted.since)
+    for tag in wanted.tags:
+        query = query.where(Run.id.in_(select(RunTag.run_id).where(RunTag.tag == tag)))
+    return list(connection.scalars(query.where(*map(_mentions, wanted.words))))
+
+
+def _mentions(word: str) -> ColumnElement[bool]:
+    def holds(text: Any, part: str = word) -> ColumnElement[bool]:
+        return text.contains(part, autoescape=True)  # type: ignore[no-any-return]
+
+    as_typed = func.replace(func.replace(Cell.params, '": ', "="), '"', "")  # as in throws=24
+    return or_(
+        *map(holds, (Run.name, Run.experiment, Run.note)),
+        Run.id.in_(select(RunTag.run_id).where(holds(RunTag.tag))),
+        Run.id.in_(select(Cell.run_id).where(holds(as_typed, json.dumps(word)[1:-1]))),
+    )
+
+
+def summaries(connection: Connection, run_ids: Sequence[int]) -> list[RunSummary]:
+    described = (Run.id, Run.name, Run.experiment, Run.seed, Run.failure, _DONE, _TARGET)
+    query = select(*described, Run.created_at, _SIZE, Run.note, Run.rate, _FIRST_CELLS)
+    found: dict[int, RunSummary] = {}
+    tags: dict[int, list[str]] = defaultdict(list)
+    for at in range(0, len(run_ids), _IDS_AT_ONCE):
+        ids = run_ids[at : at + _IDS_AT_ONCE]
+        tagged = select(RunTag.run_id, RunTag.tag).where(RunTag.run_id.in_(ids))
+        for run_id, tag in connection.execute(tagged.order_by(RunTag.run_id, RunTag.tag)):
+            tags[run_id].append(str(tag))
+        for row in connection.execute(query.where(Run.id.in_(ids))).all():
+            found[row.id] = _summary(row, tags[row.id])
+    return [found[run_id] for run_id in run_ids if run_id in found]
+
+
+def _summary(row: Any, tags: list[str]) -> RunSummary:
+    run_id, name, experiment, seed, failure, done, target, created, size, note, rate, cells = row
+    try:
+        first_cells = [dict(params.items()) for params in json.loads(cells)]
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        first_cells = []  # opening this run will say so, and the others can still be listed
+    with rows.checked("the list of runs"):
+        return RunSummary(
+            run_id, str(name), str(experiment), seed, failure, int(done), int(target),
+            str(created), int(size), str(note or ""), rate and float(rate), tags, first_cells,
+        )  # fmt: skip

@@ -1,0 +1,166 @@
+"""What can be asked of the file within one transaction."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Connection, func, select
+
+from rollbook.db import listing, rows, tally_store
+from rollbook.db.connections import driver
+from rollbook.db.listing import CELL_DONE, CELL_SIZE, RunFilter, RunSummary
+from rollbook.db.models import Cell, Chunk, ChunkDigest, Launch, Run, RunTag
+from rollbook.db.records import (
+    CellRecord,
+    ChunkRef,
+    LaunchRecord,
+    RunChanged,
+    RunRecord,
+    check_run_name,
+)
+from rollbook.db.stored_chunk import StoredChunk
+from rollbook.errors import DamageError, InputError, brief, suggest
+from rollbook.limits import MAX_CHUNK_BYTES
+from rollbook.rounds.tally import Tallies
+
+_CHUNK = f"""
+    SELECT checksum, typeof(data) = 'blob' AND length(data) BETWEEN 1 AND {2 * MAX_CHUNK_BYTES},
+        (SELECT substr(digest, 1, 64) FROM chunk_digests WHERE chunk_id = id)
+    FROM chunks WHERE id = ?"""
+
+
+class Reader:
+    """The file at one moment."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def __getattr__(self, name: str) -> Any:  # TRANSITION
+        return getattr(self._connection, name)
+
+    def runs(self, wanted: RunFilter | None = None) -> list[RunSummary]:
+        """Oldest first, unless the filter sorts them."""
+        return listing.summaries(self._connection, self.run_ids(wanted))
+
+    def run_ids(self, wanted: RunFilter | None = None) -> list[int]:
+        return listing.matching(self._connection, wanted or RunFilter())
+
+    def summaries(self, run_ids: Sequence[int]) -> list[RunSummary]:
+        return listing.summaries(self._connection, run_ids)
+
+    def run_named(self, name: str) -> RunRecord | None:
+        row = self._connection.execute(select(Run).where(Run.name == name)).first()
+        return None if row is None else rows.run_record(row)
+
+    def run(self, run: str | int | None) -> RunRecord:
+        """By name, else by id. None is the latest."""
+        if isinstance(run, str):
+            check_run_name(run)
+            if named := self.run_named(run):
+                return named
+        query = select(Run).order_by(Run.id.desc()).limit(1)
+        if run is not None:
+            is_id = str(run).isdecimal() and len(str(run)) < 18
+            query = query.where(Run.id == (int(run) if is_id else -1))
+        if row := self._connection.execute(query).first():
+            return rows.run_record(row)
+        names = list(map(str, self._connection.scalars(select(Run.name).order_by(Run.id.desc()))))
+        if not names and run is None:
+            raise InputError("the database holds no runs. Start one with 'rollbook run'.")
+        raise InputError(f"there is no run {brief(run)}. {suggest(str(run), names)}")
+
+    def tags(self, run: RunRecord) -> list[str]:
+        query = select(RunTag.tag).where(RunTag.run_id == run.id).order_by(RunTag.tag)
+        return list(map(str, self._connection.scalars(query)))
+
+    def note(self, run: RunRecord) -> str:
+        return str(self._connection.scalar(select(Run.note).where(Run.id == run.id)) or "")
+
+    def cells(self, run: RunRecord) -> list[CellRecord]:
+        query = select(Cell, CELL_DONE.label("done")).where(Cell.run_id == run.id).order_by(Cell.id)
+        found = self._connection.execute(query).all()
+        if not found:
+            raise self._lost(run, "its cells")
+        return rows.cell_records(run, found)
+
+    def launches(self, run: RunRecord) -> list[LaunchRecord]:
+        """Oldest first."""
+        query = select(Launch).where(Launch.run_id == run.id).order_by(Launch.id)
+        found = self._connection.execute(query).all()
+        if not found:
+            self._check_present(run)
+        return rows.launch_records(run, found)
+
+    def last_launch(self, run: RunRecord) -> LaunchRecord:
+        launches = self.launches(run)
+        if not launches:
+            raise self._lost(run, "the record of its code")
+        return launches[-1]
+
+    def count_fingerprints(self, run: RunRecord) -> int:
+        query = select(func.count(Launch.fingerprint.distinct())).where(Launch.run_id == run.id)
+        return self._connection.scalar(query) or 0
+
+    def chunks(self, run: RunRecord) -> dict[int, list[ChunkRef]]:
+        """By cell id, in round order. A cell with none is left out."""
+        query = (
+            select(Chunk.id, Chunk.cell_id, Chunk.start, Chunk.stop, ChunkDigest.chunk_id)
+            .join_from(Cell, Chunk)
+            .outerjoin(ChunkDigest)
+            .where(Cell.run_id == run.id)
+            .order_by(Cell.id, Chunk.start)
+        )
+        chunks: dict[int, list[ChunkRef]] = {}
+        for number, cell_id, start, stop, digest in self._connection.execute(query):
+            if not all(isinstance(value, int) for value in (cell_id, start, stop)):
+                raise DamageError(
+                    f"the index of {run.name!r} is damaged. Restore it from a backup."
+                )
+            chunk = ChunkRef(number, cell_id, start, stop, has_rounds=digest is None)
+            chunks.setdefault(cell_id, []).append(chunk)
+        return chunks
+
+    def last_chunk_id(self) -> int:
+        """Chunks that are stored after this moment get higher ids."""
+        return self._connection.scalar(select(func.max(Chunk.id))) or 0
+
+    def chunk(self, run: RunRecord, cell: CellRecord, chunk: ChunkRef) -> StoredChunk:
+        opened = driver(self._connection)
+        row = opened.execute(_CHUNK, (chunk.id,)).fetchone()
+        if row is None:
+            raise RunChanged(f"rounds of {run.name!r} were deleted while being read. Try again.")
+        checksum, has_blob, digest = row
+        data = b""
+        if has_blob:  # a SELECT would copy it twice
+            with opened.blobopen("chunks", "data", chunk.id, readonly=True) as blob:
+                data = blob.read()
+        digest = digest if isinstance(digest, bytes) and not data else b""
+        return StoredChunk(run, cell.key, chunk.span, checksum, data, digest)
+
+    def stored_bytes(self, run: RunRecord) -> int:
+        query = select(func.sum(CELL_SIZE)).where(Cell.run_id == run.id)
+        return self._connection.scalar(query) or 0
+
+    def tallies(self, run: RunRecord, cells: Sequence[CellRecord]) -> dict[int, Tallies]:
+        """By cell id, for the cells whose tallies are whole and cover just their stored rounds."""
+        return tally_store.read_tallies(self._connection, run, cells)
+
+    def structure_problems(self, *, with_chunks: bool) -> list[str]:
+        """What SQLite's own checks find. With the chunks, they read the whole file."""
+        opened = driver(self._connection)
+        tables = [table for table in Run.metadata.tables if table != Chunk.__tablename__]
+        found = [
+            f"SQLite reports: {' '.join(str(line).split())}"
+            for part in (["5"] if with_chunks else tables)
+            for (line,) in opened.execute(f"PRAGMA main.integrity_check({part})")
+            if line != "ok"
+        ]
+        orphan = opened.execute("PRAGMA main.foreign_key_check").fetchone() if with_chunks else ()
+        return found + ([f"a row of {orphan[0]} belongs to nothing"] if orphan else [])
+
+    def _lost(self, run: RunRecord, what: str) -> DamageError:
+        self._check_present(run)
+        return DamageError(f"{run.name!r} has lost {what}. Restore it from a backup.")
+
+    def _check_present(self, run: RunRecord) -> None:
+        if self._connection.scalar(select(Run.id).where(Run.id == run.id)) is None:
+            raise RunChanged(f"{run.name!r} has just been deleted.")

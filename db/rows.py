@@ -1,0 +1,151 @@
+"""Records as rows of the file, and rows as records. A row is checked before it is believed."""
+
+import contextlib
+import dataclasses
+import json
+import typing
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from rollbook.db.records import CellRecord, LaunchRecord, RunRecord, Settings
+from rollbook.errors import DamageError, InputError, brief
+from rollbook.limits import MAX_COLUMNS, MAX_ROUNDS
+from rollbook.rounds.columns import Column, Kind, Params, bounds_for
+
+_LAUNCH_JSON = ("origin", "versions", "code", "sources")
+
+
+def run_row(run: RunRecord) -> dict[str, Any]:
+    return {
+        "experiment": run.experiment,
+        "seed": None if run.seed is None else str(run.seed),
+        "rounds": run.rounds,
+        "columns": columns_text(run.columns),
+        "swept": json.dumps(run.swept),
+        "defaults": json.dumps(run.defaults),
+        "settings": json.dumps(dataclasses.asdict(run.settings)),
+        "failure": run.failure,
+        "created_at": run.created_at,
+    }
+
+
+def columns_text(columns: Sequence[Column]) -> str:
+    return json.dumps([dataclasses.asdict(column) for column in columns])
+
+
+def run_record(row: Any) -> RunRecord:
+    with checked(f"the description of run {brief(row.name)}"):
+        settings = json.loads(row.settings)
+        _check_known(row.name, settings, Settings)
+        columns = tuple(
+            Column(**stored | {"labels": tuple(map(_text, stored["labels"]))})
+            for stored in json.loads(row.columns)
+        )
+        kinds = typing.get_args(Kind)
+        if len(columns) > MAX_COLUMNS or any(
+            c.kind not in kinds or not _text(c.name) for c in columns
+        ):
+            raise ValueError("its columns are not valid")
+        numbers = {c.name: c for c in columns if c.numeric}
+        if any(c.bounds_of and c != bounds_for(numbers[c.bounds_of]) for c in columns):
+            raise ValueError("its bounds belong to no column")
+        settings["covariances"] = tuple((_text(a), _text(b)) for a, b in settings["covariances"])
+        settings["until_se"] = {name: float(se) for name, se in settings["until_se"].items()}
+        return RunRecord(
+            _text(row.name),
+            _text(row.experiment),
+            None if row.seed is None else int(row.seed),
+            _count(row.rounds),
+            columns,
+            tuple(map(_text, json.loads(row.swept))),
+            _params(row.defaults),
+            Settings(**settings),
+            None if row.failure is None else _text(row.failure),
+            _text(row.created_at),
+            row.id,
+        )
+
+
+def cell_row(cell: CellRecord) -> dict[str, Any]:
+    share = None if cell.share is None else json.dumps([[s.start, s.stop] for s in cell.share])
+    return {"params": json.dumps(cell.params), "target": cell.target, "share": share}
+
+
+def cell_records(run: RunRecord, rows: Iterable[Any]) -> list[CellRecord]:
+    with checked(f"a cell of {run.name!r}"):
+        cells = [
+            CellRecord(
+                _params(row.params),
+                int(row.key, 16),
+                _count(row.target),
+                row.share and tuple(range(_count(a), _count(b)) for a, b in json.loads(row.share)),
+                row.id,
+                _count(row.done),
+            )
+            for row in rows
+        ]
+        if not all(set(run.swept) <= set(cell.params) for cell in cells):
+            raise ValueError("it lacks a swept parameter")
+    return cells
+
+
+def launch_row(launch: LaunchRecord) -> dict[str, Any]:
+    row = dataclasses.asdict(launch)
+    row |= {name: json.dumps(row[name]) for name in _LAUNCH_JSON}
+    row["command"] = launch.command.encode(errors="backslashreplace").decode()
+    return row
+
+
+def launch_records(run: RunRecord, rows: Iterable[Any]) -> list[LaunchRecord]:
+    with checked(f"the history of {run.name!r}"):
+        return [
+            LaunchRecord(
+                host=str(row.host),
+                pid=int(row.pid),
+                command=str(row.command),
+                fingerprint=str(row.fingerprint),
+                started_at=str(row.started_at),
+                **{
+                    name: {key: str(text) for key, text in json.loads(getattr(row, name)).items()}
+                    for name in _LAUNCH_JSON
+                },
+            )
+            for row in rows
+        ]
+
+
+def _check_known(run: object, stored: dict[str, Any], kind: type) -> None:
+    for key in sorted(stored.keys() - {field.name for field in dataclasses.fields(kind)}):
+        raise InputError(
+            f"the run {brief(run)} was written by a newer rollbook: this one does not know its "
+            f"setting {brief(key)}. Upgrade rollbook to open it."
+        )
+
+
+def _params(text: str) -> Params:
+    params = dict(json.loads(text).items())
+    if any(isinstance(value, list | dict) for value in params.values()):
+        raise ValueError("a parameter is not a single value")
+    return params
+
+
+def _count(value: object) -> int:
+    if not isinstance(value, int) or not 0 <= value <= MAX_ROUNDS:
+        raise ValueError(f"{brief(value)} is not a count of rounds")
+    return value
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{brief(value)} is not text")
+    return value.encode().decode()
+
+
+@contextlib.contextmanager
+def checked(what: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise DamageError(f"{what} is damaged ({error}). Restore the file from a backup.") from None

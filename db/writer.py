@@ -1,0 +1,186 @@
+"""What can be changed in the file within one transaction."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, bindparam, delete, insert, update
+
+from rollbook.db import rows, tally_store
+from rollbook.db.connections import driver
+from rollbook.db.listing import COUNTED_SIZE
+from rollbook.db.locks import RunLock
+from rollbook.db.models import Cell, Chunk, Launch, Run, RunTag
+from rollbook.db.reader import Reader
+from rollbook.db.records import CellRecord, ChunkRef, LaunchRecord, RunRecord, check_run_name
+from rollbook.errors import InputError, RollbookError
+from rollbook.limits import MAX_NAME
+from rollbook.rounds.columns import Column
+from rollbook.rounds.tally import Tallies
+from rollbook.rounds.widening import widen_tallies
+
+# A cell's id, its rounds, the checksum, the blob, and a digest that is kept if there is no blob.
+ChunkRow = tuple[int, range, int, bytes, bytes]
+
+
+class Writer(Reader):
+    """Its changes are committed together or not at all."""
+
+    def __init__(self, connection: Connection, lock: Callable[[int], RunLock | None]) -> None:
+        super().__init__(connection)
+        self._lock = lock
+
+    def hold(self, run: RunRecord) -> RunLock:
+        """Take the run's lock until the store is closed, or say who has it."""
+        if lock := self._lock(run.id):
+            return lock
+        holder = "another process"
+        for launch in self.launches(run)[-1:]:
+            holder = f"process {launch.pid} on {launch.host}, since {launch.started_at}"
+        raise RollbookError(
+            f"{run.name!r} is running: it is held by {holder}. "
+            "Wait for it to finish, or end it with 'rollbook stop'."
+        )
+
+    def add_run(self, run: RunRecord) -> RunRecord:
+        if run.name:
+            self._check_free(run.name, "Pick another --name.")
+        added = self._connection.execute(insert(Run).values(name=run.name, **rows.run_row(run)))
+        name, number = run.name, added.lastrowid
+        while not name:
+            name, number = f"{run.experiment[: MAX_NAME - 20]}-{number}", number + 1
+            name = "" if self.run_named(name) else name
+        run = dataclasses.replace(run, id=added.lastrowid, name=name)
+        self._set(run, name=name)
+        return run
+
+    def update_run(self, run: RunRecord) -> None:
+        """All but its name, which another process may change meanwhile."""
+        self._set(run, **rows.run_row(run))
+
+    def widen(self, run: RunRecord, columns: tuple[Column, ...]) -> dict[int, Tallies]:
+        """Give the run these wider columns. Returns its tallies. Its chunks stay as they are."""
+        cells, pairs = self.cells(run), run.settings.covariances
+        tallies = self.tallies(run, cells)
+        if columns != run.columns:
+            for cell in (cell for cell in cells if tallies.get(cell.id)):
+                tallies[cell.id] = widen_tallies(tallies[cell.id], run.columns, columns, pairs)
+                self.replace_tallies(cell.id, cell.done, tallies[cell.id])
+            self._set(run, columns=rows.columns_text(columns))
+        return tallies
+
+    def set_rate(self, run: RunRecord, rate: float | None) -> None:
+        self._set(run, rate=rate)
+
+    def rename(self, run: RunRecord, name: str) -> None:
+        if name != run.name:
+            self._check_free(name, "Pick another name.")
+            self._set(run, name=name)
+
+    def set_note(self, run: RunRecord, note: str) -> None:
+        self._set(run, note=note or None)
+
+    def set_tags(self, run: RunRecord, tags: Iterable[str]) -> None:
+        self._connection.execute(delete(RunTag).where(RunTag.run_id == run.id))
+        self._each(insert(RunTag), [{"run_id": run.id, "tag": tag} for tag in sorted(set(tags))])
+
+    def delete_run(self, run: RunRecord) -> None:
+        self._connection.execute(delete(Run).where(Run.id == run.id))
+
+    def save_cells(self, run: RunRecord, cells: Iterable[CellRecord]) -> None:
+        """Add those without an id, and update the others. `cells` then gives the new ids."""
+        added, changed = [], []
+        for cell in cells:
+            row = rows.cell_row(cell)
+            if cell.id:
+                changed.append(row | {"cell": cell.id})
+            else:
+                added.append(row | {"run_id": run.id, "key": f"{cell.key:032x}", "size": 0})
+        self._each(insert(Cell), added)
+        self._each(update(Cell).where(Cell.id == bindparam("cell")), changed)
+
+    def delete_cells(self, cells: Iterable[CellRecord]) -> None:
+        ids = [{"cell": cell.id} for cell in cells]
+        self._each(delete(Cell).where(Cell.id == bindparam("cell")), ids)
+
+    def empty_cells(self, cells: Iterable[CellRecord]) -> None:
+        """Drop their rounds and tallies, so that they can be played again."""
+        for cell in cells:
+            self._connection.execute(delete(Chunk).where(Chunk.cell_id == cell.id))
+            self._count_size(cell.id)
+            self.replace_tallies(cell.id, 0, {})
+
+    def add_launch(self, run: RunRecord, launch: LaunchRecord) -> None:
+        self._connection.execute(insert(Launch).values(run_id=run.id, **rows.launch_row(launch)))
+
+    def forget_launches(self, run: RunRecord) -> None:
+        self._connection.execute(delete(Launch).where(Launch.run_id == run.id))
+
+    def insert_chunks(self, chunks: Sequence[ChunkRow]) -> list[ChunkRef]:
+        """The caller sees to overlaps and tallies."""
+        opened = driver(self._connection)  # a busy writer adds thousands a second
+        # No id is used twice, so a slow reader can never take a new chunk for an old one.
+        opened.execute("UPDATE bookkeeping SET last_chunk_id = last_chunk_id + ?", (len(chunks),))
+        (last,) = opened.execute("SELECT last_chunk_id FROM bookkeeping").fetchone()
+        added, stored, digests, sizes = [], [], [], Counter[int]()
+        for number, (cell, span, checksum, data, digest) in enumerate(
+            chunks, last - len(chunks) + 1
+        ):
+            added.append(ChunkRef(number, cell, span.start, span.stop, has_rounds=bool(data)))
+            stored.append((number, cell, span.start, span.stop, checksum, data))
+            sizes[cell] += len(data)
+            if not data:
+                digests.append((number, digest))
+        opened.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)", stored)
+        opened.executemany("INSERT INTO chunk_digests VALUES (?, ?)", digests)
+        opened.executemany("UPDATE cells SET size = size + ?2 WHERE id = ?1", (+sizes).items())
+        return added
+
+    def fill_chunk(self, chunk: ChunkRef, data: bytes, checksum: int) -> None:
+        """Give a summary its rounds. The caller has checked that they are the same."""
+        opened = driver(self._connection)
+        change = "UPDATE chunks SET data = ?, checksum = ? WHERE id = ?"
+        opened.execute(change, (data, checksum, chunk.id))
+        opened.execute("DELETE FROM chunk_digests WHERE chunk_id = ?", (chunk.id,))
+        opened.execute("UPDATE cells SET size = size + ? WHERE id = ?", (len(data), chunk.cell_id))
+
+    def drop_chunks(self, chunks: Sequence[ChunkRef]) -> None:
+        """The caller sees to the tallies."""
+        ids = [{"chunk": chunk.id} for chunk in chunks]
+        self._each(delete(Chunk).where(Chunk.id == bindparam("chunk")), ids)
+        for cell_id in {chunk.cell_id for chunk in chunks}:
+            self._count_size(cell_id)
+
+    def chunk_before(self, cell_id: int, stop: int) -> ChunkRef | None:
+        """The last one that begins before this round."""
+        query = (
+            "SELECT id, cell_id, start, stop, id NOT IN (SELECT chunk_id FROM chunk_digests) "
+            "FROM chunks WHERE cell_id = ? AND start < ? ORDER BY start DESC LIMIT 1"
+        )
+        row = driver(self._connection).execute(query, (cell_id, stop)).fetchone()
+        return None if row is None else ChunkRef(*row)
+
+    def save_tallies(
+        self, cells: Iterable[tuple[int, int, Tallies]], before: Mapping[int, Tallies]
+    ) -> None:
+        """Each cell is (id, rounds stored, tallies). `before` spares writing what is the same."""
+        tally_store.save_tallies(self._connection, cells, before)
+
+    def replace_tallies(self, cell_id: int, rounds: int, tallies: Tallies) -> None:
+        tally_store.replace_tallies(self._connection, cell_id, rounds, tallies)
+
+    def _count_size(self, cell_id: int) -> None:
+        self._connection.execute(update(Cell).where(Cell.id == cell_id).values(size=COUNTED_SIZE))
+
+    def _check_free(self, name: str, fix: str) -> None:
+        check_run_name(name)
+        if self.run_named(name):
+            raise InputError(f"there is already a run named {name!r}. {fix}")
+
+    def _set(self, run: RunRecord, **values: object) -> None:
+        self._connection.execute(update(Run).where(Run.id == run.id).values(values))
+
+    def _each(self, statement: Any, values: list[dict[str, Any]]) -> None:
+        if values:
+            self._connection.execute(statement, values)

@@ -1,0 +1,72 @@
+"""Whether the parts of a study were played by the same code, and the launches of them all."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rollbook.code import comparing
+from rollbook.db.records import LaunchRecord
+from rollbook.upkeep.merge.parts import Part, refusal
+
+
+def newest(parts: Sequence[Part]) -> Part:
+    """The part whose code should be every other's, or have come from it by --accept-change."""
+    return max(
+        parts,
+        key=lambda part: (
+            len({launch.fingerprint for launch in part.launches}),
+            len(part.launches[-1].code),
+            part.launches[-1].started_at,
+        ),
+    )
+
+
+def joined_launches(
+    name: str, parts: Sequence[Part], stored: Sequence[LaunchRecord]
+) -> list[LaunchRecord]:
+    """`resume` goes by the last. It is of the newest code, and the target's own if that is."""
+    leader = newest(parts)
+    history, every = list(leader.launches), {}
+    for part in parts:
+        own = part.launches[-1].fingerprint
+        agreed = _agreeing_launch(part, history)
+        if agreed is None:
+            raise _other_code(name, part, leader, history)
+        # The same code may go by two fingerprints, as when one side has a method more.
+        for launch in part.launches:
+            if launch.fingerprint == own:
+                launch = replace(launch, fingerprint=agreed.fingerprint)
+            every[repr(launch)] = launch
+        both = comparing.continued(part.launches, history[-1], accepted=False)
+        if both.code.keys() > history[-1].code.keys():
+            history.append(replace(both, fingerprint=history[-1].fingerprint))
+    last = history[-1]
+    every[repr(last)] = last
+    known = [launch for launch in stored if repr(launch) in every]
+    added = [every[key] for key in sorted(every.keys() - set(map(repr, known)))]
+
+    def rank(launch: LaunchRecord) -> tuple[bool, bool]:
+        return launch.fingerprint == last.fingerprint, launch.code == last.code
+
+    if not added and all(rank(known[-1])):
+        return known
+    return sorted((*known, *added), key=lambda x: (rank(x), x in known[-1:], x.started_at))
+
+
+def _agreeing_launch(part: Part, history: Sequence[LaunchRecord]) -> LaunchRecord | None:
+    """Goes back through accepted changes, but not past one after which rounds were played anew."""
+    for end in range(len(history), 0, -1):
+        if not comparing.changes(part.launches, history[:end]):
+            return history[end - 1]
+        is_same_version = end > 1 and history[end - 2].fingerprint == history[end - 1].fingerprint
+        if is_same_version and comparing.changes(history[: end - 1], history[:end]):
+            break
+    return None
+
+
+def _other_code(name: str, part: Part, leader: Part, history: list[LaunchRecord]) -> Exception:
+    own, last = part.launches[-1], history[-1]
+    changed = sorted(n for n in own.code.keys() & last.code.keys() if own.code[n] != last.code[n])
+    changed = changed or sorted(own.code.keys() ^ last.code.keys())
+    where = f" in {', '.join(changed[:3])}" if own.code and last.code else ""
+    theirs = f"other code{where} ({last.fingerprint})"
+    return refusal(name, part, f"the code {own.fingerprint}", leader, theirs)
