@@ -1,78 +1,105 @@
 """Stored rounds as Arrow batches: swept parameters, `round`, then the outcomes."""
 
-from collections.abc import Collection, Iterator
-from typing import Any
+import functools
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pyarrow as pa
 
 from rollbook.db.codec import to_arrow
-from rollbook.db.records import CellRecord
-from rollbook.query.snapshot import Snapshot
-from rollbook.rounds.columns import Column
+from rollbook.query.parts import ROUND, values_of
+from rollbook.rounds.columns import Column, Params, Scalar
 from rollbook.rounds.values import Rounds
 from rollbook.text import shown, spelled
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from rollbook.query.snapshot import Snapshot
+
 BATCH_ROUNDS = 1 << 17  # widened columns stay in cache, and memory stays small
-_TYPES = {"bool": pa.bool_(), "int": pa.int64(), "float": pa.float64(), "str": pa.string()}
+# Integers are widened to 64 bits, so that arithmetic on them cannot overflow.
+TYPES = {
+    "bool": pa.bool_(),
+    "int": pa.int64(),
+    "float": pa.float64(),
+    "str": pa.string(),
+    "array": pa.list_(pa.float64()),
+}
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table of rounds that is yet to be read."""
+
+    snapshot: "Snapshot"
+    parameters: tuple[str, ...]  # those that it shows
+    columns: tuple[Column, ...]
+    cells: Sequence[tuple[Params, Callable[[], Iterator[Rounds]]]]
+
+    @classmethod
+    def of(cls, snapshot: "Snapshot", start: int = 0, stop: int | None = None) -> Self:
+        read = functools.partial(snapshot.rounds, start=start, stop=stop)
+        cells = [(cell.params, functools.partial(read, cell)) for cell in snapshot.cells]
+        return cls(snapshot, snapshot.run.swept, snapshot.run.columns, cells)
+
+    @functools.cached_property
+    def schema(self) -> Any:
+        cells = [params for params, _ in self.cells]
+        fields = [(name, parameter_type(cells, name)) for name in self.parameters]
+        return pa.schema(fields + [(c.name, TYPES[c.kind]) for c in (ROUND, *self.columns)])
+
+    def batches(self, names: Collection[str] | None = None) -> Iterator[Any]:
+        """With `names`, just those columns, in the schema's order."""
+        wanted = set(self.schema.names if names is None else names)
+        fields = [field for field in self.schema if field.name in wanted]
+        leading = [field for field in fields if field.name in self.parameters]
+        columns = [column for column in (ROUND, *self.columns) if column.name in wanted]
+        for params, read in self.cells:
+            for rounds in in_batches(read(), max(1024, 8 * BATCH_ROUNDS // max(len(fields), 8))):
+                arrays = [pa.repeat(parameter_scalar(params, f), len(rounds)) for f in leading]
+                arrays += [arrow_column(rounds, column) for column in columns]
+                yield pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
 
 
 class RoundBatches:
-    """Integers are widened to 64 bits, so that arithmetic on them cannot overflow."""
+    """All the rounds of a snapshot."""
 
-    def __init__(self, snapshot: Snapshot, start: int = 0, stop: int | None = None) -> None:
-        self._snapshot, self._start, self._stop = snapshot, start, stop
-        run = snapshot.run
-        swept = [(name, _parameter_type(snapshot.cells, name)) for name in run.swept]
-        outcomes = [(column.name, _TYPES[column.kind]) for column in run.columns]
-        self.schema = pa.schema([*swept, ("round", pa.int64()), *outcomes])
+    def __init__(self, snapshot: "Snapshot") -> None:
+        listing = Listing.of(snapshot)
+        self.schema, self.only = listing.schema, listing.batches
 
     def __iter__(self) -> Iterator[Any]:
-        return self.only(self.schema.names)
-
-    def only(self, names: Collection[str]) -> Iterator[Any]:
-        """Batches of just these columns, in the schema's order."""
-        schema = pa.schema([field for field in self.schema if field.name in names])
-        size = max(1024, min(BATCH_ROUNDS, 8 * BATCH_ROUNDS // len(schema)))
-        for cell in self._snapshot.cells:
-            for chunk in self._snapshot.rounds(cell, self._start, self._stop):
-                step = _batch_size(chunk, size)
-                for at in range(chunk.start, chunk.stop, step):
-                    rounds = chunk.between(at, at + step)
-                    arrays = [self._array(field, cell, rounds) for field in schema]
-                    yield pa.RecordBatch.from_arrays(arrays, schema=schema)
-
-    def _array(self, field: Any, cell: CellRecord, rounds: Rounds) -> Any:
-        run = self._snapshot.run
-        if field.name == "round":
-            numbers = pa.py_buffer(np.arange(rounds.start, rounds.stop))
-            return pa.Array.from_buffers(pa.int64(), len(rounds), [None, numbers])
-        if field.name in run.swept:
-            return pa.repeat(parameter_scalar(cell, field), len(rounds))
-        column: Column = next(column for column in run.columns if column.name == field.name)
-        return to_arrow(rounds[column], column).cast(field.type)
+        return self.only()
 
 
-def _batch_size(chunk: Rounds, most: int) -> int:
-    """Fewer where a long text may be repeated in every row."""
-    longest = sum(max(map(len, values.labels), default=0) for values in chunk.values.values())
-    return max(1, min(most, (1 << 24) // (longest + 1)))
+def arrow_column(rounds: Rounds, column: Column) -> Any:
+    return to_arrow(values_of(rounds, column), column).cast(TYPES[column.kind])
 
 
-def parameter_scalar(cell: CellRecord, field: Any) -> Any:
-    value = shown(cell.params[field.name])
+def in_batches(parts: Iterator[Rounds], most: int) -> Iterator[Rounds]:
+    """Of fewer rounds where a long text may be repeated in every row."""
+    for part in parts:
+        longest = sum(max(map(len, values.labels), default=0) for values in part.values.values())
+        step = max(1, min(most, (1 << 24) // (longest + 1)))
+        yield from (part.between(at, at + step) for at in range(part.start, part.stop, step))
+
+
+def parameter_scalar(params: Params, field: Any) -> Any:
+    value: Scalar = shown(params.get(field.name))
     is_among_texts = field.type == pa.string() and not isinstance(value, str | None)
     return pa.scalar(spelled(value) if is_among_texts else value, field.type)
 
 
-def _parameter_type(cells: list[CellRecord], name: str) -> Any:
-    kinds = {type(cell.params[name]).__name__ for cell in cells} - {"NoneType"}
-    return _TYPES[
+def parameter_type(cells: Sequence[Params], name: str) -> Any:
+    kinds = {type(params.get(name)).__name__ for params in cells} - {"NoneType"}
+    return TYPES[
         "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else "str"
     ]
 
 
-def to_frame(table: Any) -> Any:
+def to_frame(table: Any) -> "pd.DataFrame":
     """Whole numbers and flags stay so where values are missing."""
     import pandas as pd
 

@@ -1,22 +1,35 @@
-"""What the function of a table or a plot is given."""
+"""What the function of a table is given."""
 
 import functools
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from rollbook.db.records import CellRecord
-from rollbook.define.experiment import Experiment
-from rollbook.errors import InputError
-from rollbook.query.summary import Summary
-from rollbook.rounds.columns import ERROR, Params, find_column
+from rollbook.errors import InputError, brief, counted, suggest
+from rollbook.query import parts
+from rollbook.query.parts import NUMBERS, ROUND, Floats
+from rollbook.query.summary import Setting, Summary
+from rollbook.rounds.columns import ERROR, WARNING, Column, Params, Scalar, find_column
 from rollbook.rounds.tally import Tally, pair_name
-from rollbook.rounds.values import Rounds
+from rollbook.rounds.values import Rounds, Values
 from rollbook.text import shown
 
 if TYPE_CHECKING:  # workers import this module with the experiment, and need no SQLAlchemy
-    from rollbook.query.snapshot import Snapshot
+    import pandas as pd
+
+    from rollbook.query.batches import Listing
+    from rollbook.query.results import Results
+    from rollbook.query.selection import Selection
+
+Scores = Callable[..., Mapping[str, NDArray[Any]]]
+
+_BATCH_VALUES = 1 << 22
+_EXTRAS = {column.name: column for column in (ROUND, ERROR, WARNING)}
 
 
 @dataclass(frozen=True)
@@ -27,13 +40,18 @@ class Note:
 
 
 class Cell:
-    """The stored rounds of one combination of parameters. `cell["won"]` is a `Summary`."""
+    """The stored rounds of one combination of parameters. `cell["won"]` is a `Summary`.
+
+    After `Results.narrow`, it holds only the rounds that were picked, of one group.
+    """
 
     def __init__(
-        self, snapshot: "Snapshot", record: CellRecord, experiment: Experiment | None
+        self, results: "Results", selection: "Selection", record: CellRecord, group: tuple[Scalar, ...]
     ) -> None:
-        self._snapshot, self._record, self._experiment = snapshot, record, experiment
+        self._results, self._selection, self._record, self._group = results, selection, record, group
+        self._snapshot = results.snapshot
         self._summaries: dict[str, Summary] = {}
+        self.used = self._summaries.keys()
 
     @property
     def params(self) -> dict[str, Any]:
@@ -42,27 +60,90 @@ class Cell:
 
     @property
     def swept(self) -> Params:
-        return {name: shown(self._record.params[name]) for name in self._snapshot.run.swept}
+        """What tells it from the other cells: the swept parameters, then the columns of `by`."""
+        values = {name: shown(self._record.params[name]) for name in self._snapshot.run.swept}
+        return values | {c.name: v for c, v in zip(self._selection.by, self._group, strict=True)}
+
+    @functools.cached_property
+    def columns(self) -> dict[str, str]:
+        """The kind of each outcome, by name. Those of `by` are left out, as are any that its
+        method lacks."""
+        selection = self._selection
+        return {
+            name: column.kind
+            for name, column in selection.columns.items()
+            if not (column.bounds_of or column in selection.by or self._lacks(column))
+        }
+
+    def _lacks(self, column: Column) -> bool:
+        if column not in self._selection.derived:
+            return self._snapshot.lacks(self._record, column.name)
+        sources = self._selection.formulas.reads if self._selection.formulas else []
+        is_short = any(self._lacks(source) for source in sources if source != ROUND)
+        return is_short and not self._tally(column.name).n
+
+    @property
+    def stored(self) -> int:
+        return self._selection.size(self._record, self._group)
 
     @property
     def rounds(self) -> int:
         """Those that are stored and did not fail."""
-        return self._record.done - self._tally(ERROR.name).n
+        return self.stored - self._tally(ERROR.name).n
+
+    @property
+    def failed(self) -> int:
+        """A failed round belongs to no group, so each group reports all of its cell's."""
+        if self._selection.drops_failed:
+            return self._snapshot.tallies[self._record.id][ERROR.name].n
+        return self._tally(ERROR.name).n
+
+    @property
+    def warned(self) -> int:
+        return self._tally(WARNING.name).n
+
+    @property
+    def batch(self) -> int:
+        """How many rounds were played together. 0 if they were not."""
+        return self._snapshot.run.settings.batch
 
     @functools.cached_property
     def exact(self) -> dict[str, float]:
         """The exact means that the experiment declares, by column."""
-        experiment = self._experiment
+        experiment = self._results.experiment
         if not (experiment and experiment.declared.exact):
             return {}
+        if self._selection.conditional:
+            raise InputError(
+                "exact values hold for all rounds, not for those that --where or --by picks by "
+                "their outcome. Drop that option, or use the table estimates."
+            )
         return dict(experiment.declared.exact(**experiment.arguments(self._record.params)))
+
+    @property
+    def share(self) -> tuple[float, float]:
+        """This group's proportion of the rounds in all its cell's groups, and the standard error."""
+        total = self._selection.size(self._record) if self._selection.by else self.stored
+        share = self.stored / total
+        if self.batch > 1 and any(whole.from_batches for whole in self._whole_summaries()):
+            self._results.note(
+                "The rounds within a batch are not independent, and these standard errors cannot "
+                "allow for that. For one that does, ask estimates about a --let flag."
+            )
+        return share, math.sqrt(share * (1 - share) / total)
+
+    def _whole_summaries(self) -> Iterator[Summary]:
+        tallies = self._snapshot.tallies[self._record.id]
+        for column in self._snapshot.run.columns:
+            yield Summary(column, tallies.get(column.name, Tally()), self._read)
 
     def __getitem__(self, column: str) -> Summary:
         if column not in self._summaries:
-            columns = self._snapshot.run.columns
-            found = find_column(columns, column)
+            found, columns = self._column(column), self._snapshot.run.columns
             bounds = next((self[c.name] for c in columns if c.bounds_of == column), None)
-            self._summaries[column] = Summary(found, self._tally(column), self._read, bounds)
+            tally, is_located = self._selection.tally(self._record, self._group, column)
+            setting = replace(self._setting, is_located=is_located)
+            self._summaries[column] = Summary(found, tally, self._read, bounds, setting)
         return self._summaries[column]
 
     def covariance(self, first: str, second: str) -> float:
@@ -71,14 +152,165 @@ class Cell:
         pair = next((p for p in pairs if p in ((first, second), (second, first))), None)
         if pair is None:
             raise InputError(f"give the experiment covariances=[({first!r}, {second!r})].")
-        one, other, both = map(self._tally, (first, second, pair_name(*pair)))
-        if not one.n == other.n == both.n > 1 or self[first].above or self[second].above:
+        if self[first].above or self[second].above:
+            return math.nan
+        if self[first].from_batches or self[second].from_batches:
+            self._results.note(
+                "The rounds within a batch are not independent, and a standard error that rests "
+                f"on the covariance of {first} and {second} cannot allow for that."
+            )
+        one, other = self._tally(first), self._tally(second)
+        if self._selection.picks:
+            both = self.summarise(lambda a, b: {"sum": a + b}, first, second)["sum"]._tally
+        else:
+            both = self._tally(pair_name(*pair))
+        if not one.n == other.n == both.n > 1:
             return math.nan
         products = (both.squares - one.squares - other.squares) / 2
         return float((products - one.total * other.total / both.n) / (both.n - 1))
 
+    def batches(self, *columns: str, most: int | None = None) -> Iterator[Any]:
+        """Its rounds in order, or the first `most`, as `pyarrow.RecordBatch`es of these columns.
+
+        By default `round` and every outcome. `_error` and `_warning` hold a round's messages.
+        """
+        import pyarrow as pa
+
+        from rollbook.query.batches import arrow_column, in_batches
+
+        names = columns or (ROUND.name, *self._selection.columns)
+        found = [self._column(name, extras=True) for name in names]
+        for rounds in in_batches(parts.first_rounds(self._read(), most), _step(len(found))):
+            yield pa.record_batch([arrow_column(rounds, column) for column in found], list(names))
+
+    def numbers(self, *columns: str, most: int | None = None) -> Iterator[tuple[Floats, ...]]:
+        """As `batches`, but an array of floats for each column, with NaN for a missing value."""
+        found = [self._number_column(name) for name in columns]
+        for rounds in self._in_steps(parts.first_rounds(self._read(), most), len(found)):
+            yield tuple(parts.as_floats(rounds, column) for column in found)
+
+    def sql(self, query: str) -> "pd.DataFrame":
+        """One SELECT over the view `rounds`, which holds this cell's."""
+        return self._results._sql([self], query)
+
+    def summarise(
+        self, function: Scores, *columns: str, beside: "Cell | None" = None
+    ) -> dict[str, Summary]:
+        """The summaries of values that are worked out from each round.
+
+        `function` takes arrays as `numbers` gives them, and returns arrays by name, with NaN for
+        no value. With `beside`, it gets the same columns of that cell too, in the rounds of both.
+        """
+        found = [self._known_column(name) for name in columns]
+        others = [beside._known_column(name) for name in columns] if beside else []
+
+        def read() -> Iterator[Rounds]:
+            ours = self._in_steps(self._read(), len(found))
+            pairs = parts.in_pairs(ours, beside._read()) if beside else ((r, r) for r in ours)
+            for one, other in pairs:
+                arrays = [parts.as_floats(one, column) for column in found]
+                with np.errstate(all="ignore"):
+                    scores = function(*arrays, *(parts.as_floats(other, c) for c in others))
+                yield _scored(one, scores)
+
+        return self._summaries_of(read, max(self.batch, beside.batch if beside else 0))
+
+    def minus(self, other: "Cell", column: str, other_column: str | None = None) -> Summary:
+        """The summary of this cell's value less the other's, in the rounds that both have."""
+        ours, theirs = self._known_column(column), other._known_column(other_column or column)
+
+        def read() -> Iterator[Rounds]:
+            mine = self._in_steps(self._read(), 2)
+            pairs = ((r, r) for r in mine) if other is self else parts.in_pairs(mine, other._read())
+            for one, two in pairs:
+                yield _scored(one, {column: parts.difference(one, ours, two, theirs)})
+
+        nothing = Summary(Column(column, "float"), Tally(), read)
+        return self._summaries_of(read, max(self.batch, other.batch)).get(column, nothing)
+
+    def is_paired(self, other: "Cell") -> bool:
+        """Whether the two drew the same random numbers in each round, or had the same data."""
+        runs = self._snapshot.run, other._snapshot.run
+        is_one_run = runs[0] is runs[1]
+        keys_tell = is_one_run or not any(run.settings.recorded for run in runs)
+        return keys_tell and (self._record.key, self._group) == (other._record.key, other._group)
+
+    def sibling(self, **swept: object) -> "Cell | None":
+        """The cell that differs from this one in these swept parameters alone, if there is one."""
+        return self._results._sibling(self, swept)
+
+    def let(self, **expressions: str) -> "Cell":
+        """The same rounds, with more columns, each given in SQL."""
+        return self._results._with_columns(self, expressions)
+
+    def _summaries_of(self, read: Callable[[], Iterator[Rounds]], batch: int) -> dict[str, Summary]:
+        tallies: dict[str, Tally] = {}
+        for rounds in read():
+            for name in (name for name in rounds.values if name != ROUND.name):
+                tally = parts.tally_part(rounds, Column(name, "float"), batch)
+                tallies[name] = tallies.get(name, Tally()) + tally
+        setting = replace(self._setting, batch=batch)
+        return {n: Summary(Column(n, "float"), t, read, None, setting) for n, t in tallies.items()}
+
+    @property
+    def _setting(self) -> Setting:
+        return Setting(self.rounds, self.batch, self._results.note)
+
+    def _column(self, name: str, *, extras: bool = False) -> Column:
+        columns = self._selection.columns
+        if extras and name in _EXTRAS:
+            return _EXTRAS[name]
+        return columns.get(name) or find_column(list(columns.values()), name)
+
+    def _number_column(self, name: str) -> Column:
+        column = self._column(name, extras=True)
+        if column.kind not in NUMBERS:
+            holds = "is text" if column.kind == "str" else "holds arrays"
+            raise InputError(f"{name} {holds}, and this needs a column of numbers.")
+        return column
+
+    def _known_column(self, name: str) -> Column:
+        """A column of numbers, for a result that needs every one of them."""
+        column = self._number_column(name)
+        if any(c.bounds_of == name for c in self._snapshot.run.columns) and self[name].above:
+            raise InputError(
+                f"this cannot be known, since {only_above(self, name)}. Use another column."
+            )
+        return column
+
     def _tally(self, name: str) -> Tally:
-        return self._snapshot.tallies[self._record.id].get(name, Tally())
+        return self._selection.tally(self._record, self._group, name)[0]
 
     def _read(self) -> Iterator[Rounds]:
-        return self._snapshot.rounds(self._record)
+        return self._selection.read(self._record, self._group)
+
+    @staticmethod
+    def _in_steps(read: Iterator[Rounds], columns: int) -> Iterator[Rounds]:
+        step = _step(columns)
+        return (r.between(at, at + step) for r in read for at in range(r.start, r.stop, step))
+
+
+def _step(columns: int) -> int:
+    """Rounds at a time: few enough that what is worked out from them stays small."""
+    return _BATCH_VALUES // max(columns, 32)
+
+
+def _scored(rounds: Rounds, scores: Mapping[str, NDArray[Any]]) -> Rounds:
+    values = {name: v for name, v in rounds.values.items() if name == ROUND.name}
+    for name, score in scores.items():
+        if name == ROUND.name or np.shape(score) != (len(rounds),):
+            raise InputError(f"{brief(name)} must be a value for each round, and not 'round'.")
+        values[name] = Values(np.asarray(score, np.float64))
+    return replace(rounds, values=values)
+
+
+def only_above(cell: Cell, name: str) -> str:
+    above = cell[name].above
+    bound = f"{min(above)}" if len(above) == 1 else f"a bound, the lowest being {min(above)},"
+    return f"{name} was recorded only as more than {bound} in {counted(above.total(), 'round')}"
+
+
+def left_out(cell: Cell, name: str) -> Iterator[Note]:
+    for state, count in (("is missing", cell[name].missing), ("is NaN", cell[name].nan)):
+        if count:
+            yield Note(f"Left out: {counted(count, 'round')} where {name} {state}.")

@@ -1,88 +1,157 @@
-"""Differences between cells, paired by round when they share their random numbers."""
+"""Differences of means: between cells, between columns or between runs.
+
+The first is always the baseline. Rounds are paired where they share their random numbers.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from rollbook.define.experiment import TableSpec
 from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query import intervals
-from rollbook.query.cells import Cell, Note
-from rollbook.query.results import Results
-from rollbook.query.scanning import as_floats, left_out, numeric_column, only_above, tally_floats
-from rollbook.rounds.columns import Column
-from rollbook.rounds.tally import Tally
-from rollbook.text import assignments
+from rollbook.query.building import at_most, build, headers
+from rollbook.query.cells import Cell, Note, left_out, only_above
+from rollbook.query.frames import frame
+from rollbook.query.narrowing import listed_names
+from rollbook.query.parts import NUMBERS
+from rollbook.query.results import Results, cell_label
+from rollbook.query.snapshot import METHOD
+from rollbook.query.summary import Summary
 
 if TYPE_CHECKING:
     import pandas as pd
 
+Rows = Iterator[tuple[Any, ...] | Note]
+
 _COLUMNS = ("difference", "se", "ci_low", "ci_high", "paired", "baseline")
 
 
-def compare(results: Results, column: str, by: str | None) -> "pd.DataFrame":
-    if not results.swept:
-        raise InputError(f"{results.name!r} has one cell. Sweep a parameter to compare its values.")
-    if by is None and len(results.swept) > 1:
-        raise InputError(f"say which parameter to compare with --by. {suggest('', results.swept)}")
-    across = by or results.swept[0]
-    if across not in results.swept:
-        raise InputError(
-            f"{results.name!r} does not sweep {brief(by)}. {suggest(across, results.swept)}"
+def compare(
+    results: Results, column: str | Sequence[str], other: Results | None, **narrowing: Any
+) -> "pd.DataFrame":
+    names = listed_names(column, "compare", [*results.columns, *(narrowing["let"] or ())])
+    if not names or (other and len(names) > 1):
+        raise InputError("compare takes one column with --with, and otherwise one or more.")
+    if other:
+        only = narrowing.pop("only") or {}
+        sides = [side.narrow(**narrowing) for side in (results, other)]
+        neither = only.keys() - {*sides[0].swept, *sides[1].swept}
+        first, second = (
+            side.narrow(only={k: v for k, v in only.items() if k in (*side.swept, *neither)})
+            for side in sides
         )
+        return _between_runs(_checked(first, names), _checked(second, names), names[0])
+    view = _checked(results.narrow(**narrowing), names)
+    if len(names) > 1:
+        return _between_columns(view, names)
+    return _between_cells(view, names[0], listed_names(narrowing["by"], "--by", view.swept))
 
-    def rows(cells: list[Cell]) -> Iterator[tuple[Any, ...] | Note]:
-        first, numbers = cells[0], numeric_column(cells[0], column)
-        paired = first._snapshot.run.settings.paired
+
+def _checked(results: Results, names: list[str]) -> Results:
+    for name in names:
+        if name not in results.kinds:
+            hint = suggest(name, results.kinds)
+            raise InputError(f"there is no column {brief(name)} in {results.name!r}. {hint}")
+        if results.kinds[name] not in NUMBERS:
+            holds = "is text" if results.kinds[name] == "str" else "holds arrays"
+            raise InputError(f"{name} {holds}, and this needs a column of numbers. Derive one with --let.")
+        if name in results.swept:
+            raise InputError(f"{name} does not vary within a group of --by. Compare another column.")
+    return results
+
+
+def _between_cells(results: Results, column: str, by: list[str]) -> "pd.DataFrame":
+    if not results.swept:
+        raise InputError(
+            f"{results.name!r} has one cell. Sweep a parameter to compare its values, or give "
+            "--by COLUMN, a second column or --with RUN."
+        )
+    if not by and len(results.swept) > 1 and METHOD not in results.swept:
+        raise InputError(f"say which parameter to compare with --by. {suggest('', results.swept)}")
+    across = by[0] if by else METHOD if METHOD in results.swept else results.swept[0]
+
+    def rows(cells: list[Cell]) -> Rows:
+        cells = [cell for cell in cells if column in cell.columns]
+        if len(cells) == 1:
+            yield Note(f"Only {cell_label(cells[0], [across])} has {column}: nothing to compare.")
         for cell in cells[1:]:
-            if bounded := next((side for side in (first, cell) if side[column].above), None):
-                mean = se = freedom = math.nan
-                yield Note(f"The difference cannot be known: {only_above(bounded, column)}.")
-            elif paired:
-                gaps = _paired_differences(first, cell, numbers)
-                mean, se, freedom = (
-                    gaps.mean,
-                    math.sqrt(gaps.variance / max(gaps.n, 1)),
-                    gaps.n - 1.0,
-                )
-                if unpaired := max(first.rounds, cell.rounds) - gaps.n:
-                    (where,) = assignments({across: cell.swept[across]})
-                    yield Note(f"Left out for {where}: {counted(unpaired, 'round')} with no pair.")
-            else:
-                mean, se, freedom = _welch(first, cell, column)
-                yield from (*left_out(first, numbers), *left_out(cell, numbers))
-            if se == 0:
-                yield Note("No round varies, so the interval cannot show how rare a difference is.")
-            interval = intervals.student(mean, se, freedom)
-            yield cell.swept[across], mean, se, *interval, paired, first.swept[across]
+            for row in _difference(cells[0], column, cell, column, cell_label(cell, [across])):
+                is_note = isinstance(row, Note)
+                yield row if is_note else (cell.swept[across], *row, cells[0].swept[across])
 
-    header = f"param_{across}" if across in _COLUMNS else across
-    return results._build("compare", TableSpec(rows, (header, *_COLUMNS), across=across), {})
+    own = headers(results, [across], _COLUMNS)
+    return build(results, "compare", TableSpec(rows, tuple(own), across=across), {})
 
 
-def _welch(first: Cell, second: Cell, column: str) -> tuple[float, float, float]:
-    one, other = first[column], second[column]
-    se = math.hypot(one.se, other.se)
-    freedom = min(one.n, other.n) - 1.0
+def _between_columns(results: Results, names: list[str]) -> "pd.DataFrame":
+    def rows(cell: Cell) -> Rows:
+        for name in names[1:]:
+            if {names[0], name} <= cell.columns.keys():
+                for row in _difference(cell, names[0], cell, name, name):
+                    yield row if isinstance(row, Note) else (name, *row, names[0])
+
+    return build(results, "compare", TableSpec(rows, ("column", *_COLUMNS)), {})
+
+
+def _between_runs(first: Results, second: Results, column: str) -> "pd.DataFrame":
+    """A cell is set against those of the other run that agree in what both runs sweep."""
+    shared = [name for name in first.swept if name in second.swept]
+    leading = list(dict.fromkeys([*first.swept, *second.swept]))
+    baselines, others = (_by_values(side, shared, column) for side in (first, second))
+    rows, notes = [], []
+    for values in (values for values in baselines if values in others):
+        if len(baselines[values]) > 1 and len(others[values]) > 1:
+            apart = ", ".join(name for name in leading if name not in shared)
+            raise InputError(f"the runs sweep different parameters: {apart}. Pick cells with --only.")
+        for baseline, cell in ((a, b) for a in baselines[values] for b in others[values]):
+            swept = baseline.swept | cell.swept
+            where = ", ".join(f"{name}={swept[name]}" for name in leading)
+            for row in _difference(baseline, column, cell, column, second.name):
+                if isinstance(row, Note):
+                    notes.append(f"With {where}: {row.text}" if where else row.text)
+                else:
+                    rows.append((*(swept[n] for n in leading), second.name, *row, first.name))
+    for side, ours, theirs in ((first, baselines, others), (second, others, baselines)):
+        if alone := sum(len(ours[values]) for values in ours if values not in theirs):
+            notes.append(f"Left out: {counted(alone, 'cell')} that only {side.name!r} has.")
+    said = [f"In {side.name!r}: {note}" for side in (first, second) for note in side.notes]
+    partial = first.snapshot.partial or second.snapshot.partial
+    columns = headers(first, leading, ("run", *_COLUMNS))
+    return frame(rows, columns, said + at_most(notes), partial=partial)
+
+
+def _by_values(results: Results, names: list[str], column: str) -> Mapping[Any, list[Cell]]:
+    found: dict[Any, list[Cell]] = {}
+    for cell in (cell for cell in results.cells if column in cell.columns):
+        found.setdefault(tuple(cell.swept[name] for name in names), []).append(cell)
+    return found
+
+
+def _difference(baseline: Cell, before: str, cell: Cell, after: str, label: str) -> Rows:
+    """Notes, then the difference, its error, its interval and whether it is paired."""
+    paired, sides = cell.is_paired(baseline), ((baseline, before), (cell, after))
+    if bounded := next(((side, name) for side, name in sides if side[name].above), None):
+        mean = se = freedom = math.nan
+        yield Note(f"The difference cannot be known: {only_above(*bounded)}.")
+    elif paired:
+        gaps = cell.minus(baseline, after, before)
+        mean, se, freedom = gaps.mean, gaps.se, gaps.freedom
+        if unpaired := max(baseline.rounds, cell.rounds) - gaps.n:
+            yield Note(f"Left out for {label}: {counted(unpaired, 'round')} with no pair.")
+    else:
+        mean, se, freedom = _welch(baseline[before], cell[after])
+        yield from (*left_out(baseline, before), *left_out(cell, after))
+    if se == 0:
+        yield Note("No round varies, so the interval cannot show how rare a difference is.")
+    yield mean, se, *intervals.student(mean, se, freedom), paired
+
+
+def _welch(one: Summary, other: Summary) -> tuple[float, float, float]:
+    se, freedom = math.hypot(one.se, other.se), min(one.freedom, other.freedom)
     if freedom > 0 and 0 < se < math.inf:
-        freedom = 1 / sum((part.se / se) ** 4 / (part.n - 1) for part in (one, other))
+        freedom = 1 / sum((part.se / se) ** 4 / part.freedom for part in (one, other))
+    if isinstance(one.total, int) and isinstance(other.total, int) and one.n and other.n:
+        return float(Fraction(other.total, other.n) - Fraction(one.total, one.n)), se, freedom
     return other.mean - one.mean, se, freedom
-
-
-def _paired_differences(first: Cell, second: Cell, column: Column) -> Tally:
-    tally = Tally()
-    ones, others = first._read(), second._read()
-    one, other = next(ones, None), next(others, None)
-    while one is not None and other is not None:
-        start, stop = max(one.start, other.start), min(one.stop, other.stop)
-        if start < stop:
-            before, after = (as_floats(side.between(start, stop), column) for side in (one, other))
-            with np.errstate(invalid="ignore"):
-                tally += tally_floats(after - before)
-        if one.stop <= other.stop:
-            one = next(ones, None)
-        else:
-            other = next(others, None)
-    return tally

@@ -1,4 +1,4 @@
-"""The tables that every run has."""
+"""The tables that every run has. They use only what a user's own table can."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,71 +9,65 @@ import numpy as np
 from rollbook.define.experiment import TableSpec
 from rollbook.errors import counted
 from rollbook.limits import MAX_DISTINCT
-from rollbook.query.cells import Cell, Note
+from rollbook.query.cells import Cell, Note, left_out, only_above
+from rollbook.query.curve import curve
+from rollbook.query.parts import NUMBERS
 from rollbook.query.performance import performance
-from rollbook.query.quantiles import quantiles
-from rollbook.query.scanning import left_out, only_above
-from rollbook.rounds.columns import ERROR, WARNING, measured
+from rollbook.query.quantiles import quantiles, tail
 
 Rows = Iterator[tuple[Any, ...] | Note]
 
 
 def estimates(cell: Cell) -> Rows:
-    columns = measured(cell._snapshot.run.columns)
-    for column in columns:
-        if column.numeric:
-            of = cell[column.name]
-            yield column.name, of.n, of.mean, of.se, *of.interval, of.min, of.max
-            if of.above:
-                yield Note(
-                    f"The mean and maximum cannot be known: {only_above(cell, column.name)}."
-                )
-            yield from left_out(cell, column)
-    if not any(column.numeric for column in columns):
+    for name in (name for name, kind in cell.columns.items() if kind in NUMBERS):
+        of = cell[name]
+        yield name, of.n, of.mean, of.se, *of.interval, of.min, of.max
+        if of.above:
+            yield Note(f"The mean and maximum cannot be known: {only_above(cell, name)}.")
+        yield from left_out(cell, name)
+    kinds = set(cell.columns.values())
+    if kinds == {"str"}:
         yield Note("Every column is text, which has no mean. See the tally table.")
+    elif "array" in kinds and kinds <= {"str", "array"}:
+        yield Note("No column holds single numbers. For the mean of an array, see the curve table.")
 
 
 def tally(cell: Cell) -> Rows:
-    for column in measured(cell._snapshot.run.columns):
-        if column.kind == "float":
-            continue
-        summary = cell[column.name]
-        if cell._tally(column.name).counts is None:
-            yield Note(f"{column.name} has over {MAX_DISTINCT:,} values, so it is not tallied.")
+    for name in (name for name, kind in cell.columns.items() if kind not in ("float", "array")):
+        summary = cell[name]
+        if not summary.is_counted:
+            yield Note(f"{name} has over {MAX_DISTINCT:,} values, so it is not tallied.")
             continue
         for value, count in summary.counts.items():
-            yield column.name, value, count, count / summary.n
+            yield name, value, count, count / summary.n
         for bound, count in summary.above.items():
-            yield column.name, f">{bound}", count, count / summary.n
+            yield name, f">{bound}", count, count / summary.n
         if summary.above and max([*summary.counts, *summary.above]) > min(summary.above):
-            reason = only_above(cell, column.name)
+            reason = only_above(cell, name)
             yield Note(f"Counts above {min(summary.above)} may be too low: {reason}.")
-        yield from left_out(cell, column)
+        yield from left_out(cell, name)
+
+
+def crosstab(cell: Cell) -> Rows:
+    yield cell.stored, *cell.share
 
 
 def errors(cell: Cell) -> Rows:
-    for column in (ERROR, WARNING):
+    for column, stored in (("_error", cell.stored - cell.rounds), ("_warning", cell.warned)):
         counts: Counter[str] = Counter()
         firsts: dict[str, int] = {}
-        for rounds in cell._read() if cell._tally(column.name).n else ():
-            values = rounds[column]
-            rows = (
-                np.arange(len(rounds))
-                if values.missing is None
-                else np.flatnonzero(~values.missing)
-            )
-            codes, places, sizes = np.unique(
-                values.data[rows], return_index=True, return_counts=True
-            )
-            for place, code, size in sorted(
-                zip(places.tolist(), codes.tolist(), sizes.tolist(), strict=True)
-            ):
-                text = values.labels[code]
-                for line in text.split("\n") if column is WARNING else [text]:
+        for batch in cell.batches("round", column) if stored else ():
+            batch = batch.drop_null()
+            coded = batch[column].dictionary_encode()  # in order of first appearance
+            _, places, sizes = np.unique(coded.indices, return_index=True, return_counts=True)
+            numbers = batch["round"].to_numpy()[places].tolist()
+            texts = coded.dictionary.to_pylist()
+            for text, number, size in zip(texts, numbers, sizes.tolist(), strict=True):
+                for line in text.split("\n") if column == "_warning" else [text]:
                     if line not in firsts and len(firsts) >= MAX_DISTINCT:
                         line = f"{line.partition(': ')[0]}: (other messages)"
                     counts[line] += size
-                    firsts.setdefault(line, rounds.start + int(rows[place]))
+                    firsts.setdefault(line, number)
         for line, first in firsts.items():
             kind, _, message = line.partition(": ")
             yield kind, message, counts[line], first
@@ -81,14 +75,20 @@ def errors(cell: Cell) -> Rows:
             yield Note(
                 f"Messages after the first {counted(MAX_DISTINCT, 'kind')} are counted together."
             )
+    if cell.failed > cell.stored - cell.rounds:
+        yield Note("A failed round has no outcomes. To list errors, drop --where and --by.")
 
 
+_MEAN = ("n", "mean", "se", "ci_low", "ci_high")
 GENERAL_TABLES = {
-    "estimates": TableSpec(
-        estimates, ("column", "n", "mean", "se", "ci_low", "ci_high", "min", "max")
-    ),
+    "estimates": TableSpec(estimates, ("column", *_MEAN, "min", "max")),
     "tally": TableSpec(tally, ("column", "value", "count", "prop")),
     "quantiles": TableSpec(quantiles, ("column", "quantile", "value", "ci_low", "ci_high")),
-    "performance": TableSpec(performance, ("measure", "value", "se")),
+    "performance": TableSpec(
+        performance, ("measure", "value", "se", "rounds_used", "rounds_failed")
+    ),
     "errors": TableSpec(errors, ("error", "message", "count", "round")),
+    "crosstab": TableSpec(crosstab, ("count", "prop", "se")),
+    "tail": TableSpec(tail, ("column", "level", "quantile", "shortfall", "se")),
+    "curve": TableSpec(curve, ("column", "index", *_MEAN)),
 }

@@ -1,21 +1,36 @@
 """How well an estimator does, with the Monte Carlo errors of Morris, White and Crowther (2019)."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rollbook.define.parameters import Between
-from rollbook.errors import InputError, brief, counted, suggest
+from rollbook.errors import InputError, brief, counted
 from rollbook.query.cells import Cell, Note
-from rollbook.query.scanning import as_floats, exact_column, tally_floats
-from rollbook.rounds.tally import Tally
-from rollbook.rounds.values import Rounds
+from rollbook.query.parts import Floats
+from rollbook.query.scores import Roles, Scoring
+from rollbook.query.summary import Summary
 
-Floats = NDArray[np.float64]
+Figure = tuple[float, float, int]  # a value, its standard error, and the rounds that gave it
+Summaries = dict[str, Summary]
+
+MEASURES = (
+    "bias",
+    "relative_bias",
+    "empirical_se",
+    "precision_gain",
+    "mse",
+    "rmse",
+    "model_se",
+    "model_se_error",
+    "coverage",
+    "bias_eliminated_coverage",
+    "width",
+    "rejection_rate",
+)
+_ASSUMING = ("precision_gain", "model_se_error")  # normal estimates, and independent rounds
 
 
 def performance(
@@ -25,72 +40,168 @@ def performance(
     lower: str | None = None,
     upper: str | None = None,
     p_value: str | None = None,
-    alpha: Annotated[float, Between(0, 1)] = 0.05,
-) -> Iterator[tuple[str, float, float] | Note]:
-    if not (estimate or lower or upper or p_value):
-        raise InputError("the table performance needs --estimate COLUMN and --truth VALUE.")
-    if truth is None and (estimate or lower or upper):
-        raise InputError("the table performance needs --truth: a number or a parameter's name.")
-    named = {"estimate": estimate, "lower": lower, "upper": upper, "p_value": p_value}
-    columns = {role: exact_column(cell, str(name)) for role, name in named.items() if name}
-    tallies: dict[str, Tally] = defaultdict(Tally)
-    for rounds in cell._read():
-        values = {role: as_floats(rounds, column) for role, column in columns.items()}
-        with np.errstate(all="ignore"):
-            scores = _scores(values, _truth(cell, truth, rounds), alpha)
-        for name, score in scores.items():
-            tallies[name] += tally_floats(score)
+    alpha: Annotated[float, Between(0, 1)] | None = None,
+    se: str | None = None,
+    df: str | float | None = None,
+    level: float = 0.95,
+    ref: str | float | None = None,
+) -> Iterator[tuple[Any, ...] | Note]:
+    """Bias, spread, coverage and power.
 
-    if estimate:
-        errors, squares = tallies["error"], tallies["squared"]
-        spread, rmse = math.sqrt(tallies["estimate"].variance), math.sqrt(squares.mean)
-        yield "bias", errors.mean, _se(errors)
-        yield "empirical_se", spread, spread / math.sqrt(2 * max(errors.n - 1, 1))
-        yield "mse", squares.mean, _se(squares)
-        yield "rmse", rmse, _se(squares) / (2 * rmse) if rmse else 0.0
-    for name in ("coverage", "rejection_rate"):
-        if name in tallies:
-            rate = tallies[name].mean
-            yield name, rate, math.sqrt(rate * (1 - rate) / max(tallies[name].n, 1))
-    for name, what in (
-        ("error", "the estimate's measures"),
-        ("coverage",) * 2,
-        ("rejection_rate",) * 2,
-    ):
-        if name in tallies and (gaps := cell.rounds - tallies[name].n):
+    estimate: The column of estimates.
+    truth: A number, a parameter, a column, a SQL expression of them, or exact.
+    lower: The column of lower limits.
+    upper: The column of upper limits.
+    p_value: The column of p-values.
+    alpha: The test's level. Default: 0.05, or 1 - level for p-values from --se.
+    se: The column of standard errors, which gives limits and p-values.
+    df: Its degrees of freedom: a column, parameter or number. Default: infinite.
+    level: The confidence level of the limits from --se. Default: 0.95.
+    ref: The method that precision_gain compares with.
+    """
+    scoring = Scoring.of(cell, estimate, truth, lower, upper, p_value, alpha, se, df, level, ref)
+    first = scoring.summarise(lambda roles: _scores(roles, scoring))
+    figures = {n: _rate(first[n]) for n in ("coverage", "rejection_rate") if n in first}
+    figures |= {n: _mean(first[n]) for n in ("bias", "mse", "width") if n in first}
+    if "bias" in first:
+        second = scoring.summarise(lambda roles: _centred_scores(roles, scoring, first))
+        figures |= _of_estimates(first, second)
+        if "centred_coverage" in second:
+            figures["bias_eliminated_coverage"] = _rate(second["centred_coverage"])
+        if ref is not None:
+            if other := _reference(cell, ref):
+                reference = Scoring.of(other, estimate, truth)
+                figures |= _precision_gain(scoring, reference, first["spread"])
+            else:
+                yield Note(f"There is no precision_gain, as {ref} has no rounds to compare with.")
+        yield from _doubts(figures, second["deviation"])
+    for name in (name for name in MEASURES if name in figures):
+        yield name, *figures[name], cell.failed
+    for name in ("bias", "model_se", "coverage", "rejection_rate"):
+        if name in figures and (gaps := cell.rounds - figures[name][2]):
+            what = "the estimate's measures" if name == "bias" else name
             yield Note(f"Left out of {what}: {counted(gaps, 'round')} with a missing value or NaN.")
 
 
-def _se(tally: Tally) -> float:
-    return math.sqrt(tally.variance / max(tally.n, 1))
+def _spread(roles: Roles, scoring: Scoring) -> Floats:
+    """What `empirical_se` is the standard deviation of."""
+    error = roles["estimate"] - roles["truth"]
+    return error if scoring.truth_varies else np.where(np.isnan(error), np.nan, roles["estimate"])
 
 
-def _scores(values: dict[str, Floats], truth: Floats | float, alpha: float) -> dict[str, Floats]:
+def _covers(roles: Roles, value: Floats) -> Floats:
+    lower, upper = roles.get("lower", -np.inf), roles.get("upper", np.inf)  # one may stand alone
+    unknown = np.isnan(lower) | np.isnan(upper) | np.isnan(value)
+    return np.where(unknown, np.nan, (lower <= value) & (value <= upper))
+
+
+def _scores(roles: Roles, scoring: Scoring) -> Roles:
     """What each round adds to each measure; NaN where it cannot say."""
-    scores: dict[str, Floats] = {}
-    if "estimate" in values:
-        error = values["estimate"] - truth
-        scores |= {"estimate": values["estimate"], "error": error, "squared": error * error}
-    if values.keys() & {"lower", "upper"}:  # one of them alone makes a one-sided interval
-        lower, upper = values.get("lower", -np.inf), values.get("upper", np.inf)
-        unknown = np.isnan(lower) | np.isnan(upper) | np.isnan(truth)
-        scores["coverage"] = np.where(unknown, np.nan, (lower <= truth) & (truth <= upper))
-    if "p_value" in values:
-        p_value = values["p_value"]
-        scores["rejection_rate"] = np.where(np.isnan(p_value), np.nan, p_value <= alpha)
+    scores: Roles = {}
+    if "estimate" in roles:
+        error, spread = roles["estimate"] - roles["truth"], _spread(roles, scoring)
+        relative = np.where(roles["truth"] == 0, np.nan, error / roles["truth"])
+        scores |= {"bias": error, "relative_bias": relative, "mse": error**2, "spread": spread}
+        if "se" in roles:
+            scores["variance"] = np.where(np.isnan(error), np.nan, roles["se"] ** 2)
+            scores["spread_with_se"] = np.where(np.isnan(roles["se"]), np.nan, spread)
+    if roles.keys() & {"lower", "upper"}:
+        scores["coverage"] = _covers(roles, roles["truth"])
+    if roles.keys() >= {"lower", "upper"}:
+        scores["width"] = roles["upper"] - roles["lower"]
+    if "p_value" in roles:
+        p_value = roles["p_value"]
+        scores["rejection_rate"] = np.where(np.isnan(p_value), np.nan, p_value <= scoring.alpha)
     return scores
 
 
-def _truth(cell: Cell, truth: str | float | None, rounds: Rounds) -> Floats | float:
-    if not isinstance(truth, str):
-        return math.nan if truth is None else float(truth)
-    columns = [column.name for column in cell._snapshot.run.columns]
-    if isinstance(cell.params.get(truth), int | float):
-        return float(cell.params[truth])
-    if truth in columns:
-        return as_floats(rounds, exact_column(cell, truth))
-    numbers = [name for name, value in cell.params.items() if isinstance(value, int | float)]
-    raise InputError(
-        f"--truth takes a number, a numeric parameter or a column, not {brief(truth)}. "
-        + suggest(truth, [*numbers, *columns])
-    )
+def _centred_scores(roles: Roles, scoring: Scoring, first: Summaries) -> Roles:
+    """Those that need the mean of all the rounds."""
+    scores = {"deviation": (_spread(roles, scoring) - first["spread"].mean) ** 2}
+    if "coverage" in first:
+        scores["centred_coverage"] = _covers(roles, roles["truth"] + first["bias"].mean)
+    return scores
+
+
+def _mean(summary: Summary) -> Figure:
+    return summary.mean, summary.se, summary.n
+
+
+def _rate(summary: Summary) -> Figure:
+    rate, n = summary.mean, summary.n
+    return rate, summary.se if summary.from_batches else math.sqrt(rate * (1 - rate) / max(n, 1)), n
+
+
+def _root(summary: Summary) -> Figure:
+    root = math.sqrt(summary.mean)
+    return root, summary.se / (2 * root) if root else 0.0, summary.n
+
+
+def _of_estimates(first: Summaries, second: Summaries) -> dict[str, Figure]:
+    spread, n = math.sqrt(first["spread"].variance), first["spread"].n
+    error = spread / math.sqrt(2 * max(n - 1, 1))
+    if second["deviation"].from_batches:
+        error = _root(second["deviation"])[1]
+    figures = {"empirical_se": (spread, error, n), "rmse": _root(first["mse"])}
+    if first["relative_bias"].n == n > 0:  # a truth of 0 has none
+        figures["relative_bias"] = _mean(first["relative_bias"])
+    if "variance" in first:
+        figures["model_se"] = model, model_error, used = _root(first["variance"])
+        spread = math.sqrt(first["spread_with_se"].variance) or math.nan
+        error = math.hypot(model_error, model / math.sqrt(2 * max(used - 1, 1))) / spread
+        figures["model_se_error"] = 100 * (model / spread - 1), 100 * error, used
+    return figures
+
+
+def _reference(cell: Cell, ref: object) -> Cell | None:
+    try:
+        return cell.sibling(method=ref)
+    except InputError as error:
+        raise InputError(f"--ref {brief(ref)} must name a method, but {error}") from None
+
+
+def _precision_gain(ours: Scoring, theirs: Scoring, spread: Summary) -> dict[str, Figure]:
+    if ours.cell.swept == theirs.cell.swept:
+        return {"precision_gain": (0.0, 0.0, spread.n)}
+    if "estimate" not in theirs.columns:
+        return {}
+    other = theirs.summarise(lambda roles: {"spread": _spread(roles, theirs)})["spread"]
+    if min(spread.n, other.n) < 2 or not (spread.variance > 0 and other.variance > 0):
+        return {"precision_gain": (math.nan, math.nan, spread.n)}
+    names = [ours.columns["estimate"], *([ours.columns["truth"]] if ours.truth_varies else [])]
+
+    def standardised(*arrays: Floats) -> Roles:
+        sides = arrays[: len(names)], arrays[len(names) :]
+        one, two = (
+            (side[0] - sum(side[1:]) - of.mean) / math.sqrt(of.variance)
+            for side, of in zip(sides, (spread, other), strict=True)
+        )
+        return {"one": one + 0 * two, "two": two + 0 * one, "gap": one - two}
+
+    shared = 0.0  # the squared correlation, times the degrees of freedom that the two share
+    if ours.cell.is_paired(theirs.cell):
+        both = ours.cell.summarise(standardised, *names, beside=theirs.cell)
+        one, two, gap = (both[name].variance if both else 0 for name in ("one", "two", "gap"))
+        if one > 0 and two > 0:
+            shared = (one + two - gap) ** 2 / (4 * one * two) * (both["gap"].n - 1)
+    here, there, ratio = spread.n - 1, other.n - 1, other.variance / spread.variance
+    error = ratio * math.sqrt(max(2 / here + 2 / there - 4 * shared / (here * there), 0))
+    return {"precision_gain": (100 * (ratio - 1), 100 * error, spread.n)}
+
+
+def _doubts(figures: dict[str, Figure], deviation: Summary) -> Iterator[Note]:
+    """The published formulas for the error of a spread assume more than the rounds may bear out."""
+    others = " and ".join(name for name in _ASSUMING if name in figures)
+    _, usual, n = figures["empirical_se"]
+    if deviation.from_batches:
+        if others:
+            yield Note(f"The se of {others} cannot allow for the dependence within a batch.")
+    elif usual > 0:
+        better = _root(deviation)[1]
+        excess_kurtosis = 2 * (better / usual) ** 2 - 2
+        if excess_kurtosis > max(1, 4 * math.sqrt(24 / n)):  # large, and more than luck
+            yield Note(
+                f"The se of empirical_se, {usual:.3g}, assumes normal estimates, and these have "
+                f"heavier tails. A better figure is {better:.3g}."
+                + f" The se of {others} assumes so too." * bool(others)
+            )

@@ -1,114 +1,130 @@
-"""Exact quantiles, in memory that does not grow with the run."""
+"""Exact quantiles, and the mean beyond one."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rollbook.define.quantities import read_decimal
 from rollbook.errors import InputError, brief
-from rollbook.query.cells import Cell, Note
+from rollbook.query.cells import Cell, Note, left_out, only_above
 from rollbook.query.intervals import Z
-from rollbook.query.scanning import as_floats, left_out, only_above
-from rollbook.rounds.columns import Column, measured
+from rollbook.query.order_statistics import order_statistics
+from rollbook.query.parts import Floats
 
-MOST_IN_MEMORY = 1 << 22
-_DIGIT = 16  # bits settled by each pass over the rounds
-_SIGN = np.uint64(1 << 63)
+Rows = Iterator[tuple[Any, ...] | Note]
+
+FEW_IN_TAIL = 10
 
 
-def quantiles(
-    cell: Cell, probs: str = "0.025,0.25,0.5,0.75,0.975"
-) -> Iterator[tuple[Any, ...] | Note]:
-    """Interpolated as NumPy and R do by default. The interval assumes no distribution."""
-    levels = [read_decimal(text) for text in probs.split(",")]
+def quantiles(cell: Cell, probs: str | float = "0.025,0.25,0.5,0.75,0.975") -> Rows:
+    """Interpolated as NumPy and R do by default. The interval assumes no distribution.
+
+    probs: The levels, as in 0.05,0.5.
+    """
+    levels, names = _levels(probs), _columns(cell)
+    plans = {name: [_ranks(level, cell[name].n) for level in levels] for name in names}
+    wanted = {n: {r for ranks in plans[n] for r in ranks if 0 <= r < cell[n].n} for n in names}
+    known = {name: _known_ranks(cell, name) for name in names}
+    found = order_statistics(cell, {n: {r for r in wanted[n] if r < known[n]} for n in names})
+    for name, values in found.items():
+        if len(values) < len(wanted[name]):
+            yield Note(f"What is left empty cannot be known: {only_above(cell, name)}.")
+        for level, (_, above, low, high) in zip(levels, plans[name], strict=True):
+            value = _interpolated(values, level, cell[name].n) if above in values else None
+            yield name, level, value, values.get(low), values.get(high)
+        if cell[name].from_batches:
+            yield Note(
+                f"The rounds within a batch are not independent, and the intervals of {name} "
+                "cannot allow for that."
+            )
+        yield from left_out(cell, name)
+
+
+def tail(cell: Cell, probs: str | float = "0.95,0.99") -> Rows:
+    """The expected shortfall: the mean of the share of rounds that lies beyond a quantile.
+
+    It is the quantile plus the mean excess over it, divided by that share. So rounds that tie with
+    the quantile count in part, and the error of the mean excess allows for the quantile's own.
+
+    probs: The levels, as in 0.05,0.5.
+    """
+    levels, names = _levels(probs), [n for n in _columns(cell) if not cell[n].above]
+    if {0, 1} & set(levels):
+        raise InputError("no round lies beyond the level 0 or 1. Give --probs between them.")
+    ranks = {n: {r for p in levels for r in _tail_ranks(p, cell[n].n)} for n in names}
+    values = order_statistics(cell, ranks)
+    edges = {n: [values[n][_tail_ranks(p, cell[n].n)[-1]] for p in levels] for n in names}
+
+    def excess(data: Floats, edge: float, level: float) -> Floats:
+        beyond = np.maximum(data, edge) if level >= 0.5 else np.minimum(data, edge)
+        return np.where(beyond == edge, 0, beyond - edge)  # an infinite edge has no excess
+
+    def excesses(*arrays: Floats) -> dict[str, Floats]:
+        return {
+            f"{name} {level}": excess(data, edge, level)
+            for name, data in zip(unlisted, arrays, strict=True)
+            for level, edge in zip(levels, edges[name], strict=True)
+        }
+
+    unlisted = [name for name in names if cell.batch or not cell[name].is_counted]
+    read = cell.summarise(excesses, *unlisted) if unlisted else {}
+    for name in names:
+        n = cell[name].n
+        for level, edge in zip(levels, edges[name], strict=True):
+            if name in unlisted:
+                mean, se = read[f"{name} {level}"].mean, read[f"{name} {level}"].se
+            else:
+                data, counts = np.array(list(cell[name].counts.items()), float).T
+                mean = counts @ (over := excess(data, edge, level)) / n
+                se = math.sqrt(counts @ (over - mean) ** 2 / (n - 1) / n) if n > 1 else math.nan
+            share = min(level, 1 - level)
+            yield name, level, _interpolated(values[name], level, n), edge + mean / share, se / share
+            if round(share * n, 9) < FEW_IN_TAIL:
+                yield Note(
+                    f"Fewer than {FEW_IN_TAIL} rounds lie beyond the level {level} of {name}, too "
+                    "few to trust its shortfall or its se. Play more rounds."
+                )
+        yield from left_out(cell, name)
+    for name in (name for name in _columns(cell) if cell[name].above):
+        yield Note(f"The shortfall cannot be known: {only_above(cell, name)}.")
+
+
+def _levels(probs: str | float) -> list[float]:
+    levels = [read_decimal(text) for text in str(probs).split(",")]
     if not all(level is not None and 0 <= level <= 1 for level in levels):
         raise InputError(f"--probs takes numbers from 0 to 1, as in 0.05,0.5, not {brief(probs)}.")
-    for column in measured(cell._snapshot.run.columns):
-        n = cell[column.name].n
-        if column.kind not in ("int", "float") or not n:
-            continue
-        plans = [(float(level), _ranks(float(level), n)) for level in levels if level is not None]
-        wanted = {rank for _, ranks in plans for rank in ranks if 0 <= rank < n}
-        known = _known_ranks(cell, column)
-        values = _order_statistics(cell, column, {rank for rank in wanted if rank < known})
-        if len(values) < len(wanted):
-            yield Note(f"What is left empty cannot be known: {only_above(cell, column.name)}.")
-        for level, (below, above, low, high) in plans:
-            if above not in values:
-                yield column.name, level, None, values.get(low), None
-                continue
-            value, weight = values[below], level * (n - 1) - below
-            if values[above] != value:
-                value = (1 - weight) * value + weight * values[above]
-            yield column.name, level, value, values.get(low), values.get(high)
-        yield from left_out(cell, column)
+    return [float(level) for level in levels if level is not None]
 
 
-def _known_ranks(cell: Cell, column: Column) -> int:
+def _columns(cell: Cell) -> list[str]:
+    return [name for name, kind in cell.columns.items() if kind in ("int", "float") and cell[name].n]
+
+
+def _known_ranks(cell: Cell, name: str) -> int:
     """Only values up to the lowest bound have a certain place in the order."""
-    summary = cell[column.name]
-    if not summary.above:
-        return summary.n
-    bound = min(summary.above)
-    return sum(int((as_floats(rounds, column) <= bound).sum()) for rounds in cell._read())
+    if not cell[name].above:
+        return cell[name].n
+    bound = min(cell[name].above)
+    return sum(int((data <= bound).sum()) for (data,) in cell.numbers(name))
 
 
 def _ranks(level: float, n: int) -> tuple[int, int, int, int]:
+    """The two about the quantile, then the ends of its interval."""
     place, half = level * (n - 1), Z * math.sqrt(n * level * (1 - level))
     low, high = math.floor(n * level - half - 0.5), math.ceil(n * level + half - 0.5)
     return math.floor(place), math.ceil(place), low, high
 
 
-def _order_statistics(cell: Cell, column: Column, ranks: set[int]) -> dict[int, Any]:
-    if counts := cell._tally(column.name).counts:
-        values = sorted(counts)
-        reached = np.cumsum([counts[value] for value in values])
-        return {rank: values[int(np.searchsorted(reached, rank, "right"))] for rank in ranks}
-    # For each rank: its key's leading bits so far, and its rank among the keys that share them.
-    search = {rank: (0, rank) for rank in ranks}
-    unknown, candidates = 64, cell[column.name].n
-    while unknown and candidates > MOST_IN_MEMORY:
-        grids = {prefix: np.zeros(1 << _DIGIT, np.int64) for prefix, _ in search.values()}
-        for prefix, keys in _keys_under(cell, column, set(grids), unknown):
-            digits = (keys >> np.uint64(unknown - _DIGIT)).astype(np.uint16)
-            grids[prefix] += np.bincount(digits, minlength=1 << _DIGIT)
-        sizes = {}
-        for rank, (prefix, within) in search.items():
-            digit = int(np.searchsorted(np.cumsum(grids[prefix]), within, "right"))
-            search[rank] = prefix << _DIGIT | digit, within - int(grids[prefix][:digit].sum())
-            sizes[prefix, digit] = int(grids[prefix][digit])
-        unknown, candidates = unknown - _DIGIT, sum(sizes.values())
-    if not unknown:
-        return {rank: _value(key, column) for rank, (key, _) in search.items()}
-    parts: dict[int, list[NDArray[np.uint64]]] = {prefix: [] for prefix, _ in search.values()}
-    for prefix, keys in _keys_under(cell, column, set(parts), unknown):
-        parts[prefix].append(keys)
-    ordered = {prefix: np.sort(np.concatenate(keys)) for prefix, keys in parts.items()}
-    return {rank: _value(int(ordered[p][within]), column) for rank, (p, within) in search.items()}
+def _tail_ranks(level: float, n: int) -> tuple[int, int, int]:
+    """The two about the quantile, then that of the round where the tail begins."""
+    return *_ranks(level, n)[:2], min(math.floor(n * level), n - 1)
 
 
-def _keys_under(
-    cell: Cell, column: Column, prefixes: set[int], unknown: int
-) -> Iterator[tuple[int, NDArray[np.uint64]]]:
-    """Values as unsigned keys in the same order, for each prefix those that begin with it."""
-    for rounds in cell._read():
-        values = rounds[column]
-        data = values.data if values.missing is None else values.data[~values.missing]
-        if column.kind == "float":
-            bits = data[~np.isnan(data)].view(np.uint64)
-            keys = np.where(bits >= _SIGN, ~bits, bits | _SIGN)
-        else:
-            keys = data.astype(np.int64).view(np.uint64) ^ _SIGN
-        leading = keys >> np.uint64(unknown) if unknown < 64 else np.zeros_like(keys)
-        for prefix in prefixes:
-            yield prefix, keys[leading == prefix]
-
-
-def _value(key: int, column: Column) -> int | float:
-    if column.kind == "int":
-        return key - (1 << 63)
-    bits = key ^ (1 << 63) if key >> 63 else key ^ ((1 << 64) - 1)
-    return float(np.uint64(bits).view(np.float64))
+def _interpolated(values: Mapping[int, Any], level: float, n: int) -> Any:
+    below, above = _ranks(level, n)[:2]
+    weight = level * (n - 1) - below
+    if values[above] == values[below]:
+        return values[below]
+    return (1 - weight) * values[below] + weight * values[above]

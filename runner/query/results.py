@@ -1,21 +1,26 @@
-"""A run's results at one moment, and the building of its tables."""
+"""A run's results at one moment."""
 
-import inspect
+import functools
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from rollbook.define.experiment import Experiment, TableSpec, resolved_hints
-from rollbook.define.parameters import Parameter, read_parameters
-from rollbook.errors import DamageError, InputError, RollbookError, brief, suggest
-from rollbook.query.cells import Cell, Note
-from rollbook.query.frames import frame
-from rollbook.query.general_tables import GENERAL_TABLES
-from rollbook.text import spelled
+from rollbook.define.experiment import Experiment, TableSpec
+from rollbook.errors import DamageError, InputError, brief, suggest
+from rollbook.query.building import build
+from rollbook.query.cells import Cell
+from rollbook.query.general_tables import GENERAL_TABLES, crosstab
+from rollbook.query.narrowing import NARROWING, Narrowing, chosen_values
+from rollbook.query.options import checked_options as checked_options
+from rollbook.query.options import options_of as options_of
+from rollbook.text import shown, spelled
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from rollbook.db.records import CellRecord
+    from rollbook.query.batches import Listing
+    from rollbook.query.selection import Selection
     from rollbook.query.snapshot import Snapshot
 
 MOST_SERIES = 8  # as many as there are colours that everyone can tell apart
@@ -40,22 +45,104 @@ def check_ranges(snapshot: "Snapshot", experiment: Experiment) -> None:
 
 
 class Results:
-    """What the function of a plot or a finding is given."""
+    """What the function of a plot or a finding is given. `Run.results` gives one too."""
 
-    def __init__(self, snapshot: "Snapshot", experiment: Experiment | None) -> None:
-        self._snapshot, self._experiment = snapshot, experiment
+    def __init__(
+        self,
+        snapshot: "Snapshot",
+        experiment: Experiment | None,
+        narrowing: Narrowing | None = None,
+        selection: "Selection | None" = None,
+    ) -> None:
+        self.snapshot = self._snapshot = snapshot
+        self.experiment = self._experiment = experiment
+        self._narrowing = narrowing or Narrowing()
+        self._selection = selection = selection or self._select(self._records())
         self.name = snapshot.run.name
-        self.swept = snapshot.run.swept
-        self.columns = tuple(column.name for column in snapshot.run.columns)
-        # Only those with stored rounds.
-        self.cells = [Cell(snapshot, cell, experiment) for cell in snapshot.cells if cell.done]
-        self._notes: list[str] = []
+        self.swept = (*snapshot.run.swept, *(column.name for column in selection.by))
+        self.kinds = {name: column.kind for name, column in selection.columns.items()}
+        self.columns = tuple(self.kinds)
+        self.conditional = selection.conditional  # rounds were picked by their outcome
+        self.narrowing = str(self._narrowing)
+        self.analysis = dict(snapshot.run.settings.analysis)
+        self._said: dict[str, None] = {}
+        self._chosen: dict[str, Any] = {}
+        self._related: dict[str, dict[str, Cell]] = {}
+        for name, _ in self._narrowing.only:
+            if name not in self.swept:
+                hint = suggest(name, self.swept) if self.swept else "It has one cell."
+                hint = "For an outcome, use --where." if name in self.columns else hint
+                raise InputError(f"--only: {self.name!r} does not sweep {brief(name)}. {hint}")
+
+    def _records(self) -> list["CellRecord"]:
+        records = everything = self.snapshot.cells
+        for name, given in self._narrowing.only:
+            if name in self.snapshot.run.swept:
+                wanted = chosen_values(name, given, [shown(c.params[name]) for c in everything])
+                records = [cell for cell in records if shown(cell.params[name]) in wanted]
+        return records
+
+    def _select(self, records: list["CellRecord"]) -> "Selection":
+        from rollbook.query.selection import Selection
+
+        asked, formulas = self._narrowing, None
+        if asked.where or asked.let:
+            from rollbook.query.formulas import Formulas
+
+            formulas = Formulas(self.snapshot, asked.where, asked.let)
+        return Selection(self.snapshot, [c for c in records if c.done], formulas, asked.by)
+
+    @functools.cached_property
+    def cells(self) -> list[Cell]:
+        """Only those with stored rounds."""
+        cells = self._cells_of(self._selection)
+        for name, given in self._narrowing.only:
+            if name not in self.snapshot.run.swept and cells:
+                wanted = chosen_values(name, given, [cell.swept[name] for cell in cells])
+                cells = [cell for cell in cells if cell.swept[name] in wanted]
+        return cells
+
+    def _cells_of(self, chosen: "Selection") -> list[Cell]:
+        return [Cell(self, chosen, c, group) for c in chosen.cells for group in chosen.groups(c)]
+
+    def narrow(
+        self,
+        where: str | None = None,
+        by: str | Sequence[str] | None = None,
+        only: Mapping[str, object] | None = None,
+        let: Mapping[str, str] | None = None,
+    ) -> "Results":
+        """Some of these results, with no notes so far.
+
+        `where` picks rounds by a SQL condition, and `only` picks cells, as in `{"n": [10, 30]}`.
+        `by` splits each cell by the values of columns. `let` adds columns, each given in SQL.
+        """
+        asked = self._narrowing.further(where, by, only, let, self.columns)
+        is_same = where is None and not (by or only or let)
+        return Results(self.snapshot, self.experiment, asked, self._selection if is_same else None)
+
+    def narrowed_for(
+        self, function: Callable[..., Any], options: Mapping[str, Any], leading: int = 2, what: str = ""
+    ) -> tuple["Results", dict[str, Any]]:
+        """What to call a plot's or a table's function with: fresh results, and checked options.
+
+        `where`, `by`, `only` and `let` narrow the results, unless the function takes that name
+        itself. The run's declared analysis supplies defaults.
+        """
+        known = options_of(function, leading)
+        asked = {k: v for k, v in options.items() if k in NARROWING and k not in known}
+        declared = {name: value for name, value in self.analysis.items() if name in known}
+        given = declared | {k: v for k, v in options.items() if k not in asked}
+        arguments = checked_options(what or f"the plot {function.__name__}", known, given)
+        return self.narrow(**asked), arguments
 
     def groups(self, across: str) -> list[list[Cell]]:
         """The cells, in lists that differ in this parameter alone."""
         groups: dict[str, list[Cell]] = {}
         for cell in self.cells:
-            groups.setdefault(json.dumps(cell.params | {across: None}), []).append(cell)
+            by = {name: cell.swept[name] for name in self.swept[len(self.snapshot.run.swept) :]}
+            key = [values | {across: None} for values in (cell.params, by)]
+            groups.setdefault(json.dumps(key, sort_keys=True), []).append(cell)
         return list(groups.values())
 
     def series(self, across: str | None = None) -> dict[str, list[Cell]]:
@@ -75,82 +162,101 @@ class Results:
 
     def note(self, text: str) -> None:
         """Put a sentence under the plot or the finding. The notes of its tables go there too."""
-        self._notes.append(text)
+        self._said[text] = None
+
+    @property
+    def _notes(self) -> list[str]:
+        return list(self._said)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the run must say of itself, then what has been noted."""
+        notes = [*self.snapshot.notes(), *self._selection.notes(), *self._said]
+        return list(dict.fromkeys(notes))
 
     def table(self, name: str | None = None, /, **options: object) -> "pd.DataFrame":
-        tables = tables_of(self._experiment)
+        """It takes the arguments of `narrow`, beside the table's own options."""
+        tables = tables_of(self.experiment)
         name = next(iter(tables)) if name is None else name
         if name not in tables:
-            own = "" if self._experiment else " Tables declared in your own code need --code."
+            own = "" if self.experiment else " Tables declared in your own code need --code."
             raise InputError(
                 f"{self.name!r} has no table {brief(name)}. {suggest(name, tables)}{own}"
             )
-        checked = checked_options(f"the table {name}", options_of(tables[name].function), options)
-        table = self._build(name, tables[name], checked)
-        self._notes += table.attrs["notes"]
+        spec = tables[name]
+        view, arguments = self.narrowed_for(spec.function, options, 1, f"the table {name}")
+        if view.conditional and any("exact" in column.split("_") for column in spec.columns):
+            raise InputError(
+                f"the table {name} has exact values, which do not hold for rounds that --where or "
+                "--by picks by their outcome. Use a general table, such as estimates or tally."
+            )
+        if spec.function is crosstab:
+            if not view._narrowing.by:
+                raise InputError("the table crosstab needs --by, with its columns, as in --by a,b.")
+            view._selection.counts_only = True
+        table = build(view, name, spec, arguments)
+        self._said |= dict.fromkeys(table.attrs["notes"])
         return table
 
-    def _build(self, name: str, spec: TableSpec, options: Mapping[str, object]) -> "pd.DataFrame":
-        hidden = {*spec.shows, spec.across}
-        leading = [parameter for parameter in self.swept if parameter not in hidden]
-        groups = self.groups(spec.across) if spec.across else [[cell] for cell in self.cells]
-        rows, notes = [], self._snapshot.notes()
-        for group in groups:
-            swept = group[0].swept
-            where = ", ".join(f"{parameter}={swept[parameter]}" for parameter in leading)
-            for row in _rows(name, spec, group, options):
-                if isinstance(row, Note):
-                    notes.append(f"With {where}: {row.text}" if where else row.text)
-                else:
-                    rows.append((*(swept[parameter] for parameter in leading), *row))
-        # A parameter called n must not be taken for the table's own n.
-        headers = [f"param_{p}" if p in spec.columns else p for p in leading] + list(spec.columns)
-        return frame(rows, headers, _at_most(notes, 20), partial=self._snapshot.partial)
+    def batches(self) -> Any:
+        """The rounds of every cell, as a `pyarrow.RecordBatchReader`."""
+        import pyarrow as pa
+
+        listing = self._listing(self.cells)
+        return pa.RecordBatchReader.from_batches(listing.schema, listing.batches())
+
+    def sql(self, query: str) -> "pd.DataFrame":
+        """One SELECT over the view `rounds`, which holds those of every cell."""
+        return self._sql(self.cells, query)
+
+    def _sql(self, cells: list[Cell], query: str) -> "pd.DataFrame":
+        import pyarrow as pa
+
+        from rollbook.query.batches import to_frame
+        from rollbook.query.sql import run_sql
+
+        stream = run_sql([self._listing(cells)], query)
+        notes, schema = next(stream)
+        self._said |= dict.fromkeys(notes)
+        return to_frame(pa.Table.from_batches(stream, schema))
+
+    def _listing(self, cells: list[Cell]) -> "Listing":
+        from rollbook.query.batches import Listing
+
+        columns = (cells[0]._selection if cells else self._selection).columns.values()
+        readers = [(cell.params, cell._read) for cell in cells]
+        return Listing(self.snapshot, self.snapshot.run.swept, tuple(columns), readers)
+
+    def _sibling(self, cell: Cell, swept: Mapping[str, object]) -> Cell | None:
+        """It is found even if `only` leaves it out."""
+        wanted = cell.swept
+        for name, value in swept.items():
+            if name not in self.snapshot.run.swept:
+                raise InputError(f"{self.name!r} does not sweep {brief(name)}.")
+            if (choice := f"{name} {value!r}") not in self._chosen:
+                stored = [shown(record.params[name]) for record in self.snapshot.cells]
+                (self._chosen[choice],) = chosen_values(name, value, stored, flag="")
+            wanted[name] = self._chosen[choice]
+        if "" not in self._related:
+            records = [record for record in self.snapshot.cells if record.done]
+            is_whole = len(records) == len(self._selection.cells)
+            cells = self._cells_of(self._selection if is_whole else self._select(records))
+            self._related[""] = {_key(other.swept): other for other in cells}
+        return self._related[""].get(_key(wanted))
+
+    def _with_columns(self, cell: Cell, let: Mapping[str, str]) -> Cell:
+        """Worked out for all the cells at once, as a table will ask for each in turn."""
+        name = f"{id(cell._selection)} {_key(let)}"
+        if name not in self._related:
+            chosen = cell._selection.with_columns(let)
+            self._related[name] = {_key(other.swept): other for other in self._cells_of(chosen)}
+        return self._related[name][_key(cell.swept)]
+
+
+def _key(values: Mapping[str, object]) -> str:
+    return json.dumps(values, default=str)
 
 
 def cell_label(cell: Cell, names: Sequence[str]) -> str:
     values = ((name, cell.swept[name]) for name in names)
     return ", ".join(f"{name}={v if isinstance(v, str) else spelled(v)}" for name, v in values)
-
-
-def _at_most(notes: list[str], most: int) -> list[str]:
-    return (
-        notes if len(notes) <= most else [*notes[:most], f"And {len(notes) - most:,} more notes."]
-    )
-
-
-def _rows(
-    name: str, spec: TableSpec, group: list[Cell], options: Mapping[str, object]
-) -> Iterator[Sequence[Any] | Note]:
-    try:
-        for row in spec.function(group if spec.across else group[0], **options):
-            if not isinstance(row, Note) and len(row) != len(spec.columns):
-                raise ValueError(f"a row has {len(row)} values, for {len(spec.columns)} columns")
-            yield row
-    except RollbookError:
-        raise
-    except Exception as error:
-        raise RollbookError(
-            f"cannot make the table {name}: {type(error).__name__}: {error}"
-        ) from error
-
-
-def options_of(function: Callable[..., Any], leading: int = 1) -> dict[str, Parameter]:
-    """The parameters of a table's or a plot's function, after those that the runner fills."""
-    slots = list(inspect.signature(function).parameters.values())[leading:]
-    return read_parameters(slots, resolved_hints(function, [slot.name for slot in slots]))
-
-
-def checked_options(
-    what: str, known: Mapping[str, Parameter], given: Mapping[str, object]
-) -> dict[str, Any]:
-    options = {}
-    for option, value in given.items():
-        if option not in known:
-            hint = suggest(option, known) if known else "It takes none."
-            raise InputError(f"{what} has no option {brief(option)}. {hint}")
-        options[option] = known[option].argument(known[option].stored(value))
-    for option, parameter in known.items():
-        if parameter.required and option not in options:
-            raise InputError(f"{what} needs a value for its option {option}.")
-    return options

@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 
-from rollbook.db import chunk_store
-from rollbook.db.database import Database
+from rollbook.db.store import Store
 from rollbook.db.records import CellRecord, RunRecord
 from rollbook.launch import shards
 from rollbook.rounds import ranges
 
 
 def shard_notes(
-    database: Database, run: RunRecord, cells: Sequence[CellRecord]
+    store: Store, run: RunRecord, cells: Sequence[CellRecord]
 ) -> tuple[list[str], str]:
     """The notes, and the shards whose rounds a merged run lacks, as in 3,7-9."""
     settings = run.settings
@@ -24,8 +23,8 @@ def shard_notes(
     unfinished = [cell for cell in cells if cell.done < cell.target]
     if not (settings.shards and unfinished):
         return [], ""
-    with database.reading() as connection:
-        chunks = chunk_store.list_chunks(connection, run)
+    with store.reading() as db:
+        chunks = db.chunks(run)
     gaps = (
         gap
         for cell in unfinished

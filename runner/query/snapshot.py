@@ -7,44 +7,38 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from sqlalchemy import func, select
-
-from rollbook.db import chunk_store, run_store, tally_store
-from rollbook.db.database import Database
-from rollbook.db.locks import is_held
-from rollbook.db.models import Chunk
 from rollbook.db.records import CellRecord, ChunkRef
+from rollbook.db.store import Store, status_of
 from rollbook.errors import DamageError, counted
 from rollbook.launch.precision import is_precise
 from rollbook.query.shard_notes import shard_notes
 from rollbook.rounds import ranges
 from rollbook.rounds.columns import ERROR, WARNING
-from rollbook.rounds.tally import Tallies, add_tallies
+from rollbook.rounds.tally import Tallies, Tally, add_tallies, tally_rounds
 from rollbook.rounds.values import Rounds
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+METHOD = "method"
 _MOST_THREADS = 8
 
 
 class Snapshot:
-    def __init__(self, database: Database, run_id: int, *, rebuild: bool = False) -> None:
-        self.database = database
-        held = is_held(database.path, run_id)  # first: a run that then ends is still "running"
-        with database.reading() as connection:
-            self.run = run_store.find_run(connection, run_id)
-            self.cells = run_store.read_cells(connection, self.run)
-            self._cached = (
-                {} if rebuild else tally_store.read_tallies(connection, self.run, self.cells)
-            )
-            self._last_chunk = connection.scalar(select(func.max(Chunk.id))) or 0
-            self._code_versions = run_store.count_fingerprints(connection, self.run)
+    def __init__(self, store: Store, run_id: int, *, rebuild: bool = False) -> None:
+        self.store = self.database = store
+        held = store.is_held(run_id)  # first: a run that then ends is still "running"
+        with store.reading() as db:
+            self.run = db.run(run_id)
+            self.cells = db.cells(self.run)
+            self._cached = {} if rebuild else db.tallies(self.run, self.cells)
+            self._last_chunk = db.last_chunk_id()
+            self._code_versions = db.count_fingerprints(self.run)
         self._cache_is_lost = not rebuild and len(self._cached) < len(self.cells)
         self.done = sum(cell.done for cell in self.cells)
         self.target = sum(cell.target for cell in self.cells)
         reached = sum(min(cell.done, cell.target) for cell in self.cells)
-        self.status = run_store.status_of(reached, self.target, self.run.failure, held=held)
+        self.status = status_of(reached, self.target, self.run.failure, held=held)
         self._is_short = reached < self.target
         self.partial = self._is_short or self.run.settings.from_partial
 
@@ -60,14 +54,18 @@ class Snapshot:
 
     @functools.cached_property
     def _chunks(self) -> dict[int, list[ChunkRef]]:
-        with self.database.reading() as connection:
-            return chunk_store.list_chunks(connection, self.run)
+        with self.store.reading() as db:
+            return db.chunks(self.run)
+
+    def read_chunk(self, cell: CellRecord, chunk: ChunkRef) -> Rounds:
+        """Every stored round is read through here, at times from several threads."""
+        return self.store.rounds(self.run, cell, chunk)
 
     def rounds(self, cell: CellRecord, start: int = 0, stop: int | None = None) -> Iterator[Rounds]:
         """A chunk at a time, in round order. A partial run may have gaps."""
         for chunk in self.chunks(cell):
             if chunk.stop > start and (stop is None or chunk.start < stop):
-                rounds = chunk_store.read_rounds(self.database, self.run, cell, chunk)
+                rounds = self.read_chunk(cell, chunk)
                 yield rounds.between(start, chunk.stop if stop is None else stop)
 
     @functools.cached_property
@@ -75,7 +73,8 @@ class Snapshot:
         """By cell id: from the cache where it is whole, and otherwise from the rounds."""
 
         def tally(job: tuple[CellRecord, ChunkRef]) -> tuple[int, Tallies]:
-            return job[0].id, chunk_store.tally_chunks(self.database, self.run, job[0], [job[1]])
+            run = self.run
+            return job[0].id, tally_rounds(self.read_chunk(*job), run.columns, run.settings.covariances)
 
         found = {cell.id: self._cached.get(cell.id, {}) for cell in self.cells}
         lost = [cell for cell in self.cells if cell.id not in self._cached]
@@ -83,8 +82,20 @@ class Snapshot:
             found[cell_id] = add_tallies(found[cell_id], tallies)
         return found
 
+    def tallies_of(self, name: str) -> list[Tally]:
+        """A column's, from each cell that has one."""
+        return [tallies[name] for tallies in self.tallies.values() if name in tallies]
+
+    def lacks(self, cell: CellRecord, name: str) -> bool:
+        """Whether this is a method that played rounds, and gave the column in none."""
+        tallies = self.tallies[cell.id]
+        column, failed = tallies.get(name, Tally()), tallies.get(ERROR.name, Tally()).n
+        if METHOD not in self.run.swept or column.n or column.nan or failed == cell.done:
+            return False
+        return all(other.bounds_of != name for other in self.run.columns)
+
     def _count(self, name: str) -> int:
-        return sum(tallies[name].n for tallies in self.tallies.values() if tallies)
+        return sum(tally.n for tally in self.tallies_of(name))
 
     def _cells_short_of_precision(self) -> int:
         goals = self.run.settings.until_se
@@ -102,9 +113,13 @@ class Snapshot:
                 f"This result is partial: {name} {state}, with {self.done:,} of "
                 f"{self.target:,} rounds stored ({self.done * 1000 // self.target / 10}%)."
             )
+        if how := self.run.settings.does_not_repeat:
+            notes.append(
+                f"{name} does not repeat, so this result may be wrong: {how.rstrip('.')}."
+            )
         if self.run.settings.from_partial:
             notes.append(f"This result is partial: {name} is a copy of a run that was unfinished.")
-        notes += shard_notes(self.database, self.run, self.cells)[0]
+        notes += shard_notes(self.store, self.run, self.cells)[0]
         if failed := self._count(ERROR.name):
             notes.append(
                 f"{failed_rounds}: {counted(failed, 'round')} that failed. See the errors table."

@@ -1,80 +1,100 @@
-"""SQL over a run's rounds, by a DuckDB that can reach nothing else."""
+"""SQL over the rounds of one run, or of several."""
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import duckdb
-import pyarrow as pa
 
-from rollbook.errors import InputError, RollbookError, brief
-from rollbook.query.batches import BATCH_ROUNDS
+from rollbook.errors import InputError, counted
+from rollbook.query import engine, expressions
+from rollbook.query.batches import BATCH_ROUNDS, Listing
+from rollbook.query.formulas import CONDITION, never_nan, unmatched_notes
 from rollbook.query.sql_source import SqlSource
 
-_SEALED: dict[str, Any] = {
-    "enable_external_access": False,
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "allow_community_extensions": False,
-    "allow_persistent_secrets": False,
-    "python_enable_replacements": False,
-    "temp_directory": "",  # no spilling to disk
-}
 _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 
 
 @contextlib.contextmanager
-def _connection(source: SqlSource) -> Iterator[duckdb.DuckDBPyConnection]:
-    with duckdb.connect(":memory:", config=dict(_SEALED)) as connection:
-        try:
-            connection.execute("SET enable_progress_bar = false")
-            connection.register("_stored", source)
-            connection.execute(f"CREATE VIEW rounds AS {source.view('_stored')}")
-            connection.execute("SET lock_configuration = true")
+def _connection(sources: Sequence[SqlSource]) -> Iterator[engine.Connection]:
+    try:
+        with engine.connect() as connection, engine.explained("the query"):
+            for source in sources:
+                connection.register(source.name, source)
+            views = " UNION ALL BY NAME ".join(source.view() for source in sources)
+            connection.execute(f"CREATE VIEW rounds AS {views}")
             yield connection
-        except (duckdb.Error, OSError, pa.ArrowException) as error:
-            raise source.error or _explain(error) from None
-        except RuntimeError as error:
-            if "interrupted" not in str(error):
-                raise
-            raise error.__cause__ or KeyboardInterrupt from None
+    except InputError as error:
+        raise next((source.error for source in sources if source.error), error) from None
 
 
-def _explain(error: Exception) -> RollbookError:
-    text = " ".join(re.split(r"\n+LINE \d+:", str(error))[0].split())
-    if isinstance(error, duckdb.PermissionException) or "extension" in text.lower():
-        text += " Queries can read only the view called rounds."
-    return InputError(f"the query failed. {text}")
-
-
-def run_sql(source: SqlSource, query: str) -> Iterator[Any]:
-    """Yields the schema, then the batches."""
-    with _connection(source) as connection:
-        statements = connection.extract_statements(_as_text(query))
+def run_sql(listings: Sequence[Listing], query: str) -> Iterator[Any]:
+    """Yields the notes with the schema, then the batches."""
+    listings, notes = _side_by_side(listings) if len(listings) > 1 else (listings, [])
+    sources = [SqlSource(listing, f"stored{index}") for index, listing in enumerate(listings)]
+    with _connection(sources) as connection:
+        statements = connection.extract_statements(engine.checked_text(query))
         if len(statements) != 1 or statements[0].type not in _READING:
             raise InputError("sql takes one SELECT, as in: SELECT count(*) FROM rounds")
-        reader = connection.sql(statements[0]).to_arrow_reader(BATCH_ROUNDS)
-        yield reader.schema
+        relation = connection.sql(statements[0])
+        if statements[0].type == duckdb.StatementType.SELECT:
+            notes += _nan_notes(connection, relation, sources)
+        reader = relation.to_arrow_reader(BATCH_ROUNDS)
+        yield notes, reader.schema
         yield from reader
 
 
-def filter_rounds(source: SqlSource, condition: str) -> Iterator[Any]:
-    """Yields the schema, then the batches that meet a SQL condition, in order."""
-    try:
-        expression = duckdb.SQLExpression(_as_text(condition))
-    except duckdb.Error as error:
-        raise InputError(
-            f'--where takes one SQL condition, as in "rolls > 40 and won", not {brief(condition)}: '
-            + str(error).partition("\n")[0]
-        ) from None
-    with _connection(source) as connection:
-        reader = connection.table("rounds").filter(expression).to_arrow_reader(4096)
-        yield source.shown
+def filter_rounds(listing: Listing, condition: str) -> Iterator[Any]:
+    """Yields the notes with the schema, then the batches that meet a SQL condition, in order."""
+    with _connection([SqlSource(listing, "stored")]) as connection:
+        parsed = expressions.parse(connection, condition, CONDITION, never_nan(listing.snapshot))
+        reader = connection.sql(f"FROM rounds WHERE {parsed.sql}").to_arrow_reader(4096)
+        yield unmatched_notes(listing.snapshot, parsed.names, missing=False), listing.schema
         yield from reader
 
 
-def _as_text(text: str) -> str:
-    if text.encode(errors="replace").decode() != text or "\0" in text:
-        raise InputError(f"{brief(text)} is not valid text.")
-    return text
+def _side_by_side(listings: Sequence[Listing]) -> tuple[list[Listing], list[str]]:
+    """Each with the column `run`, and with any parameter that is not the same throughout."""
+    cells = [params for listing in listings for params, _ in listing.cells]
+    outcomes = {column.name.lower() for listing in listings for column in listing.columns}
+    differing = [
+        name
+        for name in dict.fromkeys(name for params in cells for name in params)
+        if any(name in listing.parameters for listing in listings)
+        or (len({params.get(name) for params in cells}) > 1 and name.lower() not in {*outcomes, "round"})
+    ]
+    header = "run"
+    while header in outcomes or header in map(str.lower, differing):
+        header += "_"
+    named = [
+        replace(
+            listing,
+            parameters=(header, *(n for n in differing if n in listing.cells[0][0] and n not in {c.name for c in listing.columns})),
+            cells=[(p | {header: listing.snapshot.run.name}, read) for p, read in listing.cells],
+        )
+        for listing in listings
+    ]
+    return named, [f"The name run is taken, so the runs' names are in {header}."] * (header != "run")
+
+
+def _nan_notes(connection: engine.Connection, relation: Any, sources: list[SqlSource]) -> list[str]:
+    holding = {
+        (source.stream_name(column.name), column.name): nan
+        for source in sources
+        for column in source.listing.columns
+        if (nan := sum(tally.nan for tally in source.listing.snapshot.tallies_of(column.name)))
+    }
+    if not holding:
+        return []
+    plan = connection.execute(f"EXPLAIN (FORMAT JSON) {relation.sql_query()}").fetchall()
+    scanned, found = set(re.findall(r"\w+", plan[0][1])), dict[str, int]()
+    for (inner, name), nan in holding.items():
+        if inner in scanned:
+            found[name] = found.get(name, 0) + nan
+    return [
+        f"{name} is NaN in {counted(nan, 'round')}. In SQL, NaN is above every number and makes "
+        f"an average NaN. To leave those rounds out, add: WHERE NOT isnan({engine.quoted(name)})"
+        for name, nan in found.items()
+    ]

@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from rollbook.db.codec import to_arrow
 from rollbook.errors import RollbookError
-from rollbook.query.batches import RoundBatches, parameter_scalar
-from rollbook.query.snapshot import Snapshot
+from rollbook.query.batches import TYPES, Listing, parameter_scalar
+from rollbook.query.engine import quoted
+from rollbook.query.parts import ROUND, round_numbers
 from rollbook.rounds.columns import Column
 from rollbook.rounds.values import narrowed
 
@@ -23,27 +24,27 @@ _BATCH_ROUNDS = 1 << 19
 class SqlSource:
     """Gives a fresh stream for each scan, so a query may read the view twice."""
 
-    def __init__(self, snapshot: Snapshot, start: int = 0, stop: int | None = None) -> None:
-        self._snapshot, self._start, self._stop = snapshot, start, stop
-        self.shown = RoundBatches(snapshot).schema
+    def __init__(self, listing: Listing, name: str) -> None:
+        self.listing, self.name = listing, name
         self.error: RollbookError | None = None
-        run = snapshot.run
-        self._swept = [self.shown.field(name) for name in run.swept]
-        constants = [
-            pa.dictionary(pa.uint8(), f.type) for f in (*self._swept, self.shown.field("round"))
-        ]
-        self._stored = [self._stored_type(column) for column in run.columns]
-        kinds = [*constants, *self._stored, pa.int32()]
-        self._schema = pa.schema([(f"c{index}", kind) for index, kind in enumerate(kinds)])
+        self._swept = [listing.schema.field(name) for name in listing.parameters]
+        constants = [f.type for f in self._swept] + [pa.int64()]  # the last is the first round
+        self._stored = [self._stored_type(column) for column in listing.columns]
+        kinds = [*(pa.dictionary(pa.uint8(), kind) for kind in constants), *self._stored]
+        fields = [(f"{name}_{index}", kind) for index, kind in enumerate(kinds)]
+        self._schema = pa.schema([*fields, ("offset", pa.int64())])
 
-    def view(self, source: str) -> str:
+    def stream_name(self, shown: str) -> str:
+        return f"{self.name}_{self.listing.schema.get_field_index(shown)}"
+
+    def view(self) -> str:
         """The SELECT that turns the stream into what users see."""
         terms = []
-        for index, field in enumerate(self.shown):
-            term = f"c{index}::BIGINT" if field.type == pa.int64() else f"c{index}"
-            term += f" + c{len(self.shown)}" if field.name == "round" else ""
-            terms.append(f'''{term} AS "{field.name.replace('"', '""')}"''')
-        return f"SELECT {', '.join(terms)} FROM {source}"
+        for field in self.listing.schema:
+            term = self.stream_name(field.name) + "::BIGINT" * (field.type == pa.int64())
+            term += ' + "offset"' * (field.name == ROUND.name)
+            terms.append(f"{term} AS {quoted(field.name)}")
+        return f"SELECT {', '.join(terms)} FROM {self.name}"
 
     def __arrow_c_schema__(self) -> Any:
         return self._schema.__arrow_c_schema__()
@@ -57,9 +58,9 @@ class SqlSource:
             return pa.dictionary(
                 pa.uint8() if 0 < len(column.labels) < 256 else pa.int32(), pa.string()
             )
-        if column.kind != "int":
-            return self.shown.field(column.name).type
-        tallies = [found[column.name] for found in self._snapshot.tallies.values() if found]
+        tallies = self.listing.snapshot.tallies_of(column.name)
+        if column.kind != "int" or not tallies:
+            return TYPES[column.kind]
         ends = [end.value for tally in tallies for end in (tally.minimum, tally.maximum) if end]
         return pa.from_numpy_dtype(narrowed(np.array([0, *ends], np.int64)).dtype)
 
@@ -71,22 +72,20 @@ class SqlSource:
             raise
 
     def _batches(self) -> Iterator[Any]:
-        columns = self._snapshot.run.columns
-        zeros, offsets = (
-            pa.array(np.zeros(_BATCH_ROUNDS, np.uint8)),
-            pa.array(np.arange(_BATCH_ROUNDS, dtype=np.int32)),
-        )
-        for cell in self._snapshot.cells:
-            swept = [pa.repeat(parameter_scalar(cell, field), 1) for field in self._swept]
-            for chunk in self._snapshot.rounds(cell, self._start, self._stop):
-                for at in range(chunk.start, chunk.stop, _BATCH_ROUNDS):
-                    rounds = chunk.between(at, at + _BATCH_ROUNDS)
+        zeros = pa.array(np.zeros(_BATCH_ROUNDS, np.uint8))
+        in_turn = pa.array(np.arange(_BATCH_ROUNDS))
+        for params, read in self.listing.cells:
+            swept = [pa.repeat(parameter_scalar(params, field), 1) for field in self._swept]
+            for part in read():
+                for at in range(part.start, part.stop, _BATCH_ROUNDS):
+                    rounds = part.between(at, at + _BATCH_ROUNDS)
+                    first, offsets = at, in_turn[: len(rounds)]
+                    if ROUND.name in rounds.values:
+                        first, offsets = 0, pa.array(round_numbers(rounds))
                     arrays = [
                         pa.DictionaryArray.from_arrays(zeros[: len(rounds)], value, safe=False)
-                        for value in (*swept, pa.array([at], pa.int64()))
+                        for value in (*swept, pa.array([first], pa.int64()))
                     ]
-                    for column, kind in zip(columns, self._stored, strict=True):
+                    for column, kind in zip(self.listing.columns, self._stored, strict=True):
                         arrays.append(to_arrow(rounds[column], column).cast(kind))
-                    yield pa.RecordBatch.from_arrays(
-                        [*arrays, offsets[: len(rounds)]], schema=self._schema
-                    )
+                    yield pa.RecordBatch.from_arrays([*arrays, offsets], schema=self._schema)

@@ -4,7 +4,8 @@ import functools
 import math
 import numbers
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,23 @@ from rollbook.errors import InputError
 from rollbook.query import intervals
 from rollbook.rounds.columns import Column
 from rollbook.rounds.tally import Extreme, Tally
-from rollbook.rounds.values import Rounds
+from rollbook.rounds.values import Rounds, Values
+from rollbook.query.parts import NUMBERS, as_floats, first_rounds, round_numbers, tally_counted, tally_part
+
+
+BATCH_MEANS = (
+    "The rounds within a batch are not independent, so standard errors come from the batch means."
+)
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a summary knows of its cell."""
+
+    rounds: int = 0
+    batch: int = 0
+    note: Callable[[str], None] = lambda text: None
+    is_located: bool = True  # the tally knows the rounds of its extremes
 
 
 class _CountsUpTo(Counter[Any]):
@@ -44,9 +61,11 @@ class Summary:
         tally: Tally,
         read: Callable[[], Iterator[Rounds]],
         bounds: "Summary | None" = None,
+        setting: Setting | None = None,
     ) -> None:
         self._column, self._tally, self._read = column, tally, read
         self._bounds = bounds if bounds and bounds.n else None
+        self._setting = setting or Setting()
 
     @property
     def above(self) -> Counter[Any]:
@@ -55,8 +74,27 @@ class Summary:
 
     @property
     def kind(self) -> str:
-        """bool, int, float or str."""
+        """bool, int, float, str or array."""
         return self._column.kind
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The only values of an Enum or a Literal, in declared order."""
+        return self._column.labels
+
+    @property
+    def nan(self) -> int:
+        return self._tally.nan
+
+    @property
+    def missing(self) -> int:
+        """Rounds that did not fail, and have no value here."""
+        return max(self._setting.rounds - self.n - self.nan, 0)
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether `counts` is at hand, with no rounds to read."""
+        return self._tally.counts is not None
 
     @property
     def n(self) -> int:
@@ -71,27 +109,49 @@ class Summary:
 
     @property
     def mean(self) -> float:
-        return self._tally.mean if self._column.numeric and not self._bounds else math.nan
+        return self._tally.mean if self.kind in NUMBERS and not self._bounds else math.nan
 
     @property
     def variance(self) -> float:
         """The sample variance, over n - 1."""
-        return self._tally.variance if self._column.numeric and not self._bounds else math.nan
+        return self._tally.variance if self.kind in NUMBERS and not self._bounds else math.nan
 
     @property
     def se(self) -> float:
         """The Monte Carlo standard error of the mean."""
-        if not self.n:
-            return math.nan
+        if self.from_batches:
+            self._setting.note(BATCH_MEANS)
+        return self._error[0]
+
+    @property
+    def freedom(self) -> float:
+        """The degrees of freedom of `se`."""
+        return self._error[1]
+
+    @property
+    def from_batches(self) -> bool:
+        """Whether `se` comes from batch means, as the rounds of a batch are not independent."""
+        return self._error[2]
+
+    @functools.cached_property
+    def _error(self) -> tuple[float, float, bool]:
+        if not self.n or self._bounds or self.kind not in NUMBERS:
+            return math.nan, self.n - 1, False
         spread = self.mean * (1 - self.mean) if self.kind == "bool" else self.variance
-        return math.sqrt(spread / self.n)
+        return math.sqrt(spread / self.n), self.n - 1, False
 
     @property
     def interval(self) -> tuple[float, float]:
-        """95%: Wilson's for a column of zeros and ones, and otherwise Student's."""
-        if self.kind in ("bool", "int") and {self.min, self.max} <= {0, 1}:
+        """95%: Wilson's for independent zeros and ones, and otherwise Student's."""
+        is_flag = self.kind in ("bool", "int") and {self.min, self.max} <= {0, 1}
+        if is_flag and not self.from_batches:
             return intervals.wilson(int(self.total), self.n)
-        return intervals.student(self.mean, self.se, self.n - 1)
+        return intervals.student(self.mean, self.se, self.freedom)
+
+    @property
+    def extremes(self) -> tuple[int | float, ...]:
+        """The lowest and the highest of the values that are known. Empty if there are none."""
+        return tuple(end.value for end in (self._tally.minimum, self._tally.maximum) if end)
 
     @property
     def min(self) -> int | float | None:
@@ -104,11 +164,19 @@ class Summary:
     @property
     def min_round(self) -> int | None:
         """The first round with the minimum."""
-        return self._minimum.round if self._minimum else None
+        return self._round_of(self._minimum)
 
     @property
     def max_round(self) -> int | None:
-        return self._tally.maximum.round if self._tally.maximum and not self._bounds else None
+        return None if self._bounds else self._round_of(self._tally.maximum)
+
+    def _round_of(self, end: Extreme | None) -> int | None:
+        for rounds in self._read() if end and not self._setting.is_located else ():
+            values = rounds[self._column]
+            hits = values.data == (end and end.value)
+            if (hits := hits if values.missing is None else hits & ~values.missing).any():
+                return int(round_numbers(rounds)[hits.argmax()])
+        return end.round if end else None
 
     @property
     def _minimum(self) -> Extreme | None:
@@ -119,6 +187,8 @@ class Summary:
     def counts(self) -> Counter[Any]:
         """Rounds by value, in order. With too many values to cache, it reads the rounds."""
         found = self._tally.counts
+        if self.kind == "array":
+            raise InputError(f"{self._column.name} holds arrays, which cannot be counted.")
         if found is None:
             found = Counter()
             for rounds in self._read():
@@ -140,7 +210,42 @@ class Summary:
 
     def share(self, value: object) -> tuple[float, float]:
         """The proportion of rounds with this value, and its standard error."""
-        if not self.n:
-            return math.nan, math.nan
-        share = self.counts[value] / self.n
-        return share, math.sqrt(share * (1 - share) / self.n)
+        flag = self.equals(value)
+        return flag.mean, flag.se
+
+    def equals(self, value: object) -> "Summary":
+        """The summary of a flag that is true in the rounds with this value."""
+        flag = Column(self._column.name, "bool")
+
+        def read() -> Iterator[Rounds]:
+            for rounds in self._read():
+                values, wanted = rounds[self._column], value
+                if self.kind == "str":
+                    wanted = values.labels.index(value) if value in values.labels else -1
+                unknown = values.missing
+                if self.kind == "float":
+                    unknown = np.isnan(as_floats(rounds, self._column))
+                hits = Values(np.asarray(values.data == wanted), unknown)
+                yield replace(rounds, values=rounds.values | {flag.name: hits})
+
+        if self._setting.batch > 1:
+            tally = sum((tally_part(part, flag, self._setting.batch) for part in read()), Tally())
+        else:
+            hits = self.counts[value]
+            tally = tally_counted(Values(np.array([False, True])), flag, np.array([self.n - hits, hits]))
+        return Summary(flag, tally, read, setting=replace(self._setting, is_located=False))
+
+    def running(self, sizes: Iterable[int]) -> Iterator["Summary"]:
+        """The summary of the first so many stored rounds, for each of these rising sizes."""
+        tally, seen, parts, rest = Tally(counts=None), 0, self._read(), Rounds(0, 0, {})
+        for size in sizes:
+            while seen < size:
+                rest = rest if len(rest) else next(parts, rest)
+                if not len(rest):
+                    return
+                part = rest.between(rest.start, rest.start + size - seen)
+                rest, seen = rest.between(part.stop, rest.stop), seen + len(part)
+                tally += replace(tally_part(part, self._column, self._setting.batch), counts=None)
+            read = functools.partial(lambda most: first_rounds(self._read(), most), seen)
+            setting = replace(self._setting, rounds=seen, note=Setting.note, is_located=True)
+            yield Summary(self._column, tally, read, setting=setting)

@@ -1,0 +1,71 @@
+"""A table, from the rows that its function yields for each cell."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rollbook.define.experiment import TableSpec
+from rollbook.errors import RollbookError
+from rollbook.query.cells import Cell, Note
+from rollbook.query.frames import frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from rollbook.query.results import Results
+
+MOST_NOTES = 20
+# Columns that a table gained after its release. They give way to a parameter of the same name.
+_ADDED = {"performance": ("rounds_used", "rounds_failed")}
+
+
+def build(
+    results: "Results", name: str, spec: TableSpec, options: Mapping[str, object]
+) -> "pd.DataFrame":
+    """`results` is fresh, so its notes are this table's."""
+    leading = [p for p in results.swept if p not in (*spec.shows, spec.across)]
+    groups = results.groups(spec.across) if spec.across else [[cell] for cell in results.cells]
+    rows, notes = [], []
+    for group in groups:
+        swept = group[0].swept
+        where = ", ".join(f"{parameter}={swept[parameter]}" for parameter in leading)
+        for row in _rows(name, spec, group, options):
+            if isinstance(row, Note):
+                notes.append(f"With {where}: {row.text}" if where else row.text)
+            else:
+                rows.append((*(swept[parameter] for parameter in leading), *row))
+    own = [f"{c}_" if c in leading and c in _ADDED.get(name, ()) else c for c in spec.columns]
+    notes = [*results.notes, *at_most(notes)]
+    return frame(rows, headers(results, leading, own), notes, partial=results.snapshot.partial)
+
+
+def headers(results: "Results", leading: Sequence[str], own: Sequence[str]) -> list[str]:
+    """A parameter called n must not be taken for the table's own n."""
+    found = []
+    for name in leading:
+        header, prefix = name, "by_" if name in results.columns else "param_"
+        while header in own or (header != name and header in leading):
+            header = prefix + header
+        found.append(header)
+    return [*found, *own]
+
+
+def at_most(notes: list[str]) -> list[str]:
+    notes = list(dict.fromkeys(notes))
+    more = len(notes) - MOST_NOTES
+    return notes if more <= 0 else [*notes[:MOST_NOTES], f"And {more:,} more notes."]
+
+
+def _rows(
+    name: str, spec: TableSpec, group: list[Cell], options: Mapping[str, object]
+) -> Iterator[Sequence[Any] | Note]:
+    try:
+        for row in spec.function(group if spec.across else group[0], **options):
+            if not isinstance(row, Note) and len(row) != len(spec.columns):
+                raise ValueError(f"a row has {len(row)} values, for {len(spec.columns)} columns")
+            yield row
+    except (RollbookError, MemoryError):
+        raise
+    except Exception as error:
+        raise RollbookError(
+            f"cannot make the table {name}: {type(error).__name__}: {error}"
+        ) from error

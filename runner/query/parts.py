@@ -1,0 +1,113 @@
+"""Some of a cell's rounds, in order.
+
+A part is a `Rounds`. Once rounds are picked from it, they no longer follow each other, and their
+numbers go with them as the column `round`.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rollbook.limits import MAX_DISTINCT
+from rollbook.rounds.columns import Column
+from rollbook.rounds.tally import Extreme, Tally, tally_values
+from rollbook.rounds.values import Rounds, Values
+
+Floats = NDArray[np.float64]
+
+ROUND = Column("round", "int")
+NUMBERS = ("bool", "int", "float")
+
+
+def round_numbers(rounds: Rounds) -> NDArray[np.int64]:
+    given = rounds.values.get(ROUND.name)
+    return np.arange(rounds.start, rounds.stop) if given is None else given.data
+
+
+def values_of(rounds: Rounds, column: Column) -> Values:
+    return Values(round_numbers(rounds)) if column == ROUND else rounds[column]
+
+
+def picked(rounds: Rounds, rows: NDArray[Any]) -> Rounds:
+    values = {name: values[rows] for name, values in rounds.values.items()}
+    if ROUND.name not in values:
+        values[ROUND.name] = Values(np.add(rows, rounds.start, dtype=np.int64))
+    return Rounds(0, len(rows), values)
+
+
+def first_rounds(parts: Iterable[Rounds], most: int | None) -> Iterator[Rounds]:
+    for rounds in parts:
+        yield rounds if most is None else rounds.between(rounds.start, rounds.start + most)
+        if most is not None and (most := most - len(rounds)) <= 0:
+            return
+
+
+def in_pairs(ones: Iterator[Rounds], others: Iterator[Rounds]) -> Iterator[tuple[Rounds, Rounds]]:
+    """The rounds that both have, side by side."""
+    one, other = next(ones, None), next(others, None)
+    while one is not None and other is not None:
+        left, right = round_numbers(one), round_numbers(other)
+        last = min(left[-1], right[-1])
+        here, there = (int(np.searchsorted(side, last, "right")) for side in (left, right))
+        places = np.searchsorted(right, left[:here])
+        rows = np.flatnonzero(right[places] == left[:here])
+        if len(rows):
+            yield picked(one, rows), picked(other, places[rows])
+        one = one.between(one.start + here, one.stop) or next(ones, None)
+        other = other.between(other.start + there, other.stop) or next(others, None)
+
+
+def as_floats(rounds: Rounds, column: Column) -> Floats:
+    """NaN where a value is missing."""
+    values = values_of(rounds, column)
+    data = values.data.astype(np.float64)
+    if values.missing is not None:
+        data[values.missing] = np.nan
+    return data
+
+
+def tally_part(rounds: Rounds, column: Column, batch: int) -> Tally:
+    if ROUND.name not in rounds.values:
+        return tally_values(rounds[column], column, rounds.start)
+    tally, numbers = tally_values(rounds[column], column, 0), round_numbers(rounds)
+    low, high = (e and Extreme(e.value, int(numbers[e.round])) for e in (tally.minimum, tally.maximum))
+    return replace(tally, minimum=low, maximum=high)
+
+
+def tally_counted(values: Values, column: Column, counts: NDArray[np.int64]) -> Tally:
+    """Of values that each came so many times. It does not know the rounds of its extremes."""
+    found: Counter[Any] = Counter()
+    for value, count in zip(values.to_list(column), counts.tolist(), strict=True):
+        if value is not None and count:
+            found[value if value == value else None] += count
+    nan = found.pop(None, 0)
+    listed = dict(found) if column.kind != "float" and len(found) <= MAX_DISTINCT else None
+    if column.kind == "str" or not found:
+        return Tally(found.total(), nan, counts=listed)
+    finite = [(Fraction(v), count) for v, count in found.items() if abs(v) != np.inf]
+    return Tally(
+        found.total(),
+        nan,
+        above=found[np.inf],
+        below=found[-np.inf],
+        total=sum((value * count for value, count in finite), Fraction(0)),
+        squares=sum((value * value * count for value, count in finite), Fraction(0)),
+        minimum=Extreme(min(found) + 0, 0),
+        maximum=Extreme(max(found) + 0, 0),
+        counts=listed,
+    )
+
+
+def difference(one: Rounds, column: Column, other: Rounds, other_column: Column) -> Floats:
+    """NaN where either is missing. Integers are subtracted before they are rounded to floats."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        rough = as_floats(one, column) - as_floats(other, other_column)
+    if "float" in (column.kind, other_column.kind):
+        return rough
+    exact = np.subtract(one[column].data, other[other_column].data, dtype=np.int64)
+    return np.where(np.abs(rough) < 2.0**62, exact, rough)  # beyond that, `exact` may wrap round
