@@ -45,6 +45,7 @@ def capped_counts(cell: rollbook.Cell, cap: int) -> list[int]:
     across="advantage",
 )
 def cumulative(cells: list[rollbook.Cell], cap: Cap | None = None) -> Rows:
+    """cap: The last row, after which larger values are lumped."""
     cap = cap or usual_cap(cells)
     each: list[list[float | None]] = [[None] * (cap + 1)] * 2
     so_far = list(each)

@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rollbook.api.notices import announce, announced
 from rollbook.code.loading import Loaded, load_installed
-from rollbook.db.database import Database
+from rollbook.db.store import Store
 from rollbook.db.records import RunRecord
 from rollbook.define.experiment import Experiment
 from rollbook.define.quantities import parse_count
@@ -38,7 +38,7 @@ class Run:
     def _repr_html_(self) -> str:
         from rollbook.present.markup import notebook_view
 
-        with self._results() as results:
+        with self.results() as results:
             return notebook_view(results)
 
     @property
@@ -57,7 +57,7 @@ class Run:
         """The names that `plot` takes. The first is the default."""
         from rollbook.present.plots import plots_of
 
-        with self._results() as results:
+        with self.results() as results:
             return list(plots_of(results))
 
     def info(self) -> dict[str, Any]:
@@ -69,11 +69,23 @@ class Run:
         with self._snapshot() as snapshot:
             return overview.cells_table(snapshot)
 
+    @contextlib.contextmanager
+    def results(self, *, rebuild: bool = False) -> Iterator[Results]:
+        """The run as it stands now, as tables and plots get it, for the length of a `with`."""
+        with self._snapshot(rebuild=rebuild) as snapshot:
+            experiment = self._definition()
+            if experiment and self._is_installed:
+                check_ranges(snapshot, experiment)
+            yield Results(snapshot, experiment)
+
     def table(
         self, name: str | None = None, *, rebuild: bool = False, **options: object
     ) -> "pd.DataFrame":
-        """A summary. `rebuild` computes it from the rounds alone."""
-        with self._results(rebuild=rebuild) as results:
+        """A summary. `rebuild` computes it from the rounds alone.
+
+        Beside its own options, a table takes `where`, `by`, `only` and `let`: see `Results.narrow`.
+        """
+        with self.results(rebuild=rebuild) as results:
             return announced(results.table(name, **options))
 
     def plot(
@@ -93,7 +105,7 @@ class Run:
         from rollbook.present.plots import plot
 
         path = None if out is None else Path(out).expanduser()
-        with self._results() as results:
+        with self.results() as results:
             figure, notes = plot(results, name, options, only or {}, path, force=force)
         announce(notes)
         return figure
@@ -102,14 +114,28 @@ class Run:
         """Write one self-contained HTML page: finding, plots, tables, and how to reproduce it."""
         from rollbook.present.report import write_report
 
-        with self._results() as results:
+        with self.results() as results:
             notes = write_report(results, Path(out).expanduser(), force=force)
         announce(notes)
 
-    def compare(self, column: str, by: str | None = None) -> "pd.DataFrame":
-        """How the column's mean differs between a swept parameter's first value and each other."""
-        with self._results() as results:
-            return announced(comparison.compare(results, column, by))
+    def compare(
+        self,
+        column: str | Sequence[str],
+        by: str | Sequence[str] | None = None,
+        *,
+        other: "Run | None" = None,
+        where: str | None = None,
+        only: Mapping[str, object] | None = None,
+        let: Mapping[str, str] | None = None,
+    ) -> "pd.DataFrame":
+        """How the column's mean differs between the first value of `by` and each other.
+
+        Given several columns, each is set against the first. Given `other`, that run is set against
+        this one. The other arguments are those of `Results.narrow`.
+        """
+        with self.results() as ours, other.results() if other else contextlib.nullcontext() as theirs:
+            narrowing = {"where": where, "by": by, "only": only, "let": let}
+            return announced(comparison.compare(ours, column, theirs, **narrowing))
 
     def batches(
         self, start: int | str = 0, stop: int | str | None = None, where: str | None = None
@@ -120,20 +146,19 @@ class Run:
         if last is not None and last < first:
             raise InputError(f"--stop {last} is before --start {first}. Swap them.")
 
-        def read(snapshot: Snapshot) -> Iterator[Any]:
-            if where is None:
-                from rollbook.query.batches import RoundBatches
+        def read(snapshots: list[Snapshot]) -> Iterator[Any]:
+            from rollbook.query.batches import Listing
 
-                batches = RoundBatches(snapshot, first, last)
-                yield batches.schema
-                yield from batches
+            listing = Listing.of(snapshots[0], first, last)
+            if where is None:
+                yield [], listing.schema
+                yield from listing.batches()
             else:
                 from rollbook.query.sql import filter_rounds
-                from rollbook.query.sql_source import SqlSource
 
-                yield from filter_rounds(SqlSource(snapshot, first, last), where)
+                yield from filter_rounds(listing, where)
 
-        return self._stream(read)
+        return _stream([self], read)
 
     def rounds(
         self, start: int | str = 0, stop: int | str | None = None, where: str | None = None
@@ -141,16 +166,22 @@ class Run:
         """As `batches`, all in memory."""
         return _collected(self.batches(start, stop, where))
 
-    def sql_batches(self, query: str) -> Any:
-        """One SELECT over the view `rounds`, as a `pyarrow.RecordBatchReader`."""
+    def sql_batches(self, query: str, *others: "Run") -> Any:
+        """One SELECT over the view `rounds`, as a `pyarrow.RecordBatchReader`.
+
+        With `others`, the view holds their rounds too, and the column `run`.
+        """
+        from rollbook.query.batches import Listing
         from rollbook.query.sql import run_sql
-        from rollbook.query.sql_source import SqlSource
 
-        return self._stream(lambda snapshot: run_sql(SqlSource(snapshot), query))
+        runs = [self, *others]
+        if len({(run._path, run.id) for run in runs}) < len(runs):
+            raise InputError("a run is given twice, which would count its rounds twice. Drop one.")
+        return _stream(runs, lambda snapshots: run_sql(list(map(Listing.of, snapshots)), query))
 
-    def sql(self, query: str) -> "pd.DataFrame":
+    def sql(self, query: str, *others: "Run") -> "pd.DataFrame":
         """As `sql_batches`, all in memory."""
-        return _collected(self.sql_batches(query))
+        return _collected(self.sql_batches(query, *others))
 
     def export(
         self, out: str | os.PathLike[str], *, wide: bool = False, force: bool = False
@@ -185,31 +216,30 @@ class Run:
 
     @contextlib.contextmanager
     def _snapshot(self, *, rebuild: bool = False) -> Iterator[Snapshot]:
-        with Database(self._path) as database:
-            yield Snapshot(database, self.id, rebuild=rebuild)
+        with Store(self._path) as store:
+            yield Snapshot(store, self.id, rebuild=rebuild)
 
-    @contextlib.contextmanager
-    def _results(self, *, rebuild: bool = False) -> Iterator[Results]:
-        with self._snapshot(rebuild=rebuild) as snapshot:
-            experiment = self._definition()
-            if experiment and self._is_installed:
-                check_ranges(snapshot, experiment)
-            yield Results(snapshot, experiment)
 
-    def _stream(self, read: Callable[[Snapshot], Iterator[Any]]) -> Any:
-        """`read` yields a schema, then batches. The file stays open until the last is taken."""
-        import pyarrow as pa
+def _stream(runs: list[Run], read: Callable[[list[Snapshot]], Iterator[Any]]) -> Any:
+    """`read` yields notes and a schema, then batches. The file is open until the last is taken."""
+    import pyarrow as pa
 
-        def items() -> Generator[Any, None, None]:
-            with self._snapshot() as snapshot:
-                yield snapshot.notes(failed_rounds="Shown with missing values"), snapshot.partial
-                yield from read(snapshot)
+    def items() -> Generator[Any, None, None]:
+        with contextlib.ExitStack() as stack:
+            snapshots = [stack.enter_context(run._snapshot()) for run in runs]
+            notes = [
+                f"In {snapshot.run.name!r}: " * (len(runs) > 1) + note
+                for snapshot in snapshots
+                for note in snapshot.notes(failed_rounds="Shown with missing values")
+            ]
+            yield notes, any(snapshot.partial for snapshot in snapshots)
+            yield from read(snapshots)
 
-        stream = items()
-        notes, partial = next(stream)
-        schema = next(stream).with_metadata({"partial": str(partial), "notes": "\n".join(notes)})
-        announce(notes, stacklevel=4)
-        return pa.RecordBatchReader.from_batches(schema, stream)
+    stream = items()
+    (notes, partial), (more, schema) = next(stream), next(stream)
+    schema = schema.with_metadata({"partial": str(partial), "notes": "\n".join(notes + more)})
+    announce(notes + more, stacklevel=4)
+    return pa.RecordBatchReader.from_batches(schema, stream)
 
 
 def _collected(reader: Any) -> "pd.DataFrame":

@@ -1,15 +1,17 @@
 """The commands that only read."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from rollbook.cli import output
+from rollbook.cli import declared, output
+from rollbook.cli.declared import By, Let, Only, Where
+from rollbook.cli.output import Across, Digits
 from rollbook.cli.options import As, Code, Db, Format, RunName, open_lab, open_run, run_and_item
 
-
-def _column(purpose: str) -> object:
-    return Option(metavar="COLUMN", help=f"performance: the column of {purpose}.")
+if TYPE_CHECKING:
+    from rollbook.define.experiment import Experiment
 
 
 def list_experiments(
@@ -58,6 +60,7 @@ def show(run: RunName = None, db: Db = None, form: As = Format.table) -> None:
 
 
 def query(
+    context: Context,
     run: RunName = None,
     table: Annotated[
         str | None, Argument(metavar="[TABLE]", help="Default: the experiment's first.")
@@ -65,72 +68,93 @@ def query(
     rebuild: Annotated[
         bool, Option("--rebuild", help="Compute it from the rounds, not from the cached tallies.")
     ] = False,
-    cap: Annotated[
-        str | None, Option(metavar="N", help="For a table that lumps large values: its last row.")
-    ] = None,
-    probs: Annotated[str | None, Option(metavar="P,P", help="quantiles: which to give.")] = None,
-    estimate: Annotated[str | None, _column("estimates")] = None,
-    truth: Annotated[
-        str | None, Option(metavar="VALUE", help="performance: a number, parameter or column.")
-    ] = None,
-    lower: Annotated[str | None, _column("lower limits")] = None,
-    upper: Annotated[str | None, _column("upper limits")] = None,
-    p_value: Annotated[str | None, _column("p-values")] = None,
-    alpha: Annotated[
-        str | None, Option(metavar="LEVEL", help="performance: the test's level. Default: 0.05.")
-    ] = None,
+    where: Where = None,
+    by: By = None,
+    only: Only = None,
+    let: Let = None,
     option: Annotated[
-        list[str] | None, Option(metavar="NAME=VALUE", help="An option of a table of your own.")
+        list[str] | None, Option(metavar="NAME=VALUE", help="Another way to give a table's option.")
     ] = None,
     code: Code = None,
     db: Db = None,
     form: As = Format.table,
+    across: Across = None,
+    digits: Digits = None,
 ) -> None:
     """Print a summary table."""
-    from rollbook.define.sweeps import split_assignments
+    from rollbook.api.notices import announced
 
-    named = {"cap": cap, "probs": probs, "estimate": estimate, "truth": truth, "alpha": alpha}
-    named |= {"lower": lower, "upper": upper, "p_value": p_value}
-    options = {name: value for name, value in named.items() if value is not None}
+    options = declared.given(context, option, declared.narrowing(where, by, only, let))
     found, table = run_and_item(db, run, table, code, "tables")
-    options |= split_assignments(option or ())
-    output.print_frame(found.table(table, rebuild=rebuild, **options), form)
+    with found.results(rebuild=rebuild) as results:
+        frame = announced(results.table(table, **options))
+    output.print_frame(frame, form, across, digits)
 
 
 def compare(
     run: Annotated[str, Argument(metavar="RUN", help="A run's name or id.")],
-    column: Annotated[str, Argument(metavar="COLUMN", help="The outcome whose mean is compared.")],
+    column: Annotated[
+        list[str],
+        Argument(metavar="COLUMN...", help="The outcome. Several are compared with the first."),
+    ],
     by: Annotated[
-        str | None, Option(metavar="PARAMETER", help="A swept parameter. Default: the only one.")
+        str | None,
+        Option(metavar="NAME[,NAME]", help="The parameter or column to compare across, then any to group by."),
     ] = None,
+    other: Annotated[
+        str | None, Option("--with", metavar="RUN", help="Compare this other run with RUN.")
+    ] = None,
+    where: Where = None,
+    only: Only = None,
+    let: Let = None,
     db: Db = None,
     form: As = Format.table,
+    across: Across = None,
+    digits: Digits = None,
 ) -> None:
-    """Compare each value of a swept parameter with the first."""
-    output.print_frame(open_run(db, run).compare(column, by), form)
+    """Compare means: between cells, columns or runs."""
+    table = open_run(db, run).compare(
+        column[0] if len(column) == 1 else column,
+        other=None if other is None else open_run(db, other),
+        **declared.narrowing(where, by, only, let),
+    )
+    output.print_frame(table, form, across, digits)
 
 
 def rounds(
     run: RunName = None,
     start: Annotated[str, Option(metavar="I", help="The first round of each cell.")] = "0",
     stop: Annotated[str | None, Option(metavar="J", help="Stop before this round.")] = None,
-    where: Annotated[
-        str | None, Option(metavar="COND", help='A SQL condition, such as "rolls > 40 and won".')
-    ] = None,
+    where: Where = None,
     db: Db = None,
     form: As = Format.table,
+    digits: Digits = None,
 ) -> None:
     """Print stored rounds."""
-    output.print_batches(open_run(db, run).batches(start, stop, where), form)
+    output.print_batches(open_run(db, run).batches(start, stop, where), form, digits)
 
 
 def sql(
     query: Annotated[str, Argument(metavar="QUERY", help="One SELECT, in DuckDB's dialect.")],
     run: Annotated[
-        str | None, Option("--run", metavar="RUN", help="A run's name or id. Default: the latest.")
+        list[str] | None,
+        Option("--run", metavar="RUN", help="A run's name or id; repeat it for more. Default: the latest."),
     ] = None,
     db: Db = None,
     form: As = Format.table,
+    digits: Digits = None,
 ) -> None:
     """Run read-only SQL over the view called rounds."""
-    output.print_batches(open_run(db, run).sql_batches(query), form)
+    first, *others = [open_run(db, name) for name in run] if run else [open_run(db, None)]
+    output.print_batches(first.sql_batches(query, *others), form, digits)
+
+
+def _table_functions(experiment: "Experiment | None") -> dict[str, Callable[..., Any]]:
+    from rollbook.query.results import tables_of
+
+    return {name: spec.function for name, spec in tables_of(experiment).items()}
+
+
+declared.with_flags(query, _table_functions, leading=1)
+for _command in (compare, rounds):
+    declared.with_flags(_command)

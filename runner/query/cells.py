@@ -51,7 +51,7 @@ class Cell:
         self._results, self._selection, self._record, self._group = results, selection, record, group
         self._snapshot = results.snapshot
         self._summaries: dict[str, Summary] = {}
-        self.used = self._summaries.keys()
+        self.used = self._summaries.keys()  # the columns that have been looked at
 
     @property
     def params(self) -> dict[str, Any]:

@@ -1,40 +1,35 @@
-"""The mean of an array column at each index, in memory that grows only with its length."""
+"""The mean of an array column at each index."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rollbook.errors import counted
 from rollbook.query import intervals
-from rollbook.query.cells import Cell, Note
-from rollbook.query.parts import Floats
-
-_STEP = 1 << 20  # values at a time
+from rollbook.query.cells import Cell, Note, left_out
 
 
 def curve(cell: Cell) -> Iterator[tuple[Any, ...] | Note]:
-    moments = {name: _Moments() for name, kind in cell.columns.items() if kind == "array"}
-    if not moments:
+    names = [name for name, kind in cell.columns.items() if kind == "array"]
+    if not names:
         yield Note("No column holds arrays, so there is no curve. See the estimates table.")
-        return
-    for batch in cell.batches("round", *moments):
-        for name, found in moments.items():
-            found.add(batch[name], batch["round"].to_numpy(), cell.batch)
-    for name, found in moments.items():
-        for index, (n, mean, se, freedom) in enumerate(found.estimates()):
-            yield name, index, n, mean, se, *intervals.student(mean, se, freedom)
-        if found.shortest < len(found.n):
+    for name in names:
+        yield from left_out(cell, name)
+        if (found := cell[name].curve) is None:
+            continue
+        errors = np.sqrt(found.variance / np.maximum(found.n, 1))
+        figures = zip(found.n.tolist(), found.mean.tolist(), errors.tolist(), strict=True)
+        for index, (n, mean, se) in enumerate(figures):
+            yield name, index, n, mean, se, *intervals.student(mean, se, n - 1)
+        if found.shortest < found.longest:
             yield Note(
-                f"The lengths of {name} differ, from {found.shortest:,} to {len(found.n):,}. "
+                f"The lengths of {name} differ, from {found.shortest:,} to {found.longest:,}. "
                 "Each index has the mean of only the rounds that reach it."
             )
-        if found.nan:
-            yield Note(f"Left out: {counted(found.nan, 'value')} of {name} that are NaN.")
-        if gaps := cell.rounds - found.rounds:
-            yield Note(f"Left out: {counted(gaps, 'round')} where {name} is missing.")
-
-
-class _Moments:
-    pass
+        if (found.n[: found.shortest] < cell[name].n).any():
+            yield Note(f"Left out: the values of {name} that are NaN. Each row gives its own n.")
+        if cell.batch > 1:
+            yield Note(
+                f"The errors of {name} cannot allow for any dependence within a batch. For one "
+                f'index, estimates can: --let "last={name}[-1]"'
+            )

@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from rollbook.define.experiment import resolved_hints
+from rollbook.define.annotations import resolved_hints, slots_of
 from rollbook.define.parameters import Parameter, read_parameters
 from rollbook.errors import InputError, brief, suggest
 
 
 def options_of(function: Callable[..., Any], leading: int = 1) -> dict[str, Parameter]:
     """Those after the `leading` ones, which the runner fills."""
-    slots = list(inspect.signature(function).parameters.values())[leading:]
+    slots = slots_of(function)[leading:]
     return read_parameters(slots, resolved_hints(function, [slot.name for slot in slots]))
 
 

@@ -72,35 +72,8 @@ def as_floats(rounds: Rounds, column: Column) -> Floats:
 
 
 def tally_part(rounds: Rounds, column: Column, batch: int) -> Tally:
-    if ROUND.name not in rounds.values:
-        return tally_values(rounds[column], column, rounds.start)
-    tally, numbers = tally_values(rounds[column], column, 0), round_numbers(rounds)
-    low, high = (e and Extreme(e.value, int(numbers[e.round])) for e in (tally.minimum, tally.maximum))
-    return replace(tally, minimum=low, maximum=high)
-
-
-def tally_counted(values: Values, column: Column, counts: NDArray[np.int64]) -> Tally:
-    """Of values that each came so many times. It does not know the rounds of its extremes."""
-    found: Counter[Any] = Counter()
-    for value, count in zip(values.to_list(column), counts.tolist(), strict=True):
-        if value is not None and count:
-            found[value if value == value else None] += count
-    nan = found.pop(None, 0)
-    listed = dict(found) if column.kind != "float" and len(found) <= MAX_DISTINCT else None
-    if column.kind == "str" or not found:
-        return Tally(found.total(), nan, counts=listed)
-    finite = [(Fraction(v), count) for v, count in found.items() if abs(v) != np.inf]
-    return Tally(
-        found.total(),
-        nan,
-        above=found[np.inf],
-        below=found[-np.inf],
-        total=sum((value * count for value, count in finite), Fraction(0)),
-        squares=sum((value * value * count for value, count in finite), Fraction(0)),
-        minimum=Extreme(min(found) + 0, 0),
-        maximum=Extreme(max(found) + 0, 0),
-        counts=listed,
-    )
+    numbers = round_numbers(rounds) if ROUND.name in rounds.values else None
+    return tally_values(rounds[column], column, rounds.start, batch, numbers)
 
 
 def difference(one: Rounds, column: Column, other: Rounds, other_column: Column) -> Floats:

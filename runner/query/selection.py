@@ -6,7 +6,7 @@ Where it can, it works from a cell's joint counts. Otherwise one pass tallies ev
 import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,10 +15,10 @@ from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.limits import MAX_CELLS
 from rollbook.query import grouping
 from rollbook.query.grouping import Group
-from rollbook.query.parts import ROUND, picked, tally_counted, tally_part
+from rollbook.query.parts import ROUND, picked, tally_part
 from rollbook.query.snapshot import Snapshot, in_threads
 from rollbook.rounds.columns import ERROR, WARNING, Column
-from rollbook.rounds.tally import Tallies, Tally, add_tallies
+from rollbook.rounds.tally import Tallies, Tally, add_tallies, joint_counts, tally_values
 from rollbook.rounds.values import Rounds, Values
 
 if TYPE_CHECKING:
@@ -170,9 +170,8 @@ class Selection:
             for (cell_id, group), rounds in self._split(bundle):
                 counts, columns = rounds[_COUNT].data, self.columns.values()
                 tallies = {
-                    column.name: tally_counted(rounds[column], column, counts)
+                    column.name: tally_values(rounds[column], column, 0, weights=counts)
                     for column in columns
-                    if column.name in rounds.values
                 }
                 found[cell_id][group] = Found(int(counts.sum()), counted=tallies)
         rest = [cell for cell in self.cells if not joint[cell.id]]
@@ -181,7 +180,18 @@ class Selection:
 
     def _joint(self, cell: CellRecord) -> Rounds | None:
         """A row for each distinct outcome, with its count, if that is enough to go on."""
-        return None
+        run, tallies = self.snapshot.run, self.snapshot.tallies[cell.id]
+        needs_rounds = run.settings.batch > 1 or (self.formulas and ROUND in self.formulas.reads)
+        failed, counts = tallies[ERROR.name].n, joint_counts(tallies)
+        if needs_rounds or not counts or (failed and not self.drops_failed):
+            return None
+        nothing = (None,) * len(run.columns)  # which is what a failed round holds
+        counts = counts | {nothing: counts.get(nothing, 0) - failed}
+        counts = {outcome: count for outcome, count in counts.items() if count}
+        values = {_COUNT.name: Values(np.array(list(counts.values()), np.int64))}
+        for column, items in zip(run.columns, zip(*counts, strict=True), strict=False):
+            values[column.name] = _listed(items, column)
+        return Rounds(0, len(counts), values)
 
     def _survey(
         self, cells: list[CellRecord], into: dict[int, dict[Group, Found]], *, with_tallies: bool
@@ -239,6 +249,13 @@ def _bundled(parts: Iterable[Part]) -> Iterator[list[Part]]:
                 bundle, fullness = [], 0.0
     if bundle:
         yield bundle
+
+
+def _listed(items: Sequence[Any], column: Column) -> Values:
+    if column.kind == "str":
+        return Values.from_texts(items, column.labels)
+    data = np.array([item or 0 for item in items], np.bool_ if column.kind == "bool" else np.int64)
+    return Values(data, np.array([item is None for item in items]) if None in items else None)
 
 
 def _played(rounds: Rounds) -> Rounds:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from rollbook.db.packing import tally_for
 from rollbook.db.records import CellRecord, ChunkRef
 from rollbook.db.store import Store, status_of
 from rollbook.errors import DamageError, counted
@@ -14,7 +15,7 @@ from rollbook.launch.precision import is_precise
 from rollbook.query.shard_notes import shard_notes
 from rollbook.rounds import ranges
 from rollbook.rounds.columns import ERROR, WARNING
-from rollbook.rounds.tally import Tallies, Tally, add_tallies, tally_rounds
+from rollbook.rounds.tally import Tallies, Tally, add_tallies
 from rollbook.rounds.values import Rounds
 
 Item = TypeVar("Item")
@@ -74,7 +75,7 @@ class Snapshot:
 
         def tally(job: tuple[CellRecord, ChunkRef]) -> tuple[int, Tallies]:
             run = self.run
-            return job[0].id, tally_rounds(self.read_chunk(*job), run.columns, run.settings.covariances)
+            return job[0].id, tally_for(self.read_chunk(*job), run.columns, run.settings)
 
         found = {cell.id: self._cached.get(cell.id, {}) for cell in self.cells}
         lost = [cell for cell in self.cells if cell.id not in self._cached]

@@ -6,6 +6,7 @@ import numbers
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,18 @@ import numpy as np
 from rollbook.errors import InputError
 from rollbook.query import intervals
 from rollbook.rounds.columns import Column
+from rollbook.rounds.curve import Curve
+from rollbook.rounds.standard_error import FEW_BATCHES, StandardError, standard_error
 from rollbook.rounds.tally import Extreme, Tally
 from rollbook.rounds.values import Rounds, Values
-from rollbook.query.parts import NUMBERS, as_floats, first_rounds, round_numbers, tally_counted, tally_part
+from rollbook.query.parts import NUMBERS, as_floats, first_rounds, round_numbers, tally_part
 
 
-BATCH_MEANS = (
+_FEW_BATCHES = (
+    "The standard errors take the rounds within a batch to be independent. To check that takes "
+    f"{FEW_BATCHES} batches or more."
+)
+_BATCH_MEANS = (
     "The rounds within a batch are not independent, so standard errors come from the batch means."
 )
 
@@ -119,32 +126,41 @@ class Summary:
     @property
     def se(self) -> float:
         """The Monte Carlo standard error of the mean."""
-        if self.from_batches:
-            self._setting.note(BATCH_MEANS)
-        return self._error[0]
+        self._note_batches()
+        if self.kind == "bool" and self.n and not self.from_batches:
+            return math.sqrt(self.mean * (1 - self.mean) / self.n)
+        return self._error.se
 
     @property
     def freedom(self) -> float:
         """The degrees of freedom of `se`."""
-        return self._error[1]
+        return self._error.freedom
 
     @property
     def from_batches(self) -> bool:
         """Whether `se` comes from batch means, as the rounds of a batch are not independent."""
-        return self._error[2]
+        return self._error.from_batches
 
     @functools.cached_property
-    def _error(self) -> tuple[float, float, bool]:
-        if not self.n or self._bounds or self.kind not in NUMBERS:
-            return math.nan, self.n - 1, False
-        spread = self.mean * (1 - self.mean) if self.kind == "bool" else self.variance
-        return math.sqrt(spread / self.n), self.n - 1, False
+    def _error(self) -> StandardError:
+        is_known = self.kind in NUMBERS and not self._bounds
+        return standard_error(self._tally) if is_known else StandardError(math.nan, self.n - 1)
+
+    def _note_batches(self) -> None:
+        if self._error.from_batches or self._error.unchecked:
+            self._setting.note(_BATCH_MEANS if self.from_batches else _FEW_BATCHES)
+
+    @property
+    def curve(self) -> Curve | None:
+        """Of a column of arrays: `n`, `mean` and `variance` by index, `shortest` and `longest`."""
+        return self._tally.curve
 
     @property
     def interval(self) -> tuple[float, float]:
         """95%: Wilson's for independent zeros and ones, and otherwise Student's."""
         is_flag = self.kind in ("bool", "int") and {self.min, self.max} <= {0, 1}
         if is_flag and not self.from_batches:
+            self._note_batches()
             return intervals.wilson(int(self.total), self.n)
         return intervals.student(self.mean, self.se, self.freedom)
 
@@ -232,7 +248,10 @@ class Summary:
             tally = sum((tally_part(part, flag, self._setting.batch) for part in read()), Tally())
         else:
             hits = self.counts[value]
-            tally = tally_counted(Values(np.array([False, True])), flag, np.array([self.n - hits, hits]))
+            tally = Tally(self.n, total=Fraction(hits), squares=Fraction(hits), counts=None)
+            seen = {value: n for value, n in enumerate((self.n - hits, hits)) if n}
+            low, high = (Extreme(end(seen), 0) if seen else None for end in (min, max))
+            tally = replace(tally, minimum=low, maximum=high, counts=seen)
         return Summary(flag, tally, read, setting=replace(self._setting, is_located=False))
 
     def running(self, sizes: Iterable[int]) -> Iterator["Summary"]:
