@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from rollbook.api.notices import announce, announced
 from rollbook.code.loading import Loaded, load_installed
-from rollbook.db.store import Store
 from rollbook.db.records import RunRecord
+from rollbook.db.store import Store
 from rollbook.define.experiment import Experiment
 from rollbook.define.quantities import parse_count
 from rollbook.errors import InputError
@@ -133,7 +133,10 @@ class Run:
         Given several columns, each is set against the first. Given `other`, that run is set against
         this one. The other arguments are those of `Results.narrow`.
         """
-        with self.results() as ours, other.results() if other else contextlib.nullcontext() as theirs:
+        with (
+            self.results() as ours,
+            other.results() if other else contextlib.nullcontext() as theirs,
+        ):
             narrowing = {"where": where, "by": by, "only": only, "let": let}
             return announced(comparison.compare(ours, column, theirs, **narrowing))
 

@@ -44,8 +44,12 @@ class DeclaredCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         words = args[: args.index("--")] if "--" in args else args
         flags = Counter(word.partition("=")[0] for word in words if word.startswith("--"))
-        self.add_flags(None if ctx.resilient_parsing or "-h" in words or "--help" in flags else flags)
-        if "--code" in flags and self.functions:  # whatever it declares is checked once it is loaded
+        self.add_flags(
+            None if ctx.resilient_parsing or "-h" in words or "--help" in flags else flags
+        )
+        if (
+            "--code" in flags and self.functions
+        ):  # whatever it declares is checked once it is loaded
             self._add({flag: "" for flag in flags if flag[2:].replace("-", "_").isidentifier()})
         for option in self.params:
             for flag in (flag for flag in option.opts if flags[flag] > 1 and not option.multiple):
@@ -131,7 +135,12 @@ def narrowing(
     from rollbook.define.sweeps import Typed
 
     cells = {name: Typed(text) for name, text in _assignments("--only", only).items()}
-    asked = {"where": where, "by": by, "only": cells or None, "let": _assignments("--let", let) or None}
+    asked = {
+        "where": where,
+        "by": by,
+        "only": cells or None,
+        "let": _assignments("--let", let) or None,
+    }
     return {name: value for name, value in asked.items() if value is not None}
 
 

@@ -7,8 +7,8 @@ from typer import Argument, Context, Option
 
 from rollbook.cli import declared, output
 from rollbook.cli.declared import By, Let, Only, Where
-from rollbook.cli.output import Across, Digits
 from rollbook.cli.options import As, Code, Db, Format, RunName, open_lab, open_run, run_and_item
+from rollbook.cli.output import Across, Digits
 
 if TYPE_CHECKING:
     from rollbook.define.experiment import Experiment
@@ -99,7 +99,10 @@ def compare(
     ],
     by: Annotated[
         str | None,
-        Option(metavar="NAME[,NAME]", help="The parameter or column to compare across, then any to group by."),
+        Option(
+            metavar="NAME[,NAME]",
+            help="The parameter or column to compare across, then any to group by.",
+        ),
     ] = None,
     other: Annotated[
         str | None, Option("--with", metavar="RUN", help="Compare this other run with RUN.")
@@ -138,7 +141,11 @@ def sql(
     query: Annotated[str, Argument(metavar="QUERY", help="One SELECT, in DuckDB's dialect.")],
     run: Annotated[
         list[str] | None,
-        Option("--run", metavar="RUN", help="A run's name or id; repeat it for more. Default: the latest."),
+        Option(
+            "--run",
+            metavar="RUN",
+            help="A run's name or id; repeat it for more. Default: the latest.",
+        ),
     ] = None,
     db: Db = None,
     form: As = Format.table,

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollbook.db.records import CellRecord
-from rollbook.errors import InputError, brief, counted, suggest
+from rollbook.errors import InputError, brief, counted
 from rollbook.query import parts
 from rollbook.query.parts import NUMBERS, ROUND, Floats
 from rollbook.query.summary import Setting, Summary
@@ -22,7 +22,6 @@ from rollbook.text import shown
 if TYPE_CHECKING:  # workers import this module with the experiment, and need no SQLAlchemy
     import pandas as pd
 
-    from rollbook.query.batches import Listing
     from rollbook.query.results import Results
     from rollbook.query.selection import Selection
 
@@ -46,9 +45,18 @@ class Cell:
     """
 
     def __init__(
-        self, results: "Results", selection: "Selection", record: CellRecord, group: tuple[Scalar, ...]
+        self,
+        results: "Results",
+        selection: "Selection",
+        record: CellRecord,
+        group: tuple[Scalar, ...],
     ) -> None:
-        self._results, self._selection, self._record, self._group = results, selection, record, group
+        self._results, self._selection, self._record, self._group = (
+            results,
+            selection,
+            record,
+            group,
+        )
         self._snapshot = results.snapshot
         self._summaries: dict[str, Summary] = {}
         self.used = self._summaries.keys()  # the columns that have been looked at
@@ -122,11 +130,11 @@ class Cell:
 
     @property
     def share(self) -> tuple[float, float]:
-        """This group's proportion of the rounds in all its cell's groups, and the standard error."""
+        """Its proportion of the rounds in all its cell's groups, and the standard error."""
         total = self._selection.size(self._record) if self._selection.by else self.stored
         share = self.stored / total
         if self.batch > 1 and any(whole.from_batches for whole in self._whole_summaries()):
-            self._results.note(
+            self.note(
                 "The rounds within a batch are not independent, and these standard errors cannot "
                 "allow for that. For one that does, ask estimates about a --let flag."
             )
@@ -155,7 +163,7 @@ class Cell:
         if self[first].above or self[second].above:
             return math.nan
         if self[first].from_batches or self[second].from_batches:
-            self._results.note(
+            self.note(
                 "The rounds within a batch are not independent, and a standard error that rests "
                 f"on the covariance of {first} and {second} cannot allow for that."
             )
@@ -168,6 +176,10 @@ class Cell:
             return math.nan
         products = (both.squares - one.squares - other.squares) / 2
         return float((products - one.total * other.total / both.n) / (both.n - 1))
+
+    def note(self, text: str) -> None:
+        """Put a sentence under the whole table, once. A `Note` among the rows names its cell."""
+        self._results.note(text)
 
     def batches(self, *columns: str, most: int | None = None) -> Iterator[Any]:
         """Its rounds in order, or the first `most`, as `pyarrow.RecordBatch`es of these columns.

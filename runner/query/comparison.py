@@ -56,9 +56,13 @@ def _checked(results: Results, names: list[str]) -> Results:
             raise InputError(f"there is no column {brief(name)} in {results.name!r}. {hint}")
         if results.kinds[name] not in NUMBERS:
             holds = "is text" if results.kinds[name] == "str" else "holds arrays"
-            raise InputError(f"{name} {holds}, and this needs a column of numbers. Derive one with --let.")
+            raise InputError(
+                f"{name} {holds}, and this needs a column of numbers. Derive one with --let."
+            )
         if name in results.swept:
-            raise InputError(f"{name} does not vary within a group of --by. Compare another column.")
+            raise InputError(
+                f"{name} does not vary within a group of --by. Compare another column."
+            )
     return results
 
 
@@ -78,8 +82,8 @@ def _between_cells(results: Results, column: str, by: list[str]) -> "pd.DataFram
             yield Note(f"Only {cell_label(cells[0], [across])} has {column}: nothing to compare.")
         for cell in cells[1:]:
             for row in _difference(cells[0], column, cell, column, cell_label(cell, [across])):
-                is_note = isinstance(row, Note)
-                yield row if is_note else (cell.swept[across], *row, cells[0].swept[across])
+                value, baseline = cell.swept[across], cells[0].swept[across]
+                yield row if isinstance(row, Note) else (value, *row, baseline)
 
     own = headers(results, [across], _COLUMNS)
     return build(results, "compare", TableSpec(rows, tuple(own), across=across), {})
@@ -104,7 +108,9 @@ def _between_runs(first: Results, second: Results, column: str) -> "pd.DataFrame
     for values in (values for values in baselines if values in others):
         if len(baselines[values]) > 1 and len(others[values]) > 1:
             apart = ", ".join(name for name in leading if name not in shared)
-            raise InputError(f"the runs sweep different parameters: {apart}. Pick cells with --only.")
+            raise InputError(
+                f"the runs sweep different parameters: {apart}. Pick cells with --only."
+            )
         for baseline, cell in ((a, b) for a in baselines[values] for b in others[values]):
             swept = baseline.swept | cell.swept
             where = ", ".join(f"{name}={swept[name]}" for name in leading)

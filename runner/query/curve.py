@@ -5,15 +5,19 @@ from typing import Any
 
 import numpy as np
 
+from rollbook.errors import InputError
 from rollbook.query import intervals
 from rollbook.query.cells import Cell, Note, left_out
 
 
-def curve(cell: Cell) -> Iterator[tuple[Any, ...] | Note]:
+def curve(cell: Cell, column: str | None = None) -> Iterator[tuple[Any, ...] | Note]:
+    """column: The outcome. Default: each that holds arrays."""
+    if column is not None and cell[column].kind != "array":
+        raise InputError(f"--column: {column} holds no arrays, so it has no curve.")
     names = [name for name, kind in cell.columns.items() if kind == "array"]
     if not names:
         yield Note("No column holds arrays, so there is no curve. See the estimates table.")
-    for name in names:
+    for name in (name for name in names if column in (None, name)):
         yield from left_out(cell, name)
         if (found := cell[name].curve) is None:
             continue
@@ -29,7 +33,7 @@ def curve(cell: Cell) -> Iterator[tuple[Any, ...] | Note]:
         if (found.n[: found.shortest] < cell[name].n).any():
             yield Note(f"Left out: the values of {name} that are NaN. Each row gives its own n.")
         if cell.batch > 1:
-            yield Note(
+            cell.note(
                 f"The errors of {name} cannot allow for any dependence within a batch. For one "
                 f'index, estimates can: --let "last={name}[-1]"'
             )

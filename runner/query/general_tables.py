@@ -1,7 +1,7 @@
 """The tables that every run has. They use only what a user's own table can."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -33,19 +33,38 @@ def estimates(cell: Cell) -> Rows:
 
 
 def tally(cell: Cell) -> Rows:
-    for name in (name for name, kind in cell.columns.items() if kind not in ("float", "array")):
+    for name in (name for name, kind in cell.columns.items() if kind != "array"):
         summary = cell[name]
-        if not summary.is_counted:
+        counts = summary.counts if summary.is_counted and summary.kind != "float" else None
+        if summary.kind == "float" and (counts := _whole_counts(cell, name)) is None:
+            cell.note("Columns that hold fractions are not tallied. See the quantiles table.")
+            continue
+        if counts is None or len(counts) > MAX_DISTINCT:
             yield Note(f"{name} has over {MAX_DISTINCT:,} values, so it is not tallied.")
             continue
-        for value, count in summary.counts.items():
+        for value, count in counts.items():
             yield name, value, count, count / summary.n
         for bound, count in summary.above.items():
             yield name, f">{bound}", count, count / summary.n
-        if summary.above and max([*summary.counts, *summary.above]) > min(summary.above):
+        if summary.above and max([*counts, *summary.above]) > min(summary.above):
             reason = only_above(cell, name)
             yield Note(f"Counts above {min(summary.above)} may be too low: {reason}.")
         yield from left_out(cell, name)
+
+
+def _whole_counts(cell: Cell, name: str) -> Mapping[Any, int] | None:
+    """Of floats that are all whole, as R stores them. It stops once there are too many."""
+    if not all(float(end).is_integer() for end in cell[name].extremes):
+        return None
+    counts: Counter[int] = Counter()
+    for (data,) in cell.numbers(name):
+        values, sizes = np.unique(data[data == data], return_counts=True)
+        if (values != np.floor(values)).any():
+            return None
+        counts.update(dict(zip(map(int, values), sizes.tolist(), strict=True)))
+        if len(counts) > MAX_DISTINCT:
+            break
+    return dict(sorted(counts.items()))
 
 
 def crosstab(cell: Cell) -> Rows:

@@ -20,6 +20,7 @@ def student(mean: float, se: float, freedom: float) -> tuple[float, float]:
 
 
 def t_quantile(freedom: float) -> float:
-    from scipy.special import stdtrit  # slow to import, and many tables have no interval
+    # SciPy is slow to import, and many tables have no interval.
+    from scipy.special import stdtrit
 
     return float(stdtrit(freedom, 0.975))

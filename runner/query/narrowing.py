@@ -22,7 +22,9 @@ class Narrowing:
 
     def further(self, where: Any, by: Any, only: Any, let: Any, columns: Collection[str]) -> Self:
         for name, given in (("only", only), ("let", let)):
-            if not isinstance(given, Mapping | None) or any(type(k) is not str for k in given or ()):
+            if not isinstance(given, Mapping | None) or any(
+                type(k) is not str for k in given or ()
+            ):
                 raise InputError(f"{name} takes a mapping from names, not {brief(given)}.")
         for name in self.let.keys() & (let or {}).keys():
             raise InputError(f"--let {name}: that name is taken. Choose another.")
@@ -51,7 +53,9 @@ def listed_names(given: object, flag: str, known: Collection[str] = ()) -> list[
     return names
 
 
-def chosen_values(name: str, given: object, stored: Sequence[Scalar], flag: str = "--only: ") -> set[Scalar]:
+def chosen_values(
+    name: str, given: object, stored: Sequence[Scalar], flag: str = "--only: "
+) -> set[Scalar]:
     """The experiment's code may not be loaded, so the stored values tell the parameter's type."""
     stored = list(dict.fromkeys(stored))
     kinds: set[Any] = {type(value).__name__ for value in stored if value is not None}

@@ -72,7 +72,9 @@ class _Search:
         self.prefixes, self.candidates = np.array(sorted(sizes), np.uint64), sum(sizes.values())
 
 
-def _candidates(cell: Cell, searches: dict[str, _Search], unknown: int) -> Iterator[tuple[str, Keys]]:
+def _candidates(
+    cell: Cell, searches: dict[str, _Search], unknown: int
+) -> Iterator[tuple[str, Keys]]:
     """The values that are still in question, as unsigned keys in the same order."""
     for batch in cell.batches(*searches):
         for (name, search), array in zip(searches.items(), batch.columns, strict=True):

@@ -4,18 +4,14 @@ A part is a `Rounds`. Once rounds are picked from it, they no longer follow each
 numbers go with them as the column `round`.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rollbook.limits import MAX_DISTINCT
 from rollbook.rounds.columns import Column
-from rollbook.rounds.tally import Extreme, Tally, tally_values
+from rollbook.rounds.tally import Tally, tally_values
 from rollbook.rounds.values import Rounds, Values
 
 Floats = NDArray[np.float64]

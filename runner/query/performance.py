@@ -61,7 +61,8 @@ def performance(
     """
     scoring = Scoring.of(cell, estimate, truth, lower, upper, p_value, alpha, se, df, level, ref)
     first = scoring.summarise(lambda roles: _scores(roles, scoring))
-    figures = {n: _rate(first[n]) for n in ("coverage", "rejection_rate") if n in first}
+    figures: dict[str, Figure] = {}
+    figures |= {n: _rate(first[n]) for n in ("coverage", "rejection_rate") if n in first}
     figures |= {n: _mean(first[n]) for n in ("bias", "mse", "width") if n in first}
     if "bias" in first:
         second = scoring.summarise(lambda roles: _centred_scores(roles, scoring, first))
@@ -203,5 +204,6 @@ def _doubts(figures: dict[str, Figure], deviation: Summary) -> Iterator[Note]:
             yield Note(
                 f"The se of empirical_se, {usual:.3g}, assumes normal estimates, and these have "
                 f"heavier tails. A better figure is {better:.3g}."
-                + f" The se of {others} assumes so too." * bool(others)
+                + f" The se of {others} assumes so too."
+                * bool(others)
             )

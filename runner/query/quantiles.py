@@ -35,7 +35,7 @@ def quantiles(cell: Cell, probs: str | float = "0.025,0.25,0.5,0.75,0.975") -> R
             value = _interpolated(values, level, cell[name].n) if above in values else None
             yield name, level, value, values.get(low), values.get(high)
         if cell[name].from_batches:
-            yield Note(
+            cell.note(
                 f"The rounds within a batch are not independent, and the intervals of {name} "
                 "cannot allow for that."
             )
@@ -80,7 +80,13 @@ def tail(cell: Cell, probs: str | float = "0.95,0.99") -> Rows:
                 mean = counts @ (over := excess(data, edge, level)) / n
                 se = math.sqrt(counts @ (over - mean) ** 2 / (n - 1) / n) if n > 1 else math.nan
             share = min(level, 1 - level)
-            yield name, level, _interpolated(values[name], level, n), edge + mean / share, se / share
+            yield (
+                name,
+                level,
+                _interpolated(values[name], level, n),
+                edge + mean / share,
+                se / share,
+            )
             if round(share * n, 9) < FEW_IN_TAIL:
                 yield Note(
                     f"Fewer than {FEW_IN_TAIL} rounds lie beyond the level {level} of {name}, too "
@@ -99,7 +105,9 @@ def _levels(probs: str | float) -> list[float]:
 
 
 def _columns(cell: Cell) -> list[str]:
-    return [name for name, kind in cell.columns.items() if kind in ("int", "float") and cell[name].n]
+    return [
+        name for name, kind in cell.columns.items() if kind in ("int", "float") and cell[name].n
+    ]
 
 
 def _known_ranks(cell: Cell, name: str) -> int:

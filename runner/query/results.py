@@ -2,13 +2,15 @@
 
 import functools
 import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from rollbook.define.experiment import Experiment, TableSpec
 from rollbook.errors import DamageError, InputError, brief, suggest
 from rollbook.query.building import build
 from rollbook.query.cells import Cell
+from rollbook.query.curve import curve
 from rollbook.query.general_tables import GENERAL_TABLES, crosstab
 from rollbook.query.narrowing import NARROWING, Narrowing, chosen_values
 from rollbook.query.options import checked_options as checked_options
@@ -122,7 +124,11 @@ class Results:
         return Results(self.snapshot, self.experiment, asked, self._selection if is_same else None)
 
     def narrowed_for(
-        self, function: Callable[..., Any], options: Mapping[str, Any], leading: int = 2, what: str = ""
+        self,
+        function: Callable[..., Any],
+        options: Mapping[str, Any],
+        leading: int = 2,
+        what: str = "",
     ) -> tuple["Results", dict[str, Any]]:
         """What to call a plot's or a table's function with: fresh results, and checked options.
 
@@ -132,6 +138,8 @@ class Results:
         known = options_of(function, leading)
         asked = {k: v for k, v in options.items() if k in NARROWING and k not in known}
         declared = {name: value for name, value in self.analysis.items() if name in known}
+        if function is curve and self.kinds.get(str(declared.get("column"))) != "array":
+            declared.pop("column", None)  # the declared one is the headline, seldom an array
         given = declared | {k: v for k, v in options.items() if k not in asked}
         arguments = checked_options(what or f"the plot {function.__name__}", known, given)
         return self.narrow(**asked), arguments
@@ -198,11 +206,21 @@ class Results:
         self._said |= dict.fromkeys(table.attrs["notes"])
         return table
 
-    def batches(self) -> Any:
-        """The rounds of every cell, as a `pyarrow.RecordBatchReader`."""
+    def batches(self, start: int = 0, stop: int | None = None) -> Any:
+        """Rounds `start` to `stop - 1` of every cell, as a `pyarrow.RecordBatchReader`."""
         import pyarrow as pa
 
-        listing = self._listing(self.cells)
+        chosen = self._selection
+        # Listing the cells may take a pass over the rounds, so it is done only for groups.
+        places = (
+            [(c._record, c._group) for c in self.cells]
+            if chosen.by
+            else [(c, ()) for c in chosen.cells]
+        )
+        readers = [
+            (c.params, functools.partial(chosen.stream, c, g, start, stop)) for c, g in places
+        ]
+        listing = replace(self._listing([]), cells=readers)
         return pa.RecordBatchReader.from_batches(listing.schema, listing.batches())
 
     def sql(self, query: str) -> "pd.DataFrame":

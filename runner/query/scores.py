@@ -84,7 +84,10 @@ class Scoring:
     def roles(self, numbers: Floats, *arrays: Floats) -> Roles:
         roles = dict(zip(self.columns, arrays, strict=True))
         roles |= {role: np.full(len(numbers), value) for role, value in self.constants.items()}
-        if roles.keys() >= {"lower", "upper"} and (swapped := roles["lower"] > roles["upper"]).any():
+        if (
+            roles.keys() >= {"lower", "upper"}
+            and (swapped := roles["lower"] > roles["upper"]).any()
+        ):
             raise InputError(
                 f"--lower {self.columns['lower']} is above --upper {self.columns['upper']} in "
                 f"round {numbers[swapped.argmax()]:.0f}. Are they swapped?"
@@ -106,7 +109,14 @@ class Scoring:
 
 
 def _check_options(
-    estimate: object, truth: object, limit: object, p_value: object, se: object, df: object, level: float, ref: object
+    estimate: object,
+    truth: object,
+    limit: object,
+    p_value: object,
+    se: object,
+    df: object,
+    level: float,
+    ref: object,
 ) -> None:
     if not (estimate or limit or p_value):
         raise InputError("the table performance needs --estimate COLUMN and --truth VALUE.")

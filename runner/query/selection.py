@@ -114,7 +114,9 @@ class Selection:
     def tally(self, cell: CellRecord, group: Group, name: str) -> tuple[Tally, bool]:
         """With whether it knows the rounds of its extremes."""
         whole = self.snapshot.tallies[cell.id].get(name, Tally())
-        if name in (ERROR.name, WARNING.name) and (not whole.n or (name == ERROR.name and self.drops_failed)):
+        if name in (ERROR.name, WARNING.name) and (
+            not whole.n or (name == ERROR.name and self.drops_failed)
+        ):
             return Tally(), True
         if not self.picks and all(column.name != name for column in self.derived):
             return whole, True
@@ -133,8 +135,15 @@ class Selection:
             self._hold_from((cell.id, group))
         if (cell.id, group) in self._held:
             return iter(self._held[cell.id, group])
-        pieces = (piece for bundle in self._bundles([cell]) for piece in self._split(bundle))
-        return (rounds for (_, found), rounds in pieces if found == group)
+        return self.stream(cell, group)
+
+    def stream(
+        self, cell: CellRecord, group: Group, start: int = 0, stop: int | None = None
+    ) -> Iterator[Rounds]:
+        """As `read`, but it reads no further than it is asked."""
+        for whole in self.snapshot.rounds(cell, start, stop):
+            for bundle in _bundled([(cell, whole)]):
+                yield from (rounds for (_, found), rounds in self._split(bundle) if found == group)
 
     def _hold_from(self, first: Place) -> None:
         """Many small groups would otherwise each need a pass of their own."""

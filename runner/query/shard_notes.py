@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-from rollbook.db.store import Store
 from rollbook.db.records import CellRecord, RunRecord
+from rollbook.db.store import Store
 from rollbook.launch import shards
 from rollbook.rounds import ranges
 
 
-def shard_notes(
-    store: Store, run: RunRecord, cells: Sequence[CellRecord]
-) -> tuple[list[str], str]:
+def shard_notes(store: Store, run: RunRecord, cells: Sequence[CellRecord]) -> tuple[list[str], str]:
     """The notes, and the shards whose rounds a merged run lacks, as in 3,7-9."""
     settings = run.settings
     if settings.shard:

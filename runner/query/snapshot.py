@@ -115,9 +115,7 @@ class Snapshot:
                 f"{self.target:,} rounds stored ({self.done * 1000 // self.target / 10}%)."
             )
         if how := self.run.settings.does_not_repeat:
-            notes.append(
-                f"{name} does not repeat, so this result may be wrong: {how.rstrip('.')}."
-            )
+            notes.append(f"{name} does not repeat, so this result may be wrong: {how.rstrip('.')}.")
         if self.run.settings.from_partial:
             notes.append(f"This result is partial: {name} is a copy of a run that was unfinished.")
         notes += shard_notes(self.store, self.run, self.cells)[0]

@@ -63,7 +63,10 @@ def _side_by_side(listings: Sequence[Listing]) -> tuple[list[Listing], list[str]
         name
         for name in dict.fromkeys(name for params in cells for name in params)
         if any(name in listing.parameters for listing in listings)
-        or (len({params.get(name) for params in cells}) > 1 and name.lower() not in {*outcomes, "round"})
+        or (
+            len({params.get(name) for params in cells}) > 1
+            and name.lower() not in {*outcomes, "round"}
+        )
     ]
     header = "run"
     while header in outcomes or header in map(str.lower, differing):
@@ -71,12 +74,21 @@ def _side_by_side(listings: Sequence[Listing]) -> tuple[list[Listing], list[str]
     named = [
         replace(
             listing,
-            parameters=(header, *(n for n in differing if n in listing.cells[0][0] and n not in {c.name for c in listing.columns})),
+            parameters=(
+                header,
+                *(
+                    n
+                    for n in differing
+                    if n in listing.cells[0][0] and n not in {c.name for c in listing.columns}
+                ),
+            ),
             cells=[(p | {header: listing.snapshot.run.name}, read) for p, read in listing.cells],
         )
         for listing in listings
     ]
-    return named, [f"The name run is taken, so the runs' names are in {header}."] * (header != "run")
+    return named, [f"The name run is taken, so the runs' names are in {header}."] * (
+        header != "run"
+    )
 
 
 def _nan_notes(connection: engine.Connection, relation: Any, sources: list[SqlSource]) -> list[str]:

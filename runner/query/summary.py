@@ -13,13 +13,12 @@ import numpy as np
 
 from rollbook.errors import InputError
 from rollbook.query import intervals
+from rollbook.query.parts import NUMBERS, as_floats, first_rounds, round_numbers, tally_part
 from rollbook.rounds.columns import Column
 from rollbook.rounds.curve import Curve
 from rollbook.rounds.standard_error import FEW_BATCHES, StandardError, standard_error
 from rollbook.rounds.tally import Extreme, Tally
 from rollbook.rounds.values import Rounds, Values
-from rollbook.query.parts import NUMBERS, as_floats, first_rounds, round_numbers, tally_part
-
 
 _FEW_BATCHES = (
     "The standard errors take the rounds within a batch to be independent. To check that takes "
