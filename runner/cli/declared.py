@@ -48,7 +48,7 @@ class DeclaredCommand(TyperCommand):
             None if ctx.resilient_parsing or "-h" in words or "--help" in flags else flags
         )
         if (
-            "--code" in flags and self.functions
+            "--code" in flags and type(self).functions
         ):  # whatever it declares is checked once it is loaded
             self._add({flag: "" for flag in flags if flag[2:].replace("-", "_").isidentifier()})
         for option in self.params:

@@ -35,7 +35,7 @@ def estimates(cell: Cell) -> Rows:
 def tally(cell: Cell) -> Rows:
     for name in (name for name, kind in cell.columns.items() if kind != "array"):
         summary = cell[name]
-        counts = summary.counts if summary.is_counted and summary.kind != "float" else None
+        counts: Mapping[Any, int] | None = summary.counts if summary.is_counted else None
         if summary.kind == "float" and (counts := _whole_counts(cell, name)) is None:
             cell.note("Columns that hold fractions are not tallied. See the quantiles table.")
             continue

@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from rollbook.db.packing import tally_for
-from rollbook.db.records import CellRecord, ChunkRef
+from rollbook.db.records import CellRecord, ChunkRef, RunChanged
 from rollbook.db.store import Store, status_of
 from rollbook.errors import DamageError, counted
 from rollbook.launch.precision import is_precise
@@ -46,10 +46,13 @@ class Snapshot:
     def chunks(self, cell: CellRecord) -> list[ChunkRef]:
         """In round order."""
         found = [chunk for chunk in self._chunks.get(cell.id, ()) if chunk.id <= self._last_chunk]
+        if sum(len(chunk.span) for chunk in found) != cell.done:
+            raise RunChanged(
+                f"rounds of {self.run.name!r} were deleted while being read. Try again."
+            )
         if sum(map(len, ranges.union(chunk.span for chunk in found))) != cell.done:
             raise DamageError(
-                f"the chunks of {self.run.name!r} overlap, or were removed while being read. "
-                "Check it with 'rollbook verify'."
+                f"the chunks of {self.run.name!r} overlap. Check it with 'rollbook verify'."
             )
         return found
 

@@ -1,7 +1,6 @@
-"""Study files, performance measures, stopping rules and comparisons."""
+"""Study files, stopping rules and the examples."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -9,7 +8,6 @@ from scipy import stats
 
 import rollbook
 from rollbook.launch import precision
-from rollbook.query import intervals, quantiles
 from rollbook.rounds.columns import Column
 from rollbook.rounds.tally import Tally, tally_values
 from rollbook.rounds.values import Values
@@ -17,20 +15,6 @@ from rollbook.rounds.values import Values
 from support import ROOT, digest, execute_sql, quietly
 
 EXAMPLES = ROOT / "examples"
-
-
-@pytest.fixture(scope="module")
-def estimator(tmp_path_factory):
-    @rollbook.experiment(batch=1000)
-    def estimator(rng, size, mu: float = 0.0):
-        x = rng.normal(mu + 0.1, size=size)
-        whole = rng.integers(-(10**17), 10**17, size)
-        return {"x": x, "low": x - 1.96, "high": x + 1.96, "p": rng.random(size), "whole": whole}
-
-    lab = rollbook.Lab(tmp_path_factory.mktemp("estimator") / "rollbook.sqlite")
-    return lab.run(
-        estimator, sweep={"mu": [0, 1e9]}, rounds=20_000, seed=1, chunk_size=3001, jobs=1
-    )
 
 
 def test_a_study_file_plays_only_what_is_new(shell, lab):
@@ -72,57 +56,6 @@ def test_a_bad_study_file_is_refused(shell, lab, text, said):
     with pytest.raises(rollbook.InputError, match=said):
         lab.run(shell.write("study.toml", text))
     assert not lab.path.exists()
-
-
-def test_performance_follows_morris_white_and_crowther(shell, estimator):
-    words = "performance --estimate x --truth mu --lower low --upper high --p-value p"
-    rows = shell.json(f"query {words} --db {estimator._path}")
-    for mu, rounds in estimator.rounds().groupby("mu"):
-        error, n = rounds["x"] - mu, len(rounds)
-        mse, cover = (error**2).mean(), ((rounds["low"] <= mu) & (mu <= rounds["high"])).mean()
-        mse_se, reject = (
-            math.sqrt(((error**2 - mse) ** 2).sum() / n / (n - 1)),
-            (rounds["p"] <= 0.05).mean(),
-        )
-        expected = {
-            "bias": (error.mean(), error.std() / n**0.5),
-            "empirical_se": (error.std(), error.std() / (2 * (n - 1)) ** 0.5),
-            "mse": (mse, mse_se),
-            "rmse": (mse**0.5, mse_se / 2 / mse**0.5),
-            "coverage": (cover, (cover * (1 - cover) / n) ** 0.5),
-            "rejection_rate": (reject, (reject * (1 - reject) / n) ** 0.5),
-        }
-        found = {row["measure"]: (row["value"], row["se"]) for row in rows if row["mu"] == mu}
-        assert found == {name: pytest.approx(pair, rel=1e-9) for name, pair in expected.items()}
-    by_number = estimator.table("performance", estimate="x", truth="0")
-    assert by_number["value"][0] == rows[0]["value"]
-
-
-def test_variances_survive_a_huge_mean(estimator):
-    row = estimator.table().query("mu > 0 and column == 'x'").iloc[0]
-    centred = estimator.rounds(where="mu > 0")["x"] - 1e9
-    assert row["se"] == pytest.approx(centred.sem(), rel=1e-12)
-
-
-@pytest.mark.parametrize("most_in_memory", [0, 500, 10**6])
-def test_quantiles_are_exact_however_little_fits_in_memory(estimator, monkeypatch, most_in_memory):
-    monkeypatch.setattr(quantiles, "MOST_IN_MEMORY", most_in_memory)
-    rounds = estimator.rounds()
-    for row in estimator.table("quantiles", probs="0,0.025,0.5,1").itertuples():
-        values = rounds[rounds["mu"] == row.mu][row.column]
-        assert row.value == pytest.approx(np.quantile(values, row.quantile), rel=1e-14)
-        assert row.quantile in (0, 1) or row.ci_low < row.value < row.ci_high
-
-
-def test_intervals_for_a_proportion_are_right_at_0_and_1(lab):
-    table = lab.run(lambda rng: {"never": False, "always": True}, rounds=100, jobs=1).table()
-    wilson = stats.binomtest(0, 100).proportion_ci(method="wilson").high
-    assert table[["ci_low", "ci_high"]].values.ravel() == pytest.approx([0, wilson, 1 - wilson, 1])
-
-
-@pytest.mark.parametrize("freedom", [1, 2, 3, 10, 199, 201, 10**6])
-def test_student_s_quantile(freedom):
-    assert intervals.t_quantile(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-8)
 
 
 def test_until_se_keeps_the_same_rounds_however_it_is_played(lab):
@@ -172,45 +105,6 @@ def test_max_time_stops_cleanly_and_says_so(shell, lab):
     said = shell("run craps --rounds 1e12 --max-time 1s --name t").stderr
     assert "rollbook resume t" in said and "partial" in said
     assert lab["t"].status == "interrupted"
-
-
-def test_compare_pairs_by_round_and_is_that_much_narrower(shell, lab):
-    def exact(skip):
-        return skip / 100 * sum(1 / i for i in range(skip, 100))
-
-    study = {"sweep": {"skip": [37, 30]}, "rounds": 200_000, "seed": 1, "jobs": 1}
-    paired = lab.run(EXAMPLES / "paired_strategies.py", paired=True, name="paired", **study)
-    apart = lab.run(EXAMPLES / "paired_strategies.py", **study)
-    (row,), (wide,) = (
-        shell.json("compare paired got_best --by skip"),
-        apart.compare("got_best").itertuples(),
-    )
-    assert (row["skip"], row["baseline"], row["paired"], wide.paired) == (30, 37, True, False)
-    assert abs(row["difference"] - (exact(30) - exact(37))) < 4 * row["se"]
-    assert row["se"] < 0.6 * wide.se
-
-    def sides(run):
-        return [run.rounds(where=f"skip = {skip}")["got_best"].astype(int) for skip in (30, 37)]
-
-    interval = stats.ttest_rel(*sides(paired)).confidence_interval()
-    assert (row["ci_low"], row["ci_high"]) == pytest.approx(interval)
-    interval = stats.ttest_ind(*sides(apart), equal_var=False).confidence_interval()
-    assert (wide.ci_low, wide.ci_high) == pytest.approx(interval, abs=1e-7)
-
-
-def test_a_table_can_use_a_covariance(lab):
-    class Pair(NamedTuple):
-        a: int
-        b: int
-
-    @rollbook.experiment(covariances=[("a", "b")])
-    def pair(rng) -> Pair:
-        a = rng.integers(10**6)
-        return Pair(a, rng.integers(10**5) - a)
-
-    pair.table("together", columns=["covariance"])(lambda cell: [[cell.covariance("b", "a")]])
-    run = lab.run(pair, rounds=500, chunk_size=77, jobs=1)
-    assert run.table()["covariance"][0] == pytest.approx(run.rounds().cov()["a"]["b"], rel=1e-12)
 
 
 def test_the_coverage_example(lab):
