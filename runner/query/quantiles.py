@@ -18,12 +18,12 @@ Rows = Iterator[tuple[Any, ...] | Note]
 FEW_IN_TAIL = 10
 
 
-def quantiles(cell: Cell, probs: str | float = "0.025,0.25,0.5,0.75,0.975") -> Rows:
+def quantiles(cell: Cell, probs: str | float | None = None) -> Rows:
     """Interpolated as NumPy and R do by default. The interval assumes no distribution.
 
     probs: The levels, as in 0.05,0.5.
     """
-    levels, names = _levels(probs), _columns(cell)
+    levels, names = _levels(probs, "0.025,0.25,0.5,0.75,0.975"), _columns(cell)
     plans = {name: [_ranks(level, cell[name].n) for level in levels] for name in names}
     wanted = {n: {r for ranks in plans[n] for r in ranks if 0 <= r < cell[n].n} for n in names}
     known = {name: _known_ranks(cell, name) for name in names}
@@ -42,7 +42,7 @@ def quantiles(cell: Cell, probs: str | float = "0.025,0.25,0.5,0.75,0.975") -> R
         yield from left_out(cell, name)
 
 
-def tail(cell: Cell, probs: str | float = "0.95,0.99") -> Rows:
+def tail(cell: Cell, probs: str | float | None = None) -> Rows:
     """The expected shortfall: the mean of the share of rounds that lies beyond a quantile.
 
     It is the quantile plus the mean excess over it, divided by that share. So rounds that tie with
@@ -50,7 +50,7 @@ def tail(cell: Cell, probs: str | float = "0.95,0.99") -> Rows:
 
     probs: The levels, as in 0.05,0.5.
     """
-    levels, names = _levels(probs), [n for n in _columns(cell) if not cell[n].above]
+    levels, names = _levels(probs, "0.95,0.99"), [n for n in _columns(cell) if not cell[n].above]
     if {0, 1} & set(levels):
         raise InputError("no round lies beyond the level 0 or 1. Give --probs between them.")
     ranks = {n: {r for p in levels for r in _tail_ranks(p, cell[n].n)} for n in names}
@@ -97,8 +97,8 @@ def tail(cell: Cell, probs: str | float = "0.95,0.99") -> Rows:
         yield Note(f"The shortfall cannot be known: {only_above(cell, name)}.")
 
 
-def _levels(probs: str | float) -> list[float]:
-    levels = [read_decimal(text) for text in str(probs).split(",")]
+def _levels(probs: str | float | None, usual: str) -> list[float]:
+    levels = [read_decimal(text) for text in str(usual if probs is None else probs).split(",")]
     if not all(level is not None and 0 <= level <= 1 for level in levels):
         raise InputError(f"--probs takes numbers from 0 to 1, as in 0.05,0.5, not {brief(probs)}.")
     return [float(level) for level in levels if level is not None]
