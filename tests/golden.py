@@ -33,11 +33,44 @@ def stream_vector():
     }
 
 
+LAWS = {
+    "uniform": [(-1, 2.5)],
+    "standard_normal": [()],
+    "lognormal": [(1, 20)],
+    "gamma": [(0.2, 3), (2.5,), (1e18,)],
+    "beta": [(0.01, 0.3), (2, 5)],
+    "chisquare": [(3,)],
+    "standard_t": [(0.5,), (9,)],
+    "binomial": [(10, 0.8), (200, 0.3), (2**62, 0.6)],
+    "poisson": [(4,), (35.5,), (1e18,)],
+    "geometric": [(0.3,), (1e-12,)],
+}
+
+
+def law_vectors():
+    """The last of many draws moves if any earlier one took another path."""
+    stream, p = rollbook.Stream(cell_key(1212, {}, {}), 7), [0.1, 0.2, 0.3, 0.15, 0.25]
+    return {
+        f"{name}{arguments}": getattr(stream, name)(*arguments, size=401)[::200].tolist()
+        for name, cases in LAWS.items()
+        for arguments in cases
+    } | {
+        "permutation": stream.permutation(8).tolist(),
+        "choice": [stream.choice(1000), *(stream.choice(5, p=p) for _ in range(6))],
+        "samples": [
+            stream.choice(5, 4, replace, chances).tolist()
+            for replace in (True, False)
+            for chances in (None, p)
+        ],
+    }
+
+
 def vectors():
     key = cell_key(-(10**30), {"p": 0.1, "way": "é", "on": True, "n": 3}, {"n": 3})
     return {
         "keys": [f"{cell_key(1212, {}, {}):032x}", f"{key:032x}"],
         "stream": stream_vector(),
+        "laws": law_vectors(),
         "generator": RoundGenerator(key).at(10**12).bit_generator.random_raw(3).tolist(),
     } | {
         f"{name} {params}": [

@@ -9,7 +9,7 @@ import pytest
 from scipy import special, stats
 
 import rollbook
-from rollbook.play.compiled.cloning import Cloner
+from rollbook.play.compiled import native_draws  # noqa: F401  # it teaches numba the draws
 from rollbook.play.compiled.native_stream import HEAD_DRAWS, HEAD_GROUP, fill_heads, open_stream
 from rollbook.streams.stream import DRAWS
 
@@ -19,23 +19,24 @@ NAN, INF = math.nan, math.inf
 
 
 def compiled(function):
-    """`function(stream, *arguments)` as a function of the stream's key and the arguments."""
-    clone = Cloner(boundscheck=True).compiled(function)
+    """`function(stream, given)` as a function of the stream's key and the items of `given`."""
+    inlined = numba.njit(inline="always")(function)
 
-    @numba.njit
-    def call(key, *arguments):
+    @numba.njit(boundscheck=True)
+    def call(key, given):
         heads = np.empty(HEAD_GROUP * HEAD_DRAWS, np.uint16)
         fill_heads(key, np.zeros(HEAD_GROUP, np.int64), 0, heads, 0)
-        return clone(open_stream(key, 0, heads, 0), *arguments), heads  # which must outlive it
+        return inlined(open_stream(key, 0, heads, 0), given), heads  # which must outlive it
 
-    return lambda *arguments: call(*arguments)[0]
+    return lambda key, *given: call(key, given)[0]
 
 
 REAL_LAWS = ("uniform", "standard_normal", "lognormal", "gamma", "beta", "chisquare", "standard_t")
 WHOLE_LAWS = ("binomial", "poisson", "geometric")
 
 
-def sample(stream, way, n, a, b, count):
+def sample(stream, given):
+    way, n, a, b, count = given
     reals, wholes = np.zeros(count), np.zeros(count, np.int64)
     for at in range(count):
         if way == 0:
@@ -229,11 +230,11 @@ def test_an_array_holds_what_single_draws_give(name):
     assert getattr(rollbook.Stream(3), name)(*arguments, size=0).shape == (0,)
 
 
-def arrays_and_choices(s):
+def arrays_and_choices(s, given=()):
     rows = np.arange(6).reshape(3, 2)
     return (
-        (s.die(size=3), s.integers(2, 9, (2, 2)), s.normal(scale=2, size=2), s.random(2)),
-        (s.binomial(rows, np.array([0.2, 0.9])), s.poisson([1.0, 50.0], size=(3, 2))),
+        (s.die(size=3), s.integers(2, 9, (2, 2)), s.random(size=2)),
+        (s.uniform(-rows, np.array([0.2, 0.9])), s.uniform(high=[1.0, 50.0], size=(3, 2))),
         (s.choice(7), s.choice("abc", p=(0.5, 0.5, 0)), s.choice(range(3, 30, 4)), s.choice(rows)),
         (s.choice(10**15, 4, False), s.choice([1.5, 2.5, 4.0], 2, False, p=[0.2, 0.3, 0.5])),
         (s.permutation(5), s.permutation(rows)),

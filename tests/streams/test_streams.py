@@ -1,9 +1,11 @@
+import decimal
 import math
 
 import numpy as np
 import pytest
 
 import rollbook
+from rollbook.streams import portable
 from rollbook.streams.generator import RoundGenerator
 from rollbook.streams.keys import cell_key
 from rollbook.streams.philox import block_draws, philox
@@ -84,6 +86,21 @@ def test_the_portable_log_is_as_good_as_the_system_s():
         assert portable_log(x) == pytest.approx(math.log(x), rel=1e-15)
 
 
+def test_the_other_portable_functions_keep_their_digits():
+    spread = np.random.default_rng(1).uniform(-1, 1, 1000).tolist()
+    close = {"rel": 1e-15, "abs": 1e-323}
+    for x in (*(700 * x for x in spread), *spread, -744.0, 709.7):
+        assert portable.exp(x) == pytest.approx(math.exp(x), **close)
+        assert portable.log(math.exp(x)) == pytest.approx(math.log(math.exp(x)), **close)
+    with decimal.localcontext(prec=120):
+        for x in (*spread[:100], 1e-40, -3e-9, 50.0):
+            exact = (1 + decimal.Decimal(x)).ln() - decimal.Decimal(x)
+            assert portable.log1p_excess(x) == pytest.approx(float(exact), rel=4e-15, abs=0)
+    for k in range(1, 200):
+        exact = math.log(math.factorial(k) / k**k) + k
+        assert portable.log_factorial_excess(k) == pytest.approx(exact, rel=1e-13)
+
+
 def test_a_key_ignores_defaults_and_order_but_nothing_else():
     key = cell_key(1, {"a": 1, "b": 2}, {"a": 0})
     assert key == cell_key(1, {"b": 2, "new": 5, "a": 1}, {"new": 5})
@@ -104,6 +121,19 @@ def test_the_generator_depends_on_the_round_alone():
     first, other, again = sample(source.at(7)), sample(source.at(8)), sample(source.at(7))
     assert first == again == sample(RoundGenerator(99).at(7))
     assert first[1] != other[1]
+
+
+def test_the_seed_sequence_has_numpy_s_attributes_and_they_follow_the_round():
+    source = RoundGenerator(99)
+    rng = source.at(2**32 + 7)
+    seeds = rng.bit_generator.seed_seq
+    assert all(hasattr(seeds, name) for name in dir(np.random.SeedSequence) if name[0] != "_")
+    child = rng.spawn(2)[1].bit_generator.seed_seq
+    assert (child.entropy, child.spawn_key, seeds.n_children_spawned) == (99, (1, 7, 1), 2)
+    twin = np.random.SeedSequence(**seeds.state)
+    assert twin.state == seeds.state and twin.pool.tolist() == seeds.pool.tolist()
+    short = [source.at(number).bit_generator.seed_seq.entropy % 2**32 for number in (0, 1, 2, 0)]
+    assert len(set(short)) == 3 and short[0] == short[3]
 
 
 def test_compiled_draws_are_the_plain_ones_bit_for_bit(lab):

@@ -34,11 +34,11 @@ def cache_folder() -> Path | None:
     return folder.resolve() if os.access(folder, os.W_OK) else None
 
 
-def prune(folder: Path, most_bytes: int = MAX_CACHE_BYTES) -> None:
+def _prune(folder: Path, most_bytes: int) -> None:
     """Delete the drivers that were used longest ago. Files that are not ours are left alone."""
     entries: dict[str, dict[Path, os.stat_result]] = {}
     for file in (*folder.glob("driver_*"), *folder.glob("__pycache__/driver_*")):
-        if name := re.match(r"driver_[0-9a-f]{12,}\.", file.name):
+        if name := re.match(r"driver_[0-9a-f]{32}\.", file.name):
             with contextlib.suppress(OSError):  # another process prunes too
                 entries.setdefault(name[0], {})[file] = file.stat()
 
@@ -102,7 +102,7 @@ class CachedDriver:
         is_new = not self.is_on_disk
         file.with_suffix(".done").touch()  # its date is the last use
         if is_new:
-            prune(file.parent)
+            _prune(file.parent, MAX_CACHE_BYTES)
         return function
 
     def _compile(self, file: str, *, cache: bool) -> Any:

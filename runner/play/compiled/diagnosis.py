@@ -5,17 +5,20 @@ import linecache
 import re
 from collections.abc import Collection
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import numba
 
+from rollbook import streams
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError, suggest
 from rollbook.streams.stream import DRAWS
 
-_PLACE = re.compile(r'File "(.+?)", line (\d+)|During: .* at (.+?) \((\d+)\)')
+_PLACE = re.compile(r'File "(.+?)", line (\d+)|(?:During: .* at|Raised from) (.+?) \((\d+)\)')
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _NOISE = ("Failed in ", "File ", "During:", "- ", "In definition", "Overload ", "With argument")
+_OURS = {Path(file).resolve().parent for file in (__file__, streams.__file__)}
 _REFUSAL = "rollbook refuses: "
 # numba's words for types and for the steps of a function, and Python's.
 _PLAIN_WORDS = {
@@ -29,7 +32,8 @@ _PLAIN_WORDS = {
     r"\b(int|float)64\b": r"\1",
     r"\bnone\b": "None",
     r"for '(\w+)\.\d+'": r"for '\1'",
-    r",? defined at .*| at 0x\w+|type\(CPUDispatcher\(|\bclone\w+\.": "",
+    r"rollbook\.Stream, |,? defined at .*|\.* Raised from .*": "",
+    r" at 0x\w+|type\(CPUDispatcher\(|\bclone\w+\.": "",
 }
 
 
@@ -44,12 +48,22 @@ def explain(error: Exception, experiment: Any, files: Collection[str]) -> InputE
     if isinstance(experiment, str):
         experiment = Experiment(lambda _: None, name=experiment)
     text = _COLOUR.sub("", str(error))
-    reason = _reason(text) or type(error).__name__
+    places = [(file or other, int(a or b)) for file, a, other, b in _PLACE.findall(text)]
+    by_path = {Path(file).resolve(): file for file in files}
+    theirs = [(own, line) for file, line in places if (own := by_path.get(Path(file).resolve()))]
+    code = experiment.function.__code__
+    if places and not theirs:  # so it failed in the loop that stores the outcome
+        reason = "what it returns cannot be stored. Return the same columns and types every time"
+        theirs = [(code.co_filename, _last_return(code))]
+    else:
+        reason = _reason(text, places) or type(error).__name__
+    if refusal := re.search(f"{_REFUSAL}(.*)", text):
+        reason = refusal[1]
     for pattern, words in _PLAIN_WORDS.items():
         reason = re.sub(pattern, words, reason)
     return InputError(
         f"numba cannot compile {experiment.name}: {reason[:300]}\n"
-        f"{quoted_line(*_place(text, experiment, files))}"
+        f"{quoted_line(*theirs[0]) if theirs else ''}"
         "Change that, or add --no-compile to play the same rounds in plain Python."
     )
 
@@ -58,41 +72,20 @@ def quoted_line(file: str, number: int) -> str:
     return f'  File "{file}", line {number}\n    {linecache.getline(file, number).strip()}\n'
 
 
-def _reason(text: str) -> str:
-    if refusal := re.search(f"{_REFUSAL}(.*)", text):
-        return refusal[1]
+def _reason(text: str, places: list[tuple[str, int]]) -> str:
     if unknown := re.search(r"Unknown attribute '(\w+)' of type rollbook\.Stream", text):
         return f"a Stream has no {unknown[1]}(). {suggest(unknown[1], DRAWS)}"
+    draws = re.findall(r"StreamType'>, '([a-z]\w*)'", text)
+    if draws and places and Path(places[0][0]).resolve().parent in _OURS:
+        return f"{draws[-1]}() cannot take these arguments"
     lines = [line.strip().removeprefix("TypingError: ") for line in text.splitlines()]
     lines = [line for line in lines if line and not line.startswith(_NOISE)]
-    if not lines or _failed_in_rollbook(text):
-        draws = re.findall(r"StreamType'>, '([a-z]\w*)'", text)
-        if draws:
-            return f"{draws[-1]}() cannot take these arguments"
-        return "what it returns cannot be stored. Return the same numbers, flags or texts each time"
-    if lines[0].startswith("No implementation") and len(lines) > 1:
+    if len(lines) > 1 and lines[0].startswith("No implementation"):
         return f"it has no {lines[1].removeprefix('>>> ')}"
-    return lines[0]
+    return lines[0] if lines else ""
 
 
-def _failed_in_rollbook(text: str) -> bool:
-    """Whether the innermost place is in a draw, or in the loop around the user's function."""
-    places = [file or other for file, _, other, _ in _PLACE.findall(text)]
-    ours = Path(__file__).parents[2].resolve()
-    return any(
-        Path(file).resolve().is_relative_to(ours) or "driver_" in Path(file).name
-        for file in places[:1]
-    )
-
-
-def _place(text: str, experiment: Experiment, files: Collection[str]) -> tuple[str, int]:
-    """The innermost of the user's lines that numba names, or else the function's last return."""
-    by_path = {Path(file).resolve(): file for file in files}
-    for place in _PLACE.finditer(text):
-        path, number = filter(None, place.groups())
-        if file := by_path.get(Path(path).resolve()):
-            return file, int(number)
-    code = experiment.function.__code__
+def _last_return(code: CodeType) -> int:
     returns = [each for each in dis.get_instructions(code) if each.opname.startswith("RETURN")]
     lines = [each.positions.lineno or 0 for each in returns if each.positions]
-    return code.co_filename, max([code.co_firstlineno, *lines])
+    return max([code.co_firstlineno, *lines])

@@ -44,10 +44,7 @@ def _teach(name: str, body: Any, pick: Callable[..., Any] = lambda *_: None) -> 
     signature = inspect.signature(body)
 
     def choose(*args: Any, **kwargs: Any) -> Any:
-        try:
-            given = signature.bind(*args, **kwargs).arguments
-        except TypeError as error:
-            raise Refusal(f"{name}(): {error}") from None
+        given = signature.bind(*args, **kwargs).arguments
         kinds = {
             slot: _plain_kind(kind)
             for slot, kind in list(given.items())[1:]
@@ -55,6 +52,7 @@ def _teach(name: str, body: Any, pick: Callable[..., Any] = lambda *_: None) -> 
         }
         return pick(body, kinds) or body
 
+    choose.__name__ = name
     choose.__wrapped__ = body  # type: ignore[attr-defined]  # numba reads the signature
     overload_method(StreamType, name, jit_options=_OPTIONS, strict=False)(choose)
 
