@@ -2,17 +2,15 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, case, func, literal_column, or_, select
 
 from rollbook.db import rows
 from rollbook.db.models import Cell, Chunk, Run, RunTag
-from rollbook.rounds.columns import Params
+from rollbook.db.records import CELLS_SAMPLED, ORDERS, RunFilter, RunSummary
 
-CELLS_SAMPLED = 200
 _IDS_AT_ONCE = 900  # an older SQLite takes 999 values in a statement
 
 
@@ -34,45 +32,6 @@ _FIRST_CELLS: ColumnElement[str] = literal_column(
     "(SELECT '[' || group_concat(params) || ']' FROM "
     f"(SELECT params FROM cells WHERE run_id = runs.id ORDER BY id LIMIT {CELLS_SAMPLED + 1}))"
 )
-
-STATUSES = ("running", "complete", "failed", "interrupted")
-ORDERS = ("id", "name", "experiment", "status", "progress", "created", "size")
-
-
-def status_of(done: int, target: int, failure: str | None, *, held: bool) -> str:
-    if held:
-        return "running"
-    return "complete" if done >= target else "failed" if failure else "interrupted"
-
-
-@dataclass(frozen=True)
-class RunFilter:
-    """A run must meet every part that is given."""
-
-    experiment: str | None = None
-    status: str | None = None
-    tags: Sequence[str] = ()
-    since: str | None = None  # in the form of `records.now`
-    words: Sequence[str] = ()  # each in its name, experiment, parameters, tags or note
-    order: str = "id"
-    descending: bool = False
-    held: Collection[int] = ()  # which runs are live
-
-
-class RunSummary(NamedTuple):
-    id: int
-    name: str
-    experiment: str
-    seed: str | None
-    failure: str | None
-    done: int
-    target: int
-    created_at: str
-    size: int
-    note: str
-    rate: float | None  # rounds a second, when it was last played
-    tags: list[str]
-    first_cells: list[Params]  # more than CELLS_SAMPLED means that there may be others
 
 
 def matching(connection: Connection, wanted: RunFilter) -> list[int]:

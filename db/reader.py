@@ -7,14 +7,16 @@ from sqlalchemy import Connection, func, select
 
 from rollbook.db import listing, rows, tally_store
 from rollbook.db.connections import driver
-from rollbook.db.listing import CELL_DONE, CELL_SIZE, RunFilter, RunSummary
+from rollbook.db.listing import CELL_DONE, CELL_SIZE
 from rollbook.db.models import Cell, Chunk, ChunkDigest, Launch, Run, RunTag
 from rollbook.db.records import (
     CellRecord,
     ChunkRef,
     LaunchRecord,
     RunChanged,
+    RunFilter,
     RunRecord,
+    RunSummary,
     check_run_name,
 )
 from rollbook.db.stored_chunk import StoredChunk

@@ -1,13 +1,18 @@
 """What the store hands out: frozen descriptions of runs, cells, launches and chunks."""
 
 import datetime
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rollbook.errors import InputError, RollbookError, brief
 from rollbook.limits import MAX_NAME, MAX_SHARDS
 from rollbook.rounds.columns import Column, Params
 from rollbook.streams.keys import cell_key
+
+STATUSES = ("running", "complete", "failed", "interrupted")
+ORDERS = ("id", "name", "experiment", "status", "progress", "created", "size")
+CELLS_SAMPLED = 200  # a list of runs reads no more of each
 
 
 class RoundsNotKept(RollbookError):
@@ -121,6 +126,42 @@ class ChunkRef:
     @property
     def span(self) -> range:
         return range(self.start, self.stop)
+
+
+def status_of(done: int, target: int, failure: str | None, *, held: bool) -> str:
+    if held:
+        return "running"
+    return "complete" if done >= target else "failed" if failure else "interrupted"
+
+
+@dataclass(frozen=True)
+class RunFilter:
+    """A run must meet every part that is given."""
+
+    experiment: str | None = None
+    status: str | None = None
+    tags: Sequence[str] = ()
+    since: str | None = None  # in the form of `records.now`
+    words: Sequence[str] = ()  # each in its name, experiment, parameters, tags or note
+    order: str = "id"
+    descending: bool = False
+    held: Collection[int] = ()  # which runs are live
+
+
+class RunSummary(NamedTuple):
+    id: int
+    name: str
+    experiment: str
+    seed: str | None
+    failure: str | None
+    done: int
+    target: int
+    created_at: str
+    size: int
+    note: str
+    rate: float | None  # rounds a second, when it was last played
+    tags: list[str]
+    first_cells: list[Params]  # more than CELLS_SAMPLED means that there may be others
 
 
 class _FormerPackedChunk:  # TRANSITION

@@ -4,10 +4,9 @@ from typing import Any
 
 from sqlalchemy import delete
 
-from rollbook.db.listing import status_of
 from rollbook.db.models import Cell
 from rollbook.db.reader import Reader
-from rollbook.db.records import check_run_name
+from rollbook.db.records import check_run_name, status_of
 from rollbook.db.writer import Writer
 
 __all__ = ["check_run_name", "status_of"]

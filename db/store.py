@@ -12,10 +12,9 @@ from rollbook.db import hard_links, identity, locks
 from rollbook.db.backup import write_backup
 from rollbook.db.chunk_writer import ChunkWriter
 from rollbook.db.connections import default_path, is_writable, side_file
-from rollbook.db.listing import status_of
 from rollbook.db.packing import tally_for
 from rollbook.db.reader import Reader
-from rollbook.db.records import CellRecord, ChunkRef, RunRecord, check_run_name
+from rollbook.db.records import CellRecord, ChunkRef, RunRecord, check_run_name, status_of
 from rollbook.db.stored_chunk import StoredChunk
 from rollbook.db.transactions import Transactions
 from rollbook.db.upgrading import upgrade

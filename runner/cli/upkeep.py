@@ -8,7 +8,8 @@ from typer import Argument, Option
 
 from rollbook.cli.options import As, Code, Db, Force, Format, Out, open_lab
 from rollbook.cli.output import print_frame
-from rollbook.errors import InputError, RollbookError, counted
+from rollbook.define.sweeps import Typed, split_assignments
+from rollbook.errors import InputError, RollbookError
 from rollbook.reporting import say
 
 
@@ -58,21 +59,32 @@ def backup(out: Out, force: Force = False, db: Db = None) -> None:
 
 
 def delete(
-    run: Annotated[str, Argument(metavar="RUN", help="A run's name or id.")],
+    run: Annotated[
+        list[str],
+        Argument(
+            metavar="RUN... [name=value...]",
+            help="Runs' names or ids. With name=value, only those cells of one run.",
+        ),
+    ],
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask first.")] = False,
     db: Db = None,
 ) -> None:
-    """Delete a run, and give its space back."""
+    """Delete runs, or some cells of one, and give their space back."""
+    from rollbook.upkeep.deleting import planned
+
     lab = open_lab(db)
-    found = lab.open(run)
-    if not yes and found.status != "running":  # a live run is refused below, without asking
-        size = counted(found.info()["rounds_done"], "round")
-        say(f"Delete {found.name!r}, with its {size}, for good? [y/N]")
+    words = [word for word in run[1:] if "=" in word and word not in lab]
+    params = {name: Typed(text) for name, text in split_assignments(words).items()}
+    deletions = planned(lab.path, [word for word in run if word not in words], params)
+    live = set(lab.runs(status="running")["id"]) & {deletion.run.id for deletion in deletions}
+    if not yes and not live:  # a live run is refused below, without asking
+        say(f"Delete {', and '.join(map(str, deletions))}, for good? [y/N]")
         try:
             answer = input()
         except EOFError:
             raise InputError("no answer came, so nothing was deleted. Add --yes.") from None
         if answer.strip().lower() not in ("y", "yes"):
             raise RollbookError("nothing was deleted.")
-    lab.delete(found.id)
-    say(f"Deleted {found.name!r}.")
+    lab.delete([deletion.run.id for deletion in deletions], params)
+    for deletion in deletions:
+        say(f"Deleted {repr(deletion.run.name) if deletion.is_whole else deletion}.")

@@ -1,11 +1,9 @@
-"""The tables of `list`, `runs` and `show`."""
+"""The tables of `list` and `show`."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from rollbook.db import chunk_store, run_store
-from rollbook.db.database import Database
-from rollbook.db.locks import held_runs
+from rollbook.db.store import Store, status_of
 from rollbook.define.experiment import Experiment
 from rollbook.define.parameters import Parameter
 from rollbook.query.frames import frame
@@ -19,14 +17,14 @@ if TYPE_CHECKING:
 RUN_COLUMNS = ("name", "experiment", "status", "rounds_done", "rounds_target", "seed", "id")
 
 
-def run_rows(database: Database) -> list[tuple[Any, ...]]:
-    held = held_runs(database.path)
-    with database.reading() as connection:
-        runs = run_store.list_runs(connection)
+def run_rows(store: Store) -> list[tuple[Any, ...]]:
+    held = store.held_runs()
+    with store.reading() as db:
+        runs = db.runs()
     return [
         (run.name, run.experiment, status, run.done, run.target, run.seed, run.id)
         for run in runs
-        for status in [run_store.status_of(run.done, run.target, run.failure, held=run.id in held)]
+        for status in [status_of(run.done, run.target, run.failure, held=run.id in held)]
     ]
 
 
@@ -63,10 +61,9 @@ def cells_table(snapshot: Snapshot) -> "pd.DataFrame":
 
 def description(snapshot: Snapshot) -> dict[str, Any]:
     run, settings = snapshot.run, snapshot.run.settings
-    with snapshot.database.reading() as connection:
-        launch = run_store.last_launch(connection, run)
-        first = run_store.read_launches(connection, run)[0]
-        size = chunk_store.stored_bytes(connection, run)
+    with snapshot.store.reading() as db:
+        launch, first = db.last_launch(run), db.launches(run)[0]
+        (summary,) = db.summaries([run.id])
     fixed = {
         name: value for name, value in snapshot.cells[0].params.items() if name not in run.swept
     }
@@ -78,6 +75,8 @@ def description(snapshot: Snapshot) -> dict[str, Any]:
         "compiled": settings.compiled,
         "unrepeatable": settings.unrepeatable,
         "on-error record": settings.on_error == "record",
+        "keep summaries": settings.keep == "summaries",
+        f"seeding {settings.seeding}": settings.seeding != "generator",
     } | {f"until-se {name}={se:g}": True for name, se in settings.until_se.items()}
     return {
         "name": run.name,
@@ -93,10 +92,13 @@ def description(snapshot: Snapshot) -> dict[str, Any]:
         "parameters": " ".join(assignments(fixed)),
         "columns": ", ".join(f"{column.name} ({column.kind})" for column in run.columns),
         "settings": ", ".join(mark for mark, is_set in marks.items() if is_set),
-        "bytes": size,
+        "bytes": summary.size,
         "created": run.created_at,
         "command": first.command,
         "code": ":".join(filter(None, (launch.origin.get("place"), launch.origin.get("function")))),
         "fingerprint": launch.fingerprint,
         "versions": ", ".join(f"{name} {version}" for name, version in launch.versions.items()),
+        "tags": " ".join(summary.tags),
+        "note": summary.note,
+        "rate": summary.rate if snapshot.status == "running" else None,
     }

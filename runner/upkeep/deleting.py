@@ -1,14 +1,70 @@
 """`Lab.delete`: removing runs, or some cells of one, and giving their space back."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from rollbook.db.store import Store
+from rollbook.db.records import CellRecord, RunRecord
+from rollbook.db.store import Reader, Store
+from rollbook.errors import InputError, brief, counted, suggest
+from rollbook.query.narrowing import chosen_values
+from rollbook.text import command_line, shown
 
 
-def delete(path: Path, run_id: int) -> None:
+class Deletion(NamedTuple):
+    run: RunRecord
+    cells: list[CellRecord]
+    of: int  # how many cells the run has
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.cells) == self.of
+
+    def __str__(self) -> str:
+        rounds = counted(sum(cell.done for cell in self.cells), "round")
+        if self.is_whole:
+            return f"{self.run.name!r}, with its {rounds}"
+        return f"{len(self.cells):,} of the {self.of:,} cells of {self.run.name!r}, with {rounds}"
+
+
+def planned(path: Path, runs: Sequence[str | int], params: Mapping[str, object]) -> list[Deletion]:
+    """What would go. It changes nothing."""
+    if params and len(runs) > 1:
+        raise InputError("cells are deleted from one run at a time. Name just one.")
+    with Store(path) as store, store.reading() as db:
+        found = {record.id: record for record in map(db.run, runs)}
+        return [_deletion(db, run, params) for run in found.values()]
+
+
+def delete(path: Path, runs: Sequence[str | int], params: Mapping[str, object]) -> None:
+    """All of them, or none."""
+    run_ids = [deletion.run.id for deletion in planned(path, runs, params)]
     with Store(path, write=True) as store:
         with store.writing() as db:
-            run = db.run(run_id)
-            db.hold(run)
-            db.delete_run(run)
+            for run in map(db.run, run_ids):
+                if store.is_held(run.id):  # nobody can take it during this transaction
+                    db.hold(run)  # says who has it
+                if params:
+                    db.delete_cells(_deletion(db, run, params).cells)
+                else:
+                    db.delete_run(run)
         store.shrink()
+
+
+def _deletion(db: Reader, run: RunRecord, params: Mapping[str, object]) -> Deletion:
+    cells = chosen = db.cells(run)
+    for name, given in params.items():
+        if name not in cells[0].params:
+            hint = suggest(str(name), run.swept or cells[0].params)
+            raise InputError(f"{run.name!r} has no parameter {brief(name)}. {hint}")
+        stored = [shown(cell.params.get(name)) for cell in cells]
+        wanted = chosen_values(name, given, stored, flag="")
+        chosen = [cell for cell in chosen if shown(cell.params.get(name)) in wanted]
+    if not chosen:
+        raise InputError(f"no cell of {run.name!r} has all those values. See 'rollbook show'.")
+    if params and len(chosen) == len(cells):
+        raise InputError(
+            f"that is every cell of {run.name!r}. To delete the run: "
+            + command_line("delete", run.name)
+        )
+    return Deletion(run, chosen, len(cells))
