@@ -20,7 +20,7 @@ def runs(
     ] = None,
     tag: Annotated[
         list[str] | None,
-        Option("--tag", metavar="TAG", help="Only runs with this tag. Repeatable."),
+        Option("--tag", metavar="TAG", help="Only runs with this tag."),
     ] = None,
     since: Annotated[
         str | None, Option(metavar="WHEN", help="Only runs made since, as in 2025-03-01 or 7d.")
