@@ -38,7 +38,7 @@ def test_its_dice_are_those_of_randint(seed):
     assert all(dice.die(6) == student.randint(1, 6) for _ in range(40_000))
 
 
-def test_it_can_store_its_rounds_as_a_recorded_run(shell, lab):
+def test_it_can_store_its_rounds_as_a_recorded_run(shell, cli, lab):
     shell("--db rollbook.sqlite", program="rollbook-craps", input="y\n1212\n10000\n")
     run = lab.open()
     assert (run.table()["wins"][0], run.table("max-rolls")["max_rolls"][0], run.seed) == (
@@ -46,4 +46,4 @@ def test_it_can_store_its_rounds_as_a_recorded_run(shell, lab):
         30,
         1212,
     )
-    assert digest(lab, run.name) and "recorded" in shell("resume 1", code=2).stderr
+    assert digest(lab, run.name) and "recorded" in cli("resume 1", code=2).stderr

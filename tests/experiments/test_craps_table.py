@@ -26,30 +26,22 @@ def paired(lab):
     return lab.run("craps-table", sweep=sweep, paired=True, rounds=20_000, seed=1, jobs=1)
 
 
-@pytest.fixture(scope="module")
-def line_edges(lab):
-    shooters = {"none": 20, "1x": 20, "2x": 60, "3x": 100, "3-4-5x": 100}  # closer edges need more
-    cells = [{"strategy": "pass", "odds": odds, "shooters": n} for odds, n in shooters.items()]
-    cells.append({"strategy": "dont-pass", "odds": "none", "shooters": 20})
+def test_line_bets_have_their_published_edges(lab):
+    published = [  # the edge, the nearest other edge, and enough shooters to tell them apart
+        ("pass", "none", 7 / 495, 0.00848, 20),
+        ("pass", "1x", 0.00848, 0.00606, 20),
+        ("pass", "2x", 0.00606, 0.00471, 60),
+        ("pass", "3x", 0.00471, 0.00374, 100),
+        ("pass", "3-4-5x", 0.00374, 0.00471, 100),
+        ("dont-pass", "none", 3 / 220, -7 / 495, 20),  # if 12 won
+    ]
+    cells = [{"strategy": name, "odds": odds, "shooters": n} for name, odds, *_, n in published]
     params = {"bankroll": DEEP["bankroll"]}
     run = lab.run("craps-table", params=params, cells=cells, rounds=130_000, seed=1, jobs=1)
-    return run.table("edge").set_index(["strategy", "odds"])
-
-
-@pytest.mark.parametrize(
-    ("strategy", "odds", "edge", "nearest_other"),
-    [
-        ("pass", "none", 7 / 495, 0.00848),
-        ("pass", "1x", 0.00848, 0.00606),
-        ("pass", "2x", 0.00606, 0.00471),
-        ("pass", "3x", 0.00471, 0.00374),
-        ("pass", "3-4-5x", 0.00374, 0.00471),
-        ("dont-pass", "none", 3 / 220, -7 / 495),  # if 12 won
-    ],
-)
-def test_line_bets_have_their_published_edges(line_edges, strategy, odds, edge, nearest_other):
-    row = line_edges.loc[strategy, odds]
-    assert abs(row.house_edge - edge) < 4 * row.se < abs(edge - nearest_other)
+    edges = run.table("edge").set_index(["strategy", "odds"])
+    for strategy, odds, edge, nearest_other, _ in published:
+        row = edges.loc[strategy, odds]
+        assert abs(row.house_edge - edge) < 4 * row.se < abs(edge - nearest_other), (strategy, odds)
 
 
 def test_a_shooters_hand_has_its_published_length(lab):

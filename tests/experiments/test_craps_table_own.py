@@ -48,25 +48,20 @@ PUBLISHED = [
 NAMES = ["kind", "number", "odds", "twelve"]
 
 
-@pytest.fixture(scope="module")
-def edges(tmp_path_factory):
-    lab = rollbook.Lab(tmp_path_factory.mktemp("one-bet") / "rollbook.sqlite")
+def test_each_bet_has_its_published_edge(lab):
     cells = [dict(zip(NAMES, spot, strict=True), shooters=n) for spot, _, _, n in PUBLISHED]
     run = lab.run(f"{__file__}:one_bet", cells=cells, rounds=5_000, seed=1, jobs=1)
-    return run.table("edge").set_index(NAMES)
+    edges = run.table("edge").set_index(NAMES)
+    for spot, edge, nearest_other, _ in PUBLISHED:
+        row = edges.loc[spot]
+        assert abs(row.house_edge - edge) < 4 * row.se < abs(edge - nearest_other), spot
 
 
-@pytest.mark.parametrize(("spot", "edge", "nearest_other"), [row[:3] for row in PUBLISHED], ids=str)
-def test_each_bet_has_its_published_edge(edges, spot, edge, nearest_other):
-    row = edges.loc[spot]
-    assert abs(row.house_edge - edge) < 4 * row.se < abs(edge - nearest_other)
-
-
-def test_the_example_runs_as_its_first_lines_say(shell):
+def test_the_example_runs_as_its_first_lines_say(cli):
     command = "own_craps_strategy.py:press_6_8 presses=0,2,5 --paired"
     assert f"rollbook run examples/{command}" in EXAMPLE.read_text()
-    shell.write(EXAMPLE.name, EXAMPLE.read_text())
-    rows = shell.json(f"run {command} --rounds 5e4 --seed 1 --jobs 1")
+    cli.write(EXAMPLE.name, EXAMPLE.read_text())
+    rows = cli.json(f"run {command} --rounds 5e4 --seed 1 --jobs 1")
     assert [row["presses"] for row in rows] == [0, 2, 5]
     for row in rows:  # a mix of the two bets
         assert 7 / 495 - 4 * row["se"] < row["house_edge"] < 1 / 66 + 4 * row["se"]
@@ -78,12 +73,12 @@ def test_the_example_presses_up_to_its_limit_and_starts_again_with_each_shooter(
     assert outcome.net == (14 + 28 + 42 + 42) - (12 + 36 + 12) - 9 * 36
 
 
-def test_a_run_does_not_go_on_under_a_changed_strategy(shell):
-    file = shell.write(EXAMPLE.name, EXAMPLE.read_text())
-    shell(f"run {file.name}:press_6_8 --rounds 2 --seed 1 --jobs 1 --no-compile")
+def test_a_run_does_not_go_on_under_a_changed_strategy(cli):
+    file = cli.write(EXAMPLE.name, EXAMPLE.read_text())
+    cli(f"run {file.name}:press_6_8 --rounds 2 --seed 1 --jobs 1 --no-compile")
     # No stored round can show this change: only the fingerprint can.
     file.write_text(file.read_text().replace("table.hand == 0", "table.hand in (0, 500)"))
-    assert "--accept-change" in shell("resume 1 --rounds 4", code=2).stderr
+    assert "--accept-change" in cli("resume 1 --rounds 4", code=2).stderr
 
 
 def test_tables_need_the_covariance_that_gives_their_error():

@@ -1,5 +1,7 @@
 """Every draw follows SciPy's law, and is the same plain and compiled."""
 
+import functools
+import inspect
 import itertools
 import math
 
@@ -10,6 +12,7 @@ from scipy import special, stats
 
 import rollbook
 from rollbook.play.compiled import native_draws  # noqa: F401  # it teaches numba the draws
+from rollbook.play.compiled.cache import CachedDriver
 from rollbook.play.compiled.native_stream import HEAD_DRAWS, HEAD_GROUP, fill_heads, open_stream
 from rollbook.streams.stream import DRAWS
 
@@ -18,17 +21,24 @@ SHARES = np.array([1e-5, 1e-4, 1e-3, 0.01, *np.arange(1, 20) / 20, 0.99, 0.999, 
 NAN, INF = math.nan, math.inf
 
 
-def compiled(function):
-    """`function(stream, given)` as a function of the stream's key and the items of `given`."""
-    inlined = numba.njit(inline="always")(function)
+DRIVER = f"""
+def drive(key, given):
+    heads = np.empty({HEAD_GROUP * HEAD_DRAWS}, np.uint16)
+    fill_heads(key, np.zeros({HEAD_GROUP}, np.int64), 0, heads, 0)
+    return play(open_stream(key, 0, heads, 0), given), heads  # which must outlive the stream
+"""
 
-    @numba.njit(boundscheck=True)
-    def call(key, given):
-        heads = np.empty(HEAD_GROUP * HEAD_DRAWS, np.uint16)
-        fill_heads(key, np.zeros(HEAD_GROUP, np.int64), 0, heads, 0)
-        return inlined(open_stream(key, 0, heads, 0), given), heads  # which must outlive it
 
-    return lambda key, *given: call(key, given)[0]
+@functools.cache
+def driver(function, kinds):
+    play = numba.njit(inline="always", boundscheck=True)(function)
+    scope = {"np": np, "play": play, "fill_heads": fill_heads, "open_stream": open_stream}
+    return CachedDriver(DRIVER, scope, [inspect.getsource(function)], (numba.int64, kinds)).function
+
+
+def play_compiled(function, key, *given):
+    """`function(stream, given)` in machine code."""
+    return driver(function, numba.typeof(given))(key, given)[0]
 
 
 REAL_LAWS = ("uniform", "standard_normal", "lognormal", "gamma", "beta", "chisquare", "standard_t")
@@ -62,15 +72,11 @@ def sample(stream, given):
     return reals, wholes
 
 
-compiled_sample = compiled(sample)
-
-
 def draw_compiled(name, arguments, count):
     n, arguments = (arguments[0], arguments[1:]) if name == "binomial" else (0, arguments)
     a, b = map(float, (*arguments, 0, 0)[:2])
-    return compiled_sample(7, (REAL_LAWS + WHOLE_LAWS).index(name), n, a, b, count)[
-        name in WHOLE_LAWS
-    ]
+    way = (REAL_LAWS + WHOLE_LAWS).index(name)
+    return play_compiled(sample, 7, way, n, a, b, count)[name in WHOLE_LAWS]
 
 
 def fit(values, edges, cdf):
@@ -242,10 +248,9 @@ def arrays_and_choices(s, given=()):
 
 
 def test_arrays_and_choices_are_the_same_when_compiled():
-    machine_code = compiled(arrays_and_choices)
     for key in range(20):
         plain = arrays_and_choices(rollbook.Stream(key))
-        assert repr(machine_code(key)) == repr(plain)
+        assert repr(play_compiled(arrays_and_choices, key)) == repr(plain)
     assert plain[1][0].shape == plain[1][1].shape == plain[4][1].shape == (3, 2)
 
 
