@@ -43,7 +43,8 @@ def encode(rounds: Rounds, columns: Sequence[Column], coding: Coding | None = No
     stored = [*columns, *(extra for extra in (ERROR, WARNING) if extra.name in rounds.values)]
     if coding and len(stored) > len(columns):
         coding = code_outcomes(rounds, stored, coding.loops)
-    if not (coding and coding.repeats and len(stored) > 1):  # one column is its own code
+    is_own_code = len(stored) == 1 and rounds[stored[0]].data.itemsize == 1
+    if is_own_code or not (coding and coding.repeats):
         return encode_columns(rounds, stored)
     check_size(len(rounds), len(rounds))
     rows, codes, rare = coding.ranked()

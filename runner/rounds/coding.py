@@ -4,6 +4,7 @@ A round's columns are read as the digits of one number, its index. Counting the 
 joint counts, and a table turns each index into a code.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -19,54 +20,73 @@ from rollbook.rounds.values import Rounds, Values
 MAX_CODED_COLUMNS = 32
 ESCAPE = 255  # the byte of every outcome but the 255 commonest
 _TABLE = 1 << 20  # the most indexes that are counted in a table, and not by sorting
+_FEW = 256  # indexes, which are not worth renumbering
 _REPEATS = 16  # rounds to an outcome, from which a list of outcomes saves time and space
 
 Integers: TypeAlias = NDArray[Any]
 
 
 @dataclass(frozen=True)
+class Index:
+    """Each round's index is worked out when it is needed, so that it never leaves the cache."""
+
+    digits: tuple[Integers, ...]  # unsigned, the most significant first
+    radices: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return len(self.digits[0])
+
+    def __getitem__(self, rows: slice | Integers) -> Integers:
+        index = self.digits[0][rows].astype(np.min_scalar_type(min(self.size, 2**64 - 1)))
+        for digits, radix in zip(self.digits[1:], self.radices[1:], strict=True):
+            index *= radix
+            index += digits[rows]
+        return index
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.radices)
+
+    @property
+    def fits_a_table(self) -> bool:
+        return self.size <= min(_TABLE, MAX_DISTINCT + 16 * len(self))
+
+
+@dataclass(frozen=True)
 class Loops:
-    """The passes over every round. A compiled experiment brings faster ones."""
+    """The two passes over every round. A compiled experiment brings faster ones."""
 
-    # (index, radix, digits, out): sets out to index * radix + digits.
-    extend: Callable[[Integers, int, Integers, Integers], None]
     # (index, counts, firsts): counts each index, and notes the first row that has it.
-    count: Callable[[Integers, Integers, Integers], None]
+    count: Callable[[Index, Integers, Integers], None]
     # (index, ranks, codes, rare): a byte for each round, and the ranks that a byte cannot hold.
-    recode: Callable[[Integers, Integers, Integers, Integers], None]
+    recode: Callable[[Index, Integers, Integers, Integers], None]
 
 
-def _extend(index: Integers, radix: int, digits: Integers, out: Integers) -> None:
-    np.multiply(index, radix, out=out, dtype=out.dtype)
-    out += digits
-
-
-def _count(index: Integers, counts: Integers, firsts: Integers) -> None:
+def _count(index: Index, counts: Integers, firsts: Integers) -> None:
     step = max(SLAB, len(counts))
     for at in range(0, len(index), step):
         slab = index[at : at + step].astype(np.intp)
         found = np.bincount(slab, minlength=len(counts))
         if (is_new := (found > 0) & (counts == 0)).any():
-            rows = np.flatnonzero(is_new[slab])
-            firsts[is_new] = len(index)
+            rows = np.flatnonzero(is_new.take(slab))
             np.minimum.at(firsts, slab[rows], at + rows)
         counts += found
 
 
-def _recode(index: Integers, ranks: Integers, codes: Integers, rare: Integers) -> None:
+def _recode(index: Index, ranks: Integers, codes: Integers, rare: Integers) -> None:
     common = np.minimum(ranks, ESCAPE).astype(np.uint8)
     for at in range(0, len(index), SLAB):
         codes[at : at + SLAB] = common.take(index[at : at + SLAB])
     if len(rare):
-        rare[:] = ranks[index[codes == ESCAPE]]
+        rare[:] = ranks[index[np.flatnonzero(codes == ESCAPE)]]
 
 
-PLAIN = Loops(_extend, _count, _recode)
+PLAIN = Loops(_count, _recode)
 
 
 @dataclass(frozen=True)
 class Coding:
-    index: Integers  # of each round
+    index: Index
     firsts: Integers  # the first row with each outcome, ascending
     counts: Integers  # of each outcome
     loops: Loops
@@ -78,9 +98,8 @@ class Coding:
     def ranked(self) -> tuple[Integers, Integers, Integers]:
         """A row for each outcome, the commonest first. Then each round's place in that list."""
         order = np.argsort(-self.counts, kind="stable")
-        keys = self.index[self.firsts[order]]
-        ranks = np.zeros(int(keys.max()) + 1, np.uint16)
-        ranks[keys] = np.arange(len(keys))
+        ranks = np.zeros(self.index.size, np.uint16)
+        ranks[self.index[self.firsts[order]]] = np.arange(len(order))
         codes = np.empty(len(self.index), np.uint8)
         rare = np.empty(self.counts[order[ESCAPE:]].sum(), np.uint16)
         self.loops.recode(self.index, ranks, codes, rare)
@@ -95,35 +114,24 @@ def code_outcomes(rounds: Rounds, columns: Sequence[Column], loops: Loops = PLAI
     """None unless the outcomes are discrete and few."""
     if not (len(rounds) and is_codable(columns)):
         return None
-    index, size = None, 1
-    for column in columns:
-        digits, radix = _digits(rounds[column])
-        if index is not None and size * radix > _TABLE:
-            index, size = _renumbered(index, size, loops)
-        if size * radix > _TABLE and size <= MAX_DISTINCT:
-            digits, radix = _renumbered(digits, radix, loops)
-        if size * radix > _TABLE and max(size, radix) > MAX_DISTINCT:
-            return None
-        if index is None or size == 1:
-            index, size = digits, radix
-        elif radix > 1:
-            size *= radix
-            out = np.empty(len(rounds), np.min_scalar_type(size - 1))
-            loops.extend(index, radix, digits, out)
-            index = out
-    assert index is not None
-    if size > _table_limit(index):
-        index, size = _renumbered(index, size, loops)
-    if size > _table_limit(index):
+    index = _digits(rounds[columns[0]])
+    for column in columns[1:]:
+        more = _digits(rounds[column])
+        if index.size * more.size > _TABLE:
+            index, more = _renumbered(index, loops), _renumbered(more, loops)
+            if max(index.size, more.size) > MAX_DISTINCT:
+                return None
+        index = Index(index.digits + more.digits, index.radices + more.radices)
+    if not index.fits_a_table and not (index := _renumbered(index, loops)).fits_a_table:
         return None
-    counts, firsts = _counted(index, size, loops)
+    counts, firsts = _counted(index, loops)
     found = np.flatnonzero(counts)
     found = found[np.argsort(firsts[found])]
     return None if len(found) > MAX_DISTINCT else Coding(index, firsts[found], counts[found], loops)
 
 
-def _digits(values: Values) -> tuple[Integers, int]:
-    """Unsigned numbers that are equal where the values are, and a bound above them."""
+def _digits(values: Values) -> Index:
+    """Unsigned numbers that are equal where the values are."""
     data = np.ascontiguousarray(values.data)
     low, high = (0, 1) if data.dtype == np.bool_ else (int(data.min()), int(data.max()))
     digits = data.view(f"u{data.itemsize}")
@@ -138,30 +146,28 @@ def _digits(values: Values) -> tuple[Integers, int]:
             radix = len(distinct)
         digits = digits.astype(np.min_scalar_type(radix))
         digits[values.missing], radix = radix, radix + 1
-    return digits.astype(np.min_scalar_type(radix - 1), copy=False), radix
+    return Index((digits.astype(np.min_scalar_type(radix - 1), copy=False),), (radix,))
 
 
-def _table_limit(index: Integers) -> int:
-    return min(_TABLE, MAX_DISTINCT + 16 * len(index))
-
-
-def _counted(index: Integers, size: int, loops: Loops) -> tuple[Integers, Integers]:
-    counts, firsts = np.zeros((2, size), np.int64)
+def _counted(index: Index, loops: Loops) -> tuple[Integers, Integers]:
+    counts, firsts = np.zeros(index.size, np.int64), np.full(index.size, len(index))
     loops.count(index, counts, firsts)
     return counts, firsts
 
 
-def _renumbered(index: Integers, size: int, loops: Loops) -> tuple[Integers, int]:
+def _renumbered(index: Index, loops: Loops) -> Index:
     """Without the numbers that no round has. Left as it is if too many occur."""
-    if size <= _table_limit(index):
-        found = np.flatnonzero(_counted(index, size, loops)[0])
-    elif len(found := np.unique(index[: 4 * MAX_DISTINCT])) <= MAX_DISTINCT:
-        found = np.unique(index)
+    if index.size <= _FEW:
+        return index
+    found = np.unique(index[: 4 * MAX_DISTINCT])  # wide outcomes show at once
+    if len(found) <= MAX_DISTINCT < len(index):
+        is_quick = index.fits_a_table
+        found = np.flatnonzero(_counted(index, loops)[0]) if is_quick else np.unique(index[:])
     if len(found) > MAX_DISTINCT:
-        return index, size
+        return index
     places = np.arange(len(found), dtype=np.min_scalar_type(len(found) - 1))
-    if size > _table_limit(index):
-        return places[np.searchsorted(found, index)], len(found)
-    table = np.zeros(size, places.dtype)
+    if not index.fits_a_table:
+        return Index((places[np.searchsorted(found, index[:])],), (len(found),))
+    table = np.zeros(index.size, places.dtype)
     table[found] = places
-    return table.take(index), len(found)
+    return Index((table.take(index[:]),), (len(found),))
