@@ -133,7 +133,8 @@ def code_outcomes(rounds: Rounds, columns: Sequence[Column], loops: Loops = PLAI
 def _digits(values: Values) -> Index:
     """Unsigned numbers that are equal where the values are."""
     data = np.ascontiguousarray(values.data)
-    low, high = (0, 1) if data.dtype == np.bool_ else (int(data.min()), int(data.max()))
+    low = 0 if data.dtype in (np.bool_, np.uint8) else int(data.min())
+    high = 1 if data.dtype == np.bool_ else int(data.max())
     digits = data.view(f"u{data.itemsize}")
     if 0 <= 2 * low <= high:
         low = 0  # not worth a pass
