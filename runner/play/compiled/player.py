@@ -1,7 +1,12 @@
-"""Playing rounds through numba: by a kernel if there is one, else round by round."""
+"""Playing rounds through numba: by a kernel if there is one, else round by round.
 
+A round that the kernel leaves is played by the compiled function. One in which that raises is
+played in plain Python, and what Python gives stands, whether it is an outcome or an error.
+"""
+
+import contextlib
 import warnings
-from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numba
@@ -11,42 +16,41 @@ from numpy.typing import NDArray
 
 from rollbook.define.experiment import Experiment
 from rollbook.errors import RollbookError
-from rollbook.limits import MAX_TEXT
-from rollbook.play import convert
-from rollbook.play.compiled import drivers
+from rollbook.limits import MAX_CHUNK_ROUNDS
+from rollbook.play.compiled import checks, drivers
 from rollbook.play.compiled.cache import CachedDriver
 from rollbook.play.compiled.cloning import Cloner
+from rollbook.play.compiled.coding_loops import LOOPS
 from rollbook.play.compiled.diagnosis import explain
-from rollbook.play.players import (
-    Player,
-    Slab,
-    error_text,
-    failure_of,
-    is_recorded,
-    with_messages,
-)
+from rollbook.play.compiled.outputs import Outputs
+from rollbook.play.compiled.returns import compiled_to_rows
+from rollbook.play.players import Player, Slab
 from rollbook.play.round_marker import IDLE, ROUND
-from rollbook.play.tasks import Failure, Piece, Task
-from rollbook.rounds.columns import Column
-from rollbook.rounds.values import Rounds, Values, narrowed
+from rollbook.play.tasks import Piece, Task
+from rollbook.rounds.columns import ERROR, WARNING
+from rollbook.rounds.values import Rounds, Values, join_rounds, narrowed
 
-_DTYPES = {"bool": np.bool_, "int": np.int64, "float": np.float64, "str": np.int32}
 _KERNEL_KINDS = {"bool": "b", "int": "iu", "float": "f", "str": "iu"}
 _WHOLE, _WHOLES = types.int64, types.int64[::1]
+_SPARE = 1 << 14  # letters or numbers, beyond what texts and arrays are expected to need
 
 
 class CompiledPlayer(Player):
+    loops = LOOPS
+
     def __init__(self, experiment: Experiment, marker: memoryview) -> None:
         super().__init__(experiment, marker)
         self._slots = np.frombuffer(marker, np.int64)
         self._kernel = experiment.declared.kernel
         self._drivers: dict[object, list[CachedDriver]] = {}
         self._files: set[str] = set()
-        self._text_width = 0  # of the longest free text so far
-        self._cell_drivers: tuple[object, list[CachedDriver]] = (None, [])
+        self._lengths: dict[str, float] = {}  # the last mean length of each column's texts or arrays
+        self._cell_drivers: tuple[object, object, list[CachedDriver]] = (None, None, [])
 
     def most_at_once(self) -> int:
-        return 1 << 18 if self._kernel else (1 << 15) // (1 + self._text_width // 64)
+        if self._kernel:
+            return MAX_CHUNK_ROUNDS
+        return 1 + int((1 << 17) / (1 + sum(self._lengths.values()) / 16))
 
     def is_prepared(self, task: Task) -> bool:
         return all(d.is_on_disk for piece in task.pieces for d in self._drivers_for(piece, task))
@@ -56,37 +60,20 @@ class CompiledPlayer(Player):
             self._functions(piece, task)
 
     def outcome(self, piece: Piece, task: Task) -> dict[str, Any]:
-        numbers = np.array([piece.start])
-        values, errors = self._play_each(piece, task, numbers, go_on=False)
-        if errors:
-            raise errors[piece.start]
+        values, plain = self._play_each(piece, task, np.array([piece.start]))
+        if plain:
+            return self.plain_outcome(piece)
         return {column.name: values[column.name].to_list(column)[0] for column in task.columns}
 
     def play(self, piece: Piece, task: Task) -> Slab:
-        go_on = task.settings.on_error == "record"
         if self._kernel:
-            values, errors = self._play_tiles(piece, task, go_on=go_on)
+            values, plain = self._play_tiles(piece, task)
         else:
-            numbers = np.arange(piece.start, piece.stop)
-            values, errors = self._play_each(piece, task, numbers, go_on=go_on)
-        fatal = [number for number, error in errors.items() if not is_recorded(error, task)]
-        stop = min(fatal, default=piece.stop)
-        rounds = Rounds(piece.start, piece.stop, values).between(piece.start, stop)
-        texts = {number: error_text(error) for number, error in errors.items() if number < stop}
-        failure = self._failure(piece.part(stop, stop + 1), errors[stop]) if fatal else None
-        return Slab(with_messages(rounds, texts, {}), failure)
+            values, plain = self._play_each(piece, task, np.arange(piece.start, piece.stop))
+        rounds = Rounds(piece.start, piece.stop, values)
+        return _spliced(rounds, plain, task) if plain else Slab(rounds)
 
-    def _failure(self, piece: Piece, error: BaseException) -> Failure:
-        """Machine code has no frames, so the round is played again in Python to get them."""
-        try:
-            self.plain_outcome(piece)
-        except Exception as plain:
-            error = plain
-        return failure_of(error, piece.cell_id, piece.start)
-
-    def _play_tiles(
-        self, piece: Piece, task: Task, *, go_on: bool
-    ) -> tuple[dict[str, Values], dict[int, BaseException]]:
+    def _play_tiles(self, piece: Piece, task: Task) -> tuple[dict[str, Values], list[Slab]]:
         arguments = self.enter(piece)[0].values()
         drive = self._functions(piece, task)[1]
         try:
@@ -99,87 +86,76 @@ class CompiledPlayer(Player):
             ) from error
         self.marker[ROUND] = IDLE
         rows = np.flatnonzero(left)
-        redone, errors = self._play_each(piece, task, piece.start + rows, go_on=go_on)
+        redone, plain = self._play_each(piece, task, piece.start + rows)
         values = {}
         for column, array in zip(task.columns, arrays, strict=True):
-            if array.dtype.kind not in _KERNEL_KINDS[column.kind] or array.dtype == np.uint64:
+            kinds = _KERNEL_KINDS.get(column.kind, "")
+            if array.dtype.kind not in kinds or array.dtype == np.uint64:
                 raise RollbookError(f"the kernel returns {column.name} as {array.dtype}.")
             values[column.name] = _patched(narrowed(array), rows, redone[column.name])
-        return values, errors
+        return values, plain
 
     def _play_each(
-        self, piece: Piece, task: Task, numbers: NDArray[np.int64], *, go_on: bool
-    ) -> tuple[dict[str, Values], dict[int, BaseException]]:
+        self, piece: Piece, task: Task, numbers: NDArray[np.int64]
+    ) -> tuple[dict[str, Values], list[Slab]]:
+        """With a slab for each round that Python played. Only the last can hold a failure."""
         arguments = self.enter(piece)[0].values()
         drive, count = self._functions(piece, task)[0], len(numbers)
         padded = np.concatenate([numbers, np.zeros(drivers.GROUP, np.int64)])
-        missing = np.zeros((len(task.columns), count), np.bool_)
-        outputs = [self._output(column, count) for column in task.columns]
-        errors: dict[int, BaseException] = {}
-        first = 0
+        room = [int(1.2 * count * self._lengths.get(c.name, 0)) + _SPARE for c in task.columns]
+        outputs, first = Outputs(task.columns, count, room), 0
+        plain: list[Slab] = []
         while first < count:
             try:
-                drive(_key(piece), padded, first, count, self._slots, missing, *outputs, *arguments)
-                first = count
+                drive(_key(piece), padded, first, count, self._slots, *outputs.arrays, *arguments)
+                break
             except MemoryError:
                 raise
-            except Exception as error:
-                row = int(np.searchsorted(numbers, self.marker[ROUND]))
-                errors[int(numbers[row])] = error.with_traceback(None)
-                first = row + 1 if go_on else count
-                missing[:, row:first] = True
+            except Exception:
+                number = self.marker[ROUND]
+            row = int(np.searchsorted(numbers, number))
+            plain.append(super().play(piece.part(number, number + 1), task))
+            first = count if plain[-1].failure else row + 1
+            outputs.blank(slice(row, first))
         self.marker[ROUND] = IDLE
-        longest = max(
-            (int(out[:, 0].max(initial=0)) for out in outputs if out.ndim == 2), default=0
-        )
-        if self._text_width < longest and self._text_width <= MAX_TEXT:
-            self._text_width = min(2 * longest, MAX_TEXT + 1)
-            return self._play_each(piece, task, numbers, go_on=go_on)
-        values = {}
-        for column, out, gaps in zip(task.columns, outputs, missing, strict=True):
-            values[column.name] = _as_values(out, gaps, column, numbers, errors)
-        return values, errors
-
-    def _output(self, column: Column, count: int) -> NDArray[Any]:
-        is_free_text = column.kind == "str" and not column.labels  # its length, then code points
-        return np.zeros(
-            (count, 1 + self._text_width) if is_free_text else count, _DTYPES[column.kind]
-        )
+        used = zip(task.columns, outputs.used.tolist(), strict=True)
+        self._lengths = {column.name: size / count for column, size in used if size}
+        if outputs.overflowed:
+            return self._play_each(piece, task, numbers)
+        return outputs.values(), plain
 
     def _functions(self, piece: Piece, task: Task) -> list[Any]:
         try:
             found = self._drivers_for(piece, task)
-            if all("function" in vars(driver) for driver in found):
-                return [driver.function for driver in found]
-            with warnings.catch_warnings(action="ignore"):
+            # Filters belong to the whole process, and an installed game may be one of its threads.
+            is_quiet = task.settings.installed or all("function" in vars(d) for d in found)
+            with contextlib.nullcontext() if is_quiet else warnings.catch_warnings(action="ignore"):
                 return [driver.function for driver in found]
         except (RollbookError, MemoryError):
             raise
         except Exception as error:  # numba raises many kinds
-            raise explain(error, self.experiment.name, self._files) from None
+            raise explain(error, self.experiment, self._files) from None
 
     def _drivers_for(self, piece: Piece, task: Task) -> list[CachedDriver]:
         arguments = self.enter(piece)[0]
-        if self._cell_drivers[0] is not arguments:
+        if self._cell_drivers[0] is not arguments or self._cell_drivers[1] != task.columns:
             kinds = tuple(map(numba.typeof, arguments.values()))
-            if kinds not in self._drivers:
-                self._drivers[kinds] = self._new_drivers(list(arguments), kinds, task.columns)
-            self._cell_drivers = arguments, self._drivers[kinds]
-        return self._cell_drivers[1]
+            if (kinds, task.columns) not in self._drivers:
+                self._drivers[kinds, task.columns] = self._new_drivers(list(arguments), kinds, task)
+            self._cell_drivers = arguments, task.columns, self._drivers[kinds, task.columns]
+        return self._cell_drivers[2]
 
     def _new_drivers(
-        self, names: list[str], kinds: tuple[Any, ...], columns: Sequence[Column]
+        self, names: list[str], kinds: tuple[Any, ...], task: Task
     ) -> list[CachedDriver]:
+        columns, inferred = task.columns, task.settings.inferred
         # An index out of range must raise, as it does in plain Python.
-        cloner = Cloner(boundscheck=True)
-        play = cloner.compiled(self.experiment.function, forceinline=True)
+        options = {"boundscheck": True, **checks.options(self.experiment, task.settings)}
+        play, cloner = compiled_to_rows(self.experiment.function, columns, inferred, **options)
         self._files |= cloner.files
-        outputs = [numba.typeof(self._output(column, 2)) for column in columns]
-        head = (_WHOLE, _WHOLES, _WHOLE, _WHOLE, _WHOLES, types.boolean[:, ::1])
-        seen = [*cloner.seen, repr(columns)]
-        found = [
-            CachedDriver(*drivers.round_loop(play, names, columns), seen, (*head, *outputs, *kinds))
-        ]
+        outputs = map(numba.typeof, Outputs(columns, 2, [2] * len(columns)).arrays)
+        signature = (_WHOLE, _WHOLES, _WHOLE, _WHOLE, _WHOLES, *outputs, *kinds)
+        found = [CachedDriver(*drivers.round_loop(play, names, columns), cloner.seen, signature)]
         if self._kernel:
             cloner = Cloner(error_model="numpy")  # checks would keep its loops from vectorising
             play = cloner.compiled(self._kernel)  # type: ignore[arg-type]
@@ -196,26 +172,6 @@ def _key(piece: Piece) -> int:
     return (piece.key + (1 << 63)) % (1 << 64) - (1 << 63)
 
 
-def _as_values(
-    out: NDArray[Any],
-    gaps: NDArray[np.bool_],
-    column: Column,
-    numbers: NDArray[np.int64],
-    errors: dict[int, BaseException],
-) -> Values:
-    if out.ndim == 1:
-        return Values(narrowed(out), gaps if gaps.any() else None, column.labels)
-    texts = [
-        None if gap else "".join(map(chr, row[1 : row[0] + 1]))
-        for row, gap in zip(out.tolist(), gaps, strict=True)
-    ]
-    while True:
-        try:
-            return convert.from_scalars(texts, column, inferred=False)
-        except convert.OutcomeError as error:
-            errors[int(numbers[error.row])], texts[error.row] = error, None
-
-
 def _patched(array: NDArray[Any], rows: NDArray[np.int64], redone: Values) -> Values:
     if array.dtype.kind == "f" or (len(rows) and array.dtype != redone.data.dtype):
         array = array.astype(np.result_type(array, redone.data), copy=False)
@@ -225,3 +181,19 @@ def _patched(array: NDArray[Any], rows: NDArray[np.int64], redone: Values) -> Va
         missing = np.zeros(len(array), np.bool_)
         missing[rows] = redone.missing
     return Values(array, missing, redone.labels)
+
+
+def _spliced(rounds: Rounds, plain: list[Slab], task: Task) -> Slab:
+    """With the rounds that Python played in their places. A fraction among them widens a column."""
+    failure = plain[-1].failure
+    rounds = rounds.between(rounds.start, failure.round if failure else rounds.stop)
+    parts = [slab.rounds for slab in plain if len(slab.rounds)]
+    floats = {n for part in parts for n, v in part.values.items() if v.data.dtype.kind == "f"}
+    columns = [
+        replace(c, kind="float") if c.kind == "int" and c.name in floats else c for c in task.columns
+    ]
+    joined = join_rounds([rounds, *parts], (*columns, ERROR, WARNING))
+    rows = np.arange(len(rounds))
+    rows[[part.start - rounds.start for part in parts]] = len(rounds) + np.arange(len(parts))
+    values = {name: values[rows] for name, values in joined.values.items()}
+    return Slab(Rounds(rounds.start, rounds.stop, values), failure)

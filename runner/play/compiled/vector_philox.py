@@ -6,16 +6,14 @@ instructions that each CPU has, and gives the same bits on all of them.
 
 from typing import Any
 
-from llvmlite import ir
-from numba.core.registry import cpu_target
+from llvmlite import binding, ir
 
 from rollbook.streams.philox import KEY_STEPS, MULTIPLIERS, PASSES, WORD
 
 I16, I32, I64 = ir.IntType(16), ir.IntType(32), ir.IntType(64)
 
 # Blocks made together: enough to hide a product's latency, and few enough to stay in registers.
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
-LANES = 32 if "+avx512f" in _FEATURES else 8
+LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 8
 
 
 def constants(values: list[int], kind: Any = I64) -> Any:

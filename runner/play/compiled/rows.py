@@ -1,0 +1,204 @@
+"""From an outcome to a row, in machine code: for each column, a value and whether it is missing.
+
+A value that may not fit its column raises `Doubt`. Plain Python then plays the round, and widens
+the column or says what is wrong.
+"""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic, overload, register_jitable
+
+from rollbook.define.annotations import plain_value
+from rollbook.define.outcomes import SCALAR_COLUMN
+from rollbook.limits import MAX_TEXT
+from rollbook.play.compiled.diagnosis import Refusal
+from rollbook.play.compiled.guards import Doubt
+from rollbook.play.compiled.native_stream import INLINE
+from rollbook.rounds.columns import Column
+from rollbook.rounds.values import EXACT, MAX_ARRAY
+
+# Those of a dict that has been made a tuple, each with the keys of the dict under it, if any.
+Keys: TypeAlias = "tuple[tuple[str, Keys], ...] | None"
+_BLANKS = {"bool": False, "int": 0, "float": 0.0}
+
+
+@functools.cache
+def row_maker(columns: tuple[Column, ...], inferred: bool, keys: Keys) -> Any:
+    def row(outcome: Any) -> Any: ...
+
+    @overload(row, jit_options=INLINE, strict=False)
+    def choose(outcome: Any) -> Any:
+        names = [column.name for column in columns]
+        fields = {name: rest for name, *rest in _fields("", "outcome", outcome, keys, names)}
+        if isinstance(outcome, types.NoneType) and names != [SCALAR_COLUMN]:
+            fields = {name: ["no_record(outcome)", False] for name in names}
+        if set(fields) != set(names):
+            raise Refusal(f"it returns {', '.join(fields)}, but the run has {', '.join(names)}")
+        scope = {"present": _present, "no_record": _no_record, "sized": _sized}
+        items = ""
+        for index, column in enumerate(columns):
+            path, is_cast = fields[column.name]
+            scope[f"field{index}"] = _field_maker(column, inferred, bool(is_cast))
+            items += f"field{index}({path}), "
+        return eval(f"lambda outcome: ({items})", scope)  # keys stand in it only as literals
+
+    return row
+
+
+def _fields(
+    name: str, path: str, kind: Any, keys: Keys, wanted: list[str]
+) -> Iterator[tuple[str, str, bool]]:
+    """Each one's column, the expression for it, and whether numba has cast it to another's type."""
+    prefix, inner = f"{name}_" if name else "", getattr(kind, "type", None)
+    is_record = keys is not None or hasattr(kind, "fields") or hasattr(inner, "fields")
+    if isinstance(kind, types.DictType):  # its keys are known only when it is played
+        names = [each for each in wanted if each.startswith(prefix)]
+        for each in names:
+            yield each, f"sized({path}, {len(names)})[{each.removeprefix(prefix)!r}]", True
+    elif (name or SCALAR_COLUMN) in wanted and not is_record:
+        yield name or SCALAR_COLUMN, path, False
+    elif isinstance(kind, types.Optional):
+        yield from _fields(name, f"present({path})", inner, keys, wanted)
+    elif isinstance(kind, types.LiteralStrKeyDict):
+        for key, item in zip(kind.fields, kind.types, strict=True):
+            yield from _fields(prefix + key, f"{path}[{key!r}]", item, None, wanted)
+    elif isinstance(kind, types.BaseTuple):
+        numbered = [f"{'' if name else SCALAR_COLUMN + '_'}{n}" for n in range(len(kind))]
+        named = keys or [(key, None) for key in getattr(kind, "fields", numbered)]
+        for place, ((key, below), item) in enumerate(zip(named, kind, strict=True)):
+            yield from _fields(prefix + key, f"{path}[{place}]", item, below, wanted)
+    else:
+        yield name or SCALAR_COLUMN, path, False
+
+
+@register_jitable(**INLINE)
+def _unless(is_sure: bool) -> None:
+    if not is_sure:
+        raise Doubt
+
+
+@register_jitable(**INLINE)
+def _no_record(outcome: Any) -> None:
+    _unless(False)
+
+
+@register_jitable(**INLINE)
+def _sized(mapping: Any, size: int) -> Any:
+    _unless(len(mapping) == size)
+    return mapping
+
+
+@intrinsic
+def _present(_: Any, value: Any) -> Any:
+    """numba raises if it is None."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        context.nrt.incref(builder, value.type, args[0])  # the caller releases what it is returned
+        return args[0]
+
+    return value.type(value.type), generate
+
+
+@functools.cache
+def _field_maker(column: Column, inferred: bool, is_cast: bool) -> Any:
+    def field(value: Any) -> Any: ...
+
+    blank = _BLANKS.get(column.kind, 0 if column.labels else "")
+
+    @overload(field, jit_options=INLINE, strict=False)
+    def choose(value: Any) -> Any:
+        if isinstance(value, types.Optional):
+            return lambda value: field(None) if value is None else field(_present(value))
+        if isinstance(value, types.NoneType) and column.kind == "array":
+            return lambda value: (np.empty(0), True)
+        if isinstance(value, types.NoneType):
+            return lambda value: (blank, True)
+        kind = types.unliteral(value)
+        if column.numeric:
+            found = _number(column, kind, inferred or is_cast, is_cast)
+        else:
+            found = _array(kind) if column.kind == "array" else _text(column.labels, kind)
+        if found is None:
+            raise Refusal(f"it returns {column.name} as {kind}, in a column of {column.kind}")
+        return found
+
+    return field
+
+
+def _number(column: Column, kind: Any, may_be_mixed: bool, is_cast: bool) -> Any:
+    """A variable that is an int in one branch and a float in another is a float to numba."""
+
+    def whole(value: Any) -> Any:
+        _unless(np.int64(value) >= 0 or value < 0)
+        return np.int64(value), False
+
+    def whole_from_float(value: Any) -> Any:
+        _unless(abs(value) < EXACT and value == np.int64(value))
+        _unless(value != 0 or math.copysign(1, value) > 0)
+        return np.int64(value), False
+
+    def float_from_whole(value: Any) -> Any:
+        _unless(abs(np.float64(value)) < EXACT)
+        return np.float64(value), False
+
+    def flag_from_number(value: Any) -> Any:
+        _unless(value == 0 or value == 1 or value != value)
+        return value == 1, value != value
+
+    ways = {
+        ("bool", types.Boolean): lambda value: (value, False),
+        ("bool", types.Integer): flag_from_number if is_cast else None,
+        ("bool", types.Float): flag_from_number,
+        ("int", types.Integer): whole,
+        ("int", types.Float): whole_from_float if may_be_mixed else None,
+        ("float", types.Integer): float_from_whole,
+        ("float", types.Float): lambda value: (np.float64(value), False),
+    }
+    return ways.get((column.kind, type(kind)))
+
+
+def _text(labels: tuple[str, ...], kind: Any) -> Any:
+    def free(value: Any) -> Any:
+        _unless(len(value) <= MAX_TEXT)
+        for letter in value:
+            _unless(not 0xD800 <= ord(letter) < 0xE000)
+        return value, False
+
+    def label(value: Any) -> Any:
+        for code, each in enumerate(labels):
+            if value == each:
+                return code, False
+        raise Doubt
+
+    if not isinstance(kind, types.EnumMember):
+        return None if kind != types.unicode_type else label if labels else free
+    members = tuple(member.value for member in kind.instance_class)
+
+    def member(value: Any) -> Any:
+        code = 0
+        for place, each in enumerate(members):
+            code += place * (value.value == each)
+        return code, False
+
+    return member if tuple(map(plain_value, kind.instance_class)) == labels else None
+
+
+def _array(kind: Any) -> Any:
+    is_sequence = isinstance(kind, types.Array | types.List | types.ListType | types.UniTuple)
+    item = kind.dtype if is_sequence and getattr(kind, "ndim", 1) == 1 else None
+    is_whole = isinstance(item, types.Integer)
+
+    def array(value: Any) -> Any:
+        _unless(len(value) <= MAX_ARRAY)
+        floats = np.empty(len(value))
+        for at, number in enumerate(value):
+            floats[at] = number
+            _unless(not is_whole or abs(floats[at]) < EXACT)
+        return floats, False
+
+    return array if isinstance(item, types.Integer | types.Float | types.Boolean) else None
