@@ -3,26 +3,26 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from fractions import Fraction
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, delete, insert, select
+from sqlalchemy import Connection, delete, select
 
 from rollbook.db import models
 from rollbook.db.records import CellRecord, RunRecord
+from rollbook.db.tally_store_extra import fraction, with_extra, write_extra
 from rollbook.rounds.columns import ERROR, WARNING
-from rollbook.rounds.tally import Extreme, Tallies, Tally, pair_name
+from rollbook.rounds.tally import JOINT, Extreme, Tallies, Tally, pair_name
 
-_SAVE_TALLY = insert(models.Tally).prefix_with("OR REPLACE")
-_SAVE_COUNT = insert(models.Count).prefix_with("OR REPLACE")
-_DROP_COUNTS = delete(models.Count).where(
-    models.Count.cell_id == bindparam("cell"), models.Count.column_name == bindparam("name")
+# Rows go to the driver as tuples: for a wide outcome, binding by name costs more than SQLite does.
+_FIELDS = (
+    "cell_id, column_name, n, nan, above, below, total, squares, mean, variance, minimum, "
+    "minimum_round, maximum, maximum_round, counted, extra, checksum"
 )
-
-
-def tally_names(run: RunRecord) -> list[str]:
-    columns = [column.name for column in (*run.columns, ERROR, WARNING)]
-    return columns + [pair_name(*pair) for pair in run.settings.covariances]
+_SAVE_TALLY = f"REPLACE INTO tallies ({_FIELDS}) VALUES (?{', ?' * _FIELDS.count(',')})"
+_SAVE_COUNT = "REPLACE INTO counts (cell_id, column_name, value, count) VALUES (?, ?, ?, ?)"
+_DROP_TALLY = "DELETE FROM tallies WHERE cell_id = ? AND column_name = ?"
+_DROP_COUNTS = "DELETE FROM counts WHERE cell_id = ? AND column_name = ?"
+_FAULTS = (ValueError, TypeError, AttributeError, ArithmeticError, LookupError, RecursionError)
 
 
 def read_tallies(
@@ -38,12 +38,24 @@ def read_tallies(
     done = {cell.id: cell.done for cell in cells}
     found: dict[int, Tallies] = {cell.id: {} for cell in cells}
     for row in connection.execute(select(models.Tally).where(models.Tally.cell_id.in_(ours))):
-        if row.cell_id in done:
-            tally = _tally(row, counts[row.cell_id, row.column_name])
-            if tally and row.checksum == _checksum(tally, row.column_name, done[row.cell_id]):
-                found[row.cell_id][row.column_name] = tally
-    names = set(tally_names(run))
-    return {cell: t for cell, t in found.items() if set(t) == (names if done[cell] else set())}
+        cell, name = row.cell_id, row.column_name
+        if cell in done and (tally := _tally(row, counts[cell, name], done[cell], run)):
+            found[cell][name] = tally
+    return {cell: t for cell, t in found.items() if (_is_whole(t, run) if done[cell] else not t)}
+
+
+def _is_whole(tallies: Tallies, run: RunRecord) -> bool:
+    """Joint counts may be lacking. Batch sums may not: figures without them could be wrong."""
+    pairs = [pair_name(*pair) for pair in run.settings.covariances]
+    names = {column.name for column in (*run.columns, ERROR, WARNING)}
+    if tallies.keys() - {JOINT} != names.union(pairs):
+        return False
+    batch = run.settings.batch if run.settings.batch > 1 else 0
+    numbers = (tallies[name] for name in (*pairs, *(c.name for c in run.columns if c.numeric)))
+    arrays = (tallies[column.name] for column in run.columns if column.kind == "array")
+    return all(tally.curve for tally in arrays if tally.n) and all(
+        (tally.batches.size if tally.batches else 0) == batch for tally in numbers if tally.n
+    )
 
 
 def save_tallies(
@@ -52,28 +64,27 @@ def save_tallies(
     before: Mapping[int, Tallies],
 ) -> None:
     """Each cell is (id, rounds stored, tallies). Writes only counts that differ from `before`."""
-    tally_rows, count_rows, dropped = [], [], []
-    for cell_id, rounds, tallies in cells:
+    rows: dict[str, list[tuple[Any, ...]]] = {
+        statement: [] for statement in (_DROP_TALLY, _DROP_COUNTS, _SAVE_TALLY, _SAVE_COUNT)
+    }
+    for cell, rounds, tallies in cells:
+        earlier = before.get(cell, {})
+        if JOINT in earlier and JOINT not in tallies:
+            rows[_DROP_TALLY].append((cell, JOINT))
         for name, tally in tallies.items():
-            if name == "\t":
-                continue
-            place = {"cell_id": cell_id, "column_name": name}
-            tally_rows.append(place | _row(tally) | {"checksum": _checksum(tally, name, rounds)})
-            old = before.get(cell_id, {}).get(name, Tally()).counts or {}
-            if tally.counts is None and old:
-                dropped.append({"cell": cell_id, "name": name})
-            count_rows += [
-                place | {"value": value, "count": count}
-                for value, count in (tally.counts or {}).items()
-                if old.get(value) != count
-            ]
-    for statement, rows in (
-        (_DROP_COUNTS, dropped),
-        (_SAVE_TALLY, tally_rows),
-        (_SAVE_COUNT, count_rows),
-    ):
-        if rows:
-            connection.execute(statement, rows)
+            counts, extra = None if name == JOINT else tally.counts, write_extra(tally, name)
+            figures = _figures(tally)
+            checksum = _checksum(name, rounds, tally, counts, extra)
+            rows[_SAVE_TALLY].append((cell, name, *figures, counts is not None, extra, checksum))
+            old = (earlier[name].counts if name in earlier and name != JOINT else None) or {}
+            if counts:
+                changed = ((value, n) for value, n in counts.items() if old.get(value) != n)
+                rows[_SAVE_COUNT] += [(cell, name, value, n) for value, n in changed]
+            elif old:
+                rows[_DROP_COUNTS].append((cell, name))
+    for statement, values in rows.items():
+        if values:
+            connection.exec_driver_sql(statement, values)
 
 
 def replace_tallies(connection: Connection, cell_id: int, rounds: int, tallies: Tallies) -> None:
@@ -82,48 +93,42 @@ def replace_tallies(connection: Connection, cell_id: int, rounds: int, tallies: 
     save_tallies(connection, [(cell_id, rounds, tallies)], {})
 
 
-def _row(tally: Tally) -> dict[str, Any]:
-    low, high = tally.minimum or (None, None), tally.maximum or (None, None)
-    return {
-        "n": tally.n,
-        "nan": tally.nan,
-        "above": tally.above,
-        "below": tally.below,
-        "total": str(tally.total),
-        "squares": str(tally.squares),
-        "mean": tally.mean if tally.minimum else None,
-        "variance": tally.variance if tally.minimum else None,
-        "minimum": low[0],
-        "minimum_round": low[1],
-        "maximum": high[0],
-        "maximum_round": high[1],
-        "counted": tally.counts is not None,
-    }
+def _figures(tally: Tally) -> tuple[Any, ...]:
+    sums = (tally.n, tally.nan, tally.above, tally.below, str(tally.total), str(tally.squares))
+    if not (tally.minimum and tally.maximum):
+        return sums + (None,) * 6
+    return (*sums, tally.mean, tally.variance, *tally.minimum, *tally.maximum)
 
 
-def _tally(row: Any, counts: dict[Any, int]) -> Tally | None:
+def _tally(row: Any, counts: dict[Any, int], rounds: int, run: RunRecord) -> Tally | None:
     try:
-        total, squares = (Fraction(*map(int, text.split("/"))) for text in (row.total, row.squares))
-        low, high = Extreme(row.minimum, row.minimum_round), Extreme(row.maximum, row.maximum_round)
+        name, low, high = row.column_name, row.minimum, row.maximum
         tally = Tally(
             n=int(row.n),
             nan=int(row.nan),
             above=int(row.above),
             below=int(row.below),
-            total=total,
-            squares=squares,
-            minimum=None if low.value is None else Extreme(low.value + 0, int(low.round)),
-            maximum=None if high.value is None else Extreme(high.value + 0, int(high.round)),
+            total=fraction(row.total),
+            squares=fraction(row.squares),
+            minimum=None if low is None else Extreme(low + 0, int(row.minimum_round)),
+            maximum=None if high is None else Extreme(high + 0, int(row.maximum_round)),
             counts=dict(sorted(counts.items())) if row.counted else None,
         )
-        _row(tally)  # raises if its numbers are beyond any real run's
-        return tally if tally.counts is None or sum(counts.values()) == tally.n >= 0 else None
-    except (ValueError, TypeError, AttributeError, ArithmeticError):
+        if row.checksum != _checksum(name, rounds, tally, tally.counts, row.extra):
+            return None
+        if row.extra is not None:
+            tally = with_extra(tally, row.extra, name, run.columns)
+        _figures(tally)  # raises if its numbers are beyond any real run's
+        return tally if tally.counts is None or sum(tally.counts.values()) == tally.n >= 0 else None
+    except _FAULTS:
         return None
 
 
-def _checksum(tally: Tally, name: str, rounds: int) -> int:
+def _checksum(
+    name: str, rounds: int, tally: Tally, counts: dict[Any, int] | None, extra: str | None
+) -> int:
     numbers = (rounds, tally.n, tally.nan, tally.above, tally.below, tally.total, tally.squares)
     extremes = (*(tally.minimum or ()), *(tally.maximum or ()))
-    counts = None if tally.counts is None else sorted(tally.counts.items())
-    return zlib.crc32(ascii((name, *map(str, numbers), extremes, counts)).encode())
+    listed = None if counts is None else sorted(counts.items())
+    text = ascii((name, *map(str, numbers), extremes, listed))
+    return zlib.crc32((text if extra is None else text + extra).encode())

@@ -1,4 +1,4 @@
-"""The passes that code a chunk's outcomes, as machine code. rounds/coding.py says what each does."""
+"""The passes that code a chunk's outcomes, as machine code. rounds/coding.py explains them."""
 
 import functools
 from collections.abc import Callable

@@ -21,14 +21,20 @@ class Outputs:
         self._columns = columns
         self.missing = np.zeros((len(columns), count), np.bool_)
         self.used = np.zeros(len(columns), np.int64)
-        self._outs = [np.empty(count, _DTYPES.get(column.kind, np.int64)) for column in columns]
+        self._outs: list[NDArray[Any]] = [
+            np.empty(count, _DTYPES.get(column.kind, np.int64)) for column in columns
+        ]
         self._pools = {
             index: np.empty(room[index], _POOL_DTYPES[column.kind])
             for index, column in enumerate(columns)
             if is_pooled(column)
         }
         pairs = ((out, self._pools.get(index)) for index, out in enumerate(self._outs))
-        self.arrays = [self.missing, self.used, *(a for pair in pairs for a in pair if a is not None)]
+        self.arrays = [
+            self.missing,
+            self.used,
+            *(a for pair in pairs for a in pair if a is not None),
+        ]
 
     @property
     def overflowed(self) -> bool:

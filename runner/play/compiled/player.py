@@ -44,7 +44,9 @@ class CompiledPlayer(Player):
         self._kernel = experiment.declared.kernel
         self._drivers: dict[object, list[CachedDriver]] = {}
         self._files: set[str] = set()
-        self._lengths: dict[str, float] = {}  # the last mean length of each column's texts or arrays
+        self._lengths: dict[
+            str, float
+        ] = {}  # the last mean length of each column's texts or arrays
         self._cell_drivers: tuple[object, object, list[CachedDriver]] = (None, None, [])
 
     def most_at_once(self) -> int:
@@ -190,7 +192,8 @@ def _spliced(rounds: Rounds, plain: list[Slab], task: Task) -> Slab:
     parts = [slab.rounds for slab in plain if len(slab.rounds)]
     floats = {n for part in parts for n, v in part.values.items() if v.data.dtype.kind == "f"}
     columns = [
-        replace(c, kind="float") if c.kind == "int" and c.name in floats else c for c in task.columns
+        replace(c, kind="float") if c.kind == "int" and c.name in floats else c
+        for c in task.columns
     ]
     joined = join_rounds([rounds, *parts], (*columns, ERROR, WARNING))
     rows = np.arange(len(rounds))

@@ -71,6 +71,7 @@ class _ReturnRows(FunctionPass):
                     each.value = ir.Expr.call(maker, [outcome], (), each.loc)
                 body.append(each)
             block.body = body
+        state.typingctx.refresh()  # it has yet to hear of the makers
         return True
 
 
@@ -98,11 +99,15 @@ class _Flow:
         if getattr(assignment.value, "op", "") != "build_map":
             return None
         names = [self._only_origin(key) for key, _ in assignment.value.items]
-        if not all(n and isinstance(n.value, ir.Const) and type(n.value.value) is str for n in names):
+        if not all(
+            n and isinstance(n.value, ir.Const) and type(n.value.value) is str for n in names
+        ):
             return None
         values = [value for _, value in assignment.value.items]
         assignment.value = ir.Expr.build_tuple(values, assignment.loc)
-        inner = [self._only_origin(value) if self._is_passed_on(value) else None for value in values]
+        inner = [
+            self._only_origin(value) if self._is_passed_on(value) else None for value in values
+        ]
         return tuple(
             (name.value.value, each and self.to_tuples(each))
             for name, each in zip(names, inner, strict=True)

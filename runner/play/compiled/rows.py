@@ -7,6 +7,7 @@ the column or says what is wrong.
 import functools
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,46 +35,60 @@ def row_maker(columns: tuple[Column, ...], inferred: bool, keys: Keys) -> Any:
     @overload(row, jit_options=INLINE, strict=False)
     def choose(outcome: Any) -> Any:
         names = [column.name for column in columns]
-        fields = {name: rest for name, *rest in _fields("", "outcome", outcome, keys, names)}
+        scope: dict[str, Any] = {"present": _present, "no_record": _no_record, "sized": _sized}
+        found = _Fields(names, scope).under("", "outcome", outcome, keys)
+        fields = {name: (path, is_cast) for name, path, is_cast in found}
         if isinstance(outcome, types.NoneType) and names != [SCALAR_COLUMN]:
-            fields = {name: ["no_record(outcome)", False] for name in names}
+            fields = dict.fromkeys(names, ("no_record(outcome)", False))
         if set(fields) != set(names):
             raise Refusal(f"it returns {', '.join(fields)}, but the run has {', '.join(names)}")
-        scope = {"present": _present, "no_record": _no_record, "sized": _sized}
         items = ""
         for index, column in enumerate(columns):
             path, is_cast = fields[column.name]
-            scope[f"field{index}"] = _field_maker(column, inferred, bool(is_cast))
+            scope[f"field{index}"] = _field_maker(column, inferred, is_cast)
             items += f"field{index}({path}), "
-        return eval(f"lambda outcome: ({items})", scope)  # keys stand in it only as literals
+        exec(f"def row(outcome): return ({items})", scope)
+        return scope["row"]
 
     return row
 
 
-def _fields(
-    name: str, path: str, kind: Any, keys: Keys, wanted: list[str]
-) -> Iterator[tuple[str, str, bool]]:
-    """Each one's column, the expression for it, and whether numba has cast it to another's type."""
-    prefix, inner = f"{name}_" if name else "", getattr(kind, "type", None)
-    is_record = keys is not None or hasattr(kind, "fields") or hasattr(inner, "fields")
-    if isinstance(kind, types.DictType):  # its keys are known only when it is played
-        names = [each for each in wanted if each.startswith(prefix)]
-        for each in names:
-            yield each, f"sized({path}, {len(names)})[{each.removeprefix(prefix)!r}]", True
-    elif (name or SCALAR_COLUMN) in wanted and not is_record:
-        yield name or SCALAR_COLUMN, path, False
-    elif isinstance(kind, types.Optional):
-        yield from _fields(name, f"present({path})", inner, keys, wanted)
-    elif isinstance(kind, types.LiteralStrKeyDict):
-        for key, item in zip(kind.fields, kind.types, strict=True):
-            yield from _fields(prefix + key, f"{path}[{key!r}]", item, None, wanted)
-    elif isinstance(kind, types.BaseTuple):
-        numbered = [f"{'' if name else SCALAR_COLUMN + '_'}{n}" for n in range(len(kind))]
-        named = keys or [(key, None) for key in getattr(kind, "fields", numbered)]
-        for place, ((key, below), item) in enumerate(zip(named, kind, strict=True)):
-            yield from _fields(prefix + key, f"{path}[{place}]", item, below, wanted)
-    else:
-        yield name or SCALAR_COLUMN, path, False
+@dataclass
+class _Fields:
+    """Takes an outcome's type apart, and names the parts as plain Python's outcomes are named."""
+
+    wanted: list[str]
+    scope: dict[str, Any]
+
+    def under(self, name: str, path: str, kind: Any, keys: Keys) -> Iterator[tuple[str, str, bool]]:
+        """Each part's column, its expression, and whether numba has cast it to another's type."""
+        prefix, inner = f"{name}_" if name else "", getattr(kind, "type", None)
+        is_record = keys is not None or hasattr(kind, "fields") or hasattr(inner, "fields")
+        if isinstance(kind, types.DictType):  # its keys are known only when it is played
+            names = [each for each in self.wanted if each.startswith(prefix)]
+            for each in names:
+                key = self._constant(each.removeprefix(prefix))
+                yield each, f"sized({path}, {len(names)})[{key}]", True
+        elif (name or SCALAR_COLUMN) in self.wanted and not is_record:
+            yield name or SCALAR_COLUMN, path, False
+        elif isinstance(kind, types.Optional):
+            yield from self.under(name, f"present({path})", inner, keys)
+        elif isinstance(kind, types.LiteralStrKeyDict):
+            for key, item in zip(kind.fields, kind.types, strict=True):
+                yield from self.under(prefix + key, f"{path}[{self._constant(key)}]", item, None)
+        elif isinstance(kind, types.BaseTuple):
+            numbered = [f"{'' if name else SCALAR_COLUMN + '_'}{n}" for n in range(len(kind))]
+            named = keys or [(key, None) for key in getattr(kind, "fields", numbered)]
+            for place, ((key, below), item) in enumerate(zip(named, kind, strict=True)):
+                yield from self.under(prefix + key, f"{path}[{place}]", item, below)
+        else:
+            yield name or SCALAR_COLUMN, path, False
+
+    def _constant(self, key: str) -> str:
+        """A name for it, so that no text of the user's goes into the source."""
+        name = f"key{len(self.scope)}"
+        self.scope[name] = key
+        return name
 
 
 @register_jitable(**INLINE)

@@ -1,0 +1,72 @@
+"""The parts of a tally that have no column of their own, as JSON. Reading trusts nothing."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from rollbook.rounds.batch_sums import BatchSums, Part, Sums
+from rollbook.rounds.columns import Column
+from rollbook.rounds.curve import Curve
+from rollbook.rounds.tally import JOINT, Tally
+
+_TYPES = {"bool": bool, "int": int, "str": str}
+_CURVE = ("<i8", "<f8", "<f8")
+
+
+def write_extra(tally: Tally, name: str) -> str | None:
+    if name == JOINT:
+        return json.dumps({"outcomes": list((tally.counts or {}).items())})
+    if batches := tally.batches:
+        parts = [(number, *part) for number, part in batches.parts.items()]
+        return json.dumps(
+            {"batch": batches.size, "sums": batches.whole, "parts": parts}, default=str
+        )
+    if curve := tally.curve:
+        arrays = zip((curve.n, curve.total, curve.spread), _CURVE, strict=True)
+        texts = [array.astype(kind).tobytes().hex() for array, kind in arrays]
+        return json.dumps({"shortest": curve.shortest, "curve": texts})
+    return None
+
+
+def with_extra(tally: Tally, text: str, name: str, columns: Sequence[Column]) -> Tally:
+    """Raises one of Python's usual errors if the text is not what `write_extra` gives."""
+    extra = json.loads(text)
+    if name == JOINT:
+        return replace(tally, counts=_outcomes(extra["outcomes"], columns))
+    if "batch" in extra:
+        return replace(tally, batches=_batches(extra, tally.n))
+    arrays = zip(extra["curve"], _CURVE, strict=True)
+    n, total, spread = (np.frombuffer(bytes.fromhex(text), kind) for text, kind in arrays)
+    if not 0 <= extra["shortest"] <= len(n) == len(total) == len(spread):
+        raise ValueError("not a curve")
+    return replace(tally, curve=Curve(int(extra["shortest"]), n, total, spread))
+
+
+def fraction(text: str) -> Fraction:
+    """`Fraction(text)` would work out a stranger's 1e999999999."""
+    return Fraction(*map(int, text.split("/")))
+
+
+def _outcomes(listed: Any, columns: Sequence[Column]) -> dict[tuple[Any, ...], int]:
+    counts = {tuple(outcome): int(count) for outcome, count in listed}
+    for column, items in zip(columns, zip(*counts, strict=True), strict=True):
+        present = set(items) - {None}
+        if not set(map(type, present)) <= {_TYPES[column.kind]}:
+            raise ValueError("an outcome is of the wrong type")
+        if column.labels and not present <= set(column.labels):
+            raise ValueError("an outcome is none of the labels")
+    return counts
+
+
+def _batches(extra: Any, n: int) -> BatchSums:
+    whole = Sums(*map(int, extra["sums"][:3]), *map(fraction, extra["sums"][3:]))  # type: ignore[arg-type]
+    parts = {int(at): Part(int(r), int(m), fraction(t)) for at, r, m, t in extra["parts"]}
+    batches = BatchSums(int(extra["batch"]), whole, parts)
+    sums = batches.sums
+    if not (sums.n == n <= sums.nn <= n * n and (sums.batches > 1) == (sums.nn < n * n)):
+        raise ValueError("the batches do not hold the values")
+    return batches
