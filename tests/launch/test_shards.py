@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rollbook
-from rollbook.db.database import Database
+from rollbook.db.store import Store
 from rollbook.db.records import Settings
 from rollbook.launch import shards
 from rollbook.query.shard_notes import shard_notes
@@ -53,9 +53,9 @@ def test_a_shard_plays_its_share_of_every_cell_and_says_so(lab):
     assert (part.name, part.status) == ("boxcars-seed-5", "complete")
     assert quietly(part.rounds).equals(whole.rounds(125, 187))
     assert digest(lab, part.name) != digest(lab, "whole")
-    with Database(lab.path) as database:
-        found = [Snapshot(database, run.id) for run in (part, whole)]
-        ((note,), missing), plain = (shard_notes(database, s.run, s.cells) for s in found)
+    with Store(lab.path) as store:
+        found = [Snapshot(store, run.id) for run in (part, whole)]
+        ((note,), missing), plain = (shard_notes(store, s.run, s.cells) for s in found)
     assert "shard 3/16, with 62 of the 1,000 rounds in each cell" in note
     assert (missing, plain) == ("", ([], ""))
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 import rollbook
-from rollbook.db.chunk_store import ChunkWriter
+from rollbook.db.store import ChunkWriter
 from rollbook.experiments.boxcars import boxcars
 from rollbook.launch import plan
 

@@ -4,14 +4,13 @@ import shutil
 import numpy as np
 import pytest
 
+from built import files_in, packed
+
 import rollbook
-from rollbook.db import run_store
-from rollbook.db.chunk_store import ChunkWriter
-from rollbook.db.database import Database
 from rollbook.db.locks import try_lock
-from rollbook.db.records import CellRecord, LaunchRecord, PackedChunk, RunRecord, Settings
+from rollbook.db.records import CellRecord, LaunchRecord, RunRecord, Settings
+from rollbook.db.store import ChunkWriter, Store
 from rollbook.rounds.columns import Column
-from rollbook.rounds.values import Rounds, Values
 
 from support import digest, execute_sql, wait_for
 
@@ -56,29 +55,24 @@ def blobs(*paths):
     return sorted(row for p in paths for row in execute_sql(p, "SELECT start, data FROM chunks"))
 
 
-def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir() if file.is_file()}
-
-
 @contextlib.contextmanager
 def refused(lab, says, kind=rollbook.InputError):
-    before = contents(lab.path.parent)
+    before = files_in(lab.path.parent)
     with pytest.raises(kind, match=says):
         yield
-    assert contents(lab.path.parent) == before
+    assert files_in(lab.path.parent) == before
 
 
 def recorded(path, values, start=0):
     """As an import stores it."""
     columns, span = (Column("x", "int"),), range(start, start + len(values))
     run = RunRecord("notes", "paper", None, span.stop, columns, settings=Settings(recorded=True))
-    with Database(path, create=True) as database, database.writing() as connection:
-        run = run_store.add_run(connection, run)
-        run_store.save_cells(connection, run, [CellRecord({}, 0, len(span), (span,))])
-        run_store.add_launch(connection, run, LaunchRecord("desk", start, "rollbook import"))
-        (cell,) = run_store.read_cells(connection, run)
-        rounds = Rounds(span.start, span.stop, {"x": Values(np.array(values))})
-        ChunkWriter.for_new_run().add(connection, [PackedChunk.of(rounds, cell.id, 0, columns)])
+    with Store(path, create=True) as store, store.writing() as db:
+        run = db.add_run(run)
+        db.save_cells(run, [CellRecord({}, 0, len(span), (span,))])
+        db.add_launch(run, LaunchRecord("desk", start, "rollbook import"))
+        chunk = packed(run, db.cells(run)[0], span, lambda *_: {"x": np.array(values)})
+        ChunkWriter.for_new_run(run).add(db, [chunk])
     return path
 
 
@@ -86,10 +80,10 @@ def recorded(path, values, start=0):
 def test_shards_join_in_any_order_with_their_chunks_and_history_as_they_were(
     lab, parts, whole, steps
 ):
-    sources = contents(parts[0].parent)
+    sources = files_in(parts[0].parent)
     for step in steps:
         lab.merge(parts[index] for index in step)
-    assert contents(parts[0].parent) == sources
+    assert files_in(parts[0].parent) == sources
     assert_same(lab, whole)
     assert blobs(lab.path) == blobs(*parts)
     history = "SELECT started_at, host, pid, command, fingerprint, versions, sources FROM launches"
@@ -100,17 +94,17 @@ def test_shards_join_in_any_order_with_their_chunks_and_history_as_they_were(
 
 def test_merging_twice_changes_not_a_byte(lab, parts):
     assert list(lab.merge(parts[:3])["rounds_added"]) == [6000]
-    before = contents(lab.path.parent)
+    before = files_in(lab.path.parent)
     assert list(lab.merge([*parts[2::-1], lab.path])["rounds_added"]) == [0]
-    assert contents(lab.path.parent) == before
+    assert files_in(lab.path.parent) == before
 
 
-def test_missing_shards_are_listed_and_resume_plays_just_those(lab, shell, parts, whole):
-    result = shell(["merge", parts[1], "--format", "csv"])
+def test_missing_shards_are_listed_and_resume_plays_just_those(lab, cli, parts, whole):
+    result = cli(["merge", parts[1], "--format", "csv"])
     assert result.stdout.splitlines()[1] == 'study,interrupted,2000,2000,8000,"1,3-4"'
     assert "missing or unfinished: 1,3-4 of 4" in result.stderr
     assert "rollbook resume study" in result.stderr
-    assert "Stored 6,000 rounds" in shell("resume").stderr
+    assert "Stored 6,000 rounds" in cli("resume --jobs 1").stderr
     assert_same(lab, whole)
     assert list(lab.merge(parts)["rounds_added"]) == [0]
 

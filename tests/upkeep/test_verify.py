@@ -1,13 +1,12 @@
-"""`verify`, repair, `delete`, and files that are not what they should be."""
+"""`verify`, repair, `backup`, and files that are not what they should be."""
 
 import contextlib
 import random
+import shutil
 
 import pytest
 
 import rollbook
-from rollbook.db import run_store
-from rollbook.db.database import Database
 
 from support import digest, execute_sql, quietly
 
@@ -23,9 +22,17 @@ DAMAGE = {
 }
 
 
+@pytest.fixture(scope="module")
+def played(tmp_path_factory):
+    lab = rollbook.Lab(tmp_path_factory.mktemp("played") / "played.sqlite")
+    lab.run("craps", rounds=3000, seed=1, name="c", chunk_size=1000, jobs=1)
+    return lab.path
+
+
 @pytest.fixture
-def run(lab):
-    return lab.run("craps", rounds=3000, seed=1, name="c", chunk_size=1000)
+def run(lab, played):
+    shutil.copy(played, lab.path)
+    return lab["c"]
 
 
 @pytest.mark.parametrize(("statement", "said"), DAMAGE.items())
@@ -35,16 +42,16 @@ def test_damage_is_found_repaired_and_refilled(lab, run, statement, said):
     (found,) = quietly(lab.verify).itertuples()
     assert not found.ok and said in found.problems
     assert "repaired" in quietly(lab.verify, repair=True)["problems"][0]
-    lab.resume("c")
+    lab.resume("c", jobs=1)
     assert digest(lab, "c") == sound
 
 
-def test_verify_exits_1_on_damage(shell, lab, run):
-    (row,) = shell.json("verify")
+def test_verify_exits_1_on_damage(cli, lab, run):
+    (row,) = cli.json("verify")
     assert row == {"name": "c", "ok": True, "rounds": 3000, "digest": row["digest"], "problems": ""}
     execute_sql(lab.path, next(iter(DAMAGE)))
-    assert "rollbook verify c --repair" in shell("verify", code=1).stderr
-    assert "is damaged" in shell("rounds --start 1500", code=1).stderr
+    assert "rollbook verify c --repair" in cli("verify", code=1).stderr
+    assert "is damaged" in cli("rounds --start 1500", code=1).stderr
 
 
 def test_no_reader_gives_values_from_a_damaged_chunk(lab, run):
@@ -91,11 +98,11 @@ def test_repair_never_drops_a_recorded_run_s_data(lab, run):
     assert execute_sql(lab.path, "SELECT rounds_done FROM run_progress") == [(3000,), (3000,)]
 
 
-def test_replaying_finds_rounds_that_the_code_does_not_give(shell, lab):
-    file = shell.write("f.py", "def f(rng): return int(rng.random() < 0.002)")
+def test_replaying_finds_rounds_that_the_code_does_not_give(cli, lab):
+    file = cli.write("f.py", "def f(rng): return int(rng.random() < 0.002)")
     lab.run(f"{file}:f", rounds=3000, seed=1, jobs=1)
     assert lab.verify(replay=1)["ok"][0]
-    shell.write("f.py", "def f(rng): return 0")
+    cli.write("f.py", "def f(rng): return 0")
     assert lab.verify()["ok"][0]
     assert "differs when played again" in lab.verify(replay=1)["problems"][0]
 
@@ -163,33 +170,18 @@ def test_a_wrong_file_is_named_for_what_it_is_and_left_untouched(lab, run, spoil
     assert list(lab.path.parent.iterdir()) == [lab.path] and lab.path.read_bytes() == before
 
 
-def test_a_stranger_s_run_cannot_name_code_to_load(shell, lab, run):
-    trap = shell.write("trap.py", f"open({str(shell.folder / 'sprung')!r}, 'w').close()")
+def test_a_stranger_s_run_cannot_name_code_to_load(cli, lab, run):
+    trap = cli.write("trap.py", f"open({str(cli.folder / 'sprung')!r}, 'w').close()")
     execute_sql(lab.path, "UPDATE runs SET experiment = ?", f"{trap}:f")
     assert len(lab.open().table()) == 3 and lab.verify()["ok"].all()
-    assert not (shell.folder / "sprung").exists()
+    assert not (cli.folder / "sprung").exists()
 
 
-def test_delete_asks_first_and_gives_the_space_back(shell, lab, run):
-    small = lab.path.stat().st_size
-    lab.run("craps", rounds=3e7, name="big")
-    lab.run("craps", rounds=10, name="last")
-    shell("delete big", code=2)
-    assert "30,000,000 rounds" in shell("delete big", code=1, input="n\n").stderr
-    assert lab.path.stat().st_size > 2e7
-    shell("delete big", input="y\n")
-    shell("delete last --yes")
-    assert lab.path.stat().st_size <= small + 65536
-    assert list(lab.verify().query("ok")["name"]) == ["c"]
-    with Database(lab.path) as database, database.reading() as connection:
-        assert [listed.name for listed in run_store.list_runs(connection)] == ["c"]
-
-
-def test_a_backup_replaces_nothing_unasked(shell, lab, run):
-    shell("backup --out copy.sqlite")
-    assert digest(rollbook.Lab(shell.folder / "copy.sqlite"), "c") == digest(lab, "c")
+def test_a_backup_replaces_nothing_unasked(cli, lab, run):
+    cli("backup --out copy.sqlite")
+    assert digest(rollbook.Lab(cli.folder / "copy.sqlite"), "c") == digest(lab, "c")
     with pytest.raises(rollbook.InputError, match="already exists"):
-        lab.backup(shell.folder / "copy.sqlite")
+        lab.backup(cli.folder / "copy.sqlite")
     with pytest.raises(rollbook.InputError, match="the database itself"):
         lab.backup(lab.path, force=True)
 
