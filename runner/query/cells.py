@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rollbook.db.records import CellRecord
 from rollbook.errors import InputError, brief, counted
 from rollbook.query import parts
-from rollbook.query.parts import NUMBERS, ROUND, Floats
+from rollbook.query.parts import FLAG, NUMBERS, ROUND, Floats
 from rollbook.query.summary import Setting, Summary
 from rollbook.rounds.columns import ERROR, WARNING, Column, Params, Scalar, find_column
 from rollbook.rounds.tally import Tally, pair_name
@@ -133,17 +133,11 @@ class Cell:
         """Its proportion of the rounds in all its cell's groups, and the standard error."""
         total = self._selection.size(self._record) if self._selection.by else self.stored
         share = self.stored / total
-        if self.batch > 1 and any(whole.from_batches for whole in self._whole_summaries()):
-            self.note(
-                "The rounds within a batch are not independent, and these standard errors cannot "
-                "allow for that. For one that does, ask estimates about a --let flag."
-            )
+        if self.batch > 1 and self._selection.by:
+            if flags := self._selection.flags(self._record):
+                return share, Summary(FLAG, flags[self._group], self._read, None, self._setting).se
+            self.note("With so many groups, errors cannot allow for any dependence within a batch.")
         return share, math.sqrt(share * (1 - share) / total)
-
-    def _whole_summaries(self) -> Iterator[Summary]:
-        tallies = self._snapshot.tallies[self._record.id]
-        for column in self._snapshot.run.columns:
-            yield Summary(column, tallies.get(column.name, Tally()), self._read)
 
     def __getitem__(self, column: str) -> Summary:
         if column not in self._summaries:

@@ -17,6 +17,7 @@ from rollbook.rounds.values import Rounds, Values
 Floats = NDArray[np.float64]
 
 ROUND = Column("round", "int")
+FLAG = Column("", "bool")
 NUMBERS = ("bool", "int", "float")
 
 

@@ -15,7 +15,7 @@ from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.limits import MAX_CELLS
 from rollbook.query import grouping
 from rollbook.query.grouping import Group
-from rollbook.query.parts import ROUND, picked, tally_part
+from rollbook.query.parts import FLAG, ROUND, picked, round_numbers, tally_part
 from rollbook.query.snapshot import Snapshot, in_threads
 from rollbook.rounds.columns import ERROR, WARNING, Column
 from rollbook.rounds.tally import Tallies, Tally, add_tallies, joint_counts, tally_values
@@ -29,6 +29,7 @@ Place = tuple[int, Group]  # a cell's id, and one of its groups
 
 HELD_BYTES = 1 << 26  # of the groups that are read in one pass, and kept until they are asked for
 _BUNDLE_ROUNDS, _BUNDLE_BYTES = 1 << 20, 1 << 24  # for one query, which costs milliseconds
+_MOST_FLAGS = 100  # each takes as long to tally as a column
 _COUNT = Column("\tcount", "int")
 
 
@@ -61,6 +62,7 @@ class Selection:
         self.drops_failed = self.conditional or bool(self.by)
         self.counts_only = False  # set by a table that wants no tallies, to spare them
         self._tallied: set[int] = set()
+        self._flags: dict[int, dict[Group, Tally]] = {}
         self._held: dict[Place, list[Rounds]] = {}
 
     def _by_column(self, name: str) -> Column:
@@ -127,6 +129,20 @@ class Selection:
             rest = [other for other in self.cells if other.id not in self._tallied]
             self._survey(rest, self._found, with_tallies=True)
         return self._found[cell.id][group].tallies[name], True
+
+    def flags(self, cell: CellRecord) -> dict[Group, Tally]:
+        """For each group, the tally of whether a round is in it. Empty if there are too many."""
+        groups, batch = self.groups(cell), self.snapshot.run.settings.batch
+        if cell.id not in self._flags and len(groups) <= _MOST_FLAGS:
+            found = dict.fromkeys(groups, Tally())
+            for part in (part for bundle in self._bundles([cell]) for part in bundle):
+                pieces = {group: round_numbers(r) for (_, group), r in self._split([part])}
+                numbers = np.sort(np.concatenate([np.zeros(0, np.int64), *pieces.values()]))
+                for group in groups:
+                    inside = Values(np.isin(numbers, pieces.get(group, ())))
+                    found[group] += tally_values(inside, FLAG, 0, batch, numbers)
+            self._flags = {cell.id: found}
+        return self._flags.get(cell.id, {})
 
     def read(self, cell: CellRecord, group: Group) -> Iterator[Rounds]:
         if not (self.picks or self.derived):

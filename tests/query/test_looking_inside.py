@@ -1,11 +1,12 @@
 """`rounds --where`, `sql`, `replay` and the views."""
 
+import shutil
+
 import pytest
 
 import rollbook
-from rollbook.db import chunk_store, run_store
-from rollbook.db.database import Database
-from rollbook.db.records import PackedChunk
+from rollbook.db.packing import PackedChunk
+from rollbook.db.store import Store
 from rollbook.experiments.craps import craps
 from rollbook.play import convert
 from rollbook.rounds.values import Rounds
@@ -13,9 +14,17 @@ from rollbook.rounds.values import Rounds
 from support import ROOT, execute_sql, plain_rounds
 
 
+@pytest.fixture(scope="module")
+def played(tmp_path_factory):
+    lab = rollbook.Lab(tmp_path_factory.mktemp("played") / "rollbook.sqlite")
+    lab.run("craps", rounds=300_000, seed=1, name="c", chunk_size=70_001, jobs=1)
+    return lab.path
+
+
 @pytest.fixture
-def run(lab):
-    return lab.run("craps", rounds=300_000, seed=1, name="c", chunk_size=70_001)
+def run(lab, played):
+    shutil.copy(played, lab.path)
+    return lab["c"]
 
 
 def test_where_gives_the_matching_rounds_in_order(run):
@@ -38,13 +47,13 @@ def test_piping_into_head_ends_quietly(shell, run, where):
     assert (child.stderr.read(), child.wait()) == ("", 0)
 
 
-def test_sql_may_scan_the_rounds_twice(shell, run):
+def test_sql_may_scan_the_rounds_twice(cli, run):
     query = (
         "SELECT count(*) n, sum(rolls) s FROM rounds WHERE rolls > (SELECT avg(rolls) FROM rounds)"
     )
     rolls = run.rounds()["rolls"]
     long = rolls[rolls > rolls.mean()]
-    assert shell.json(f"sql --run c '{query}'") == [{"n": len(long), "s": long.sum()}]
+    assert cli.json(f"sql --run c '{query}'") == [{"n": len(long), "s": long.sum()}]
 
 
 @pytest.mark.parametrize(
@@ -65,9 +74,8 @@ def test_sql_may_scan_the_rounds_twice(shell, run):
         "",
     ],
 )
-def test_sql_reads_the_rounds_and_nothing_else(lab, tmp_path, monkeypatch, query):
+def test_sql_reads_the_rounds_and_nothing_else(run, tmp_path, monkeypatch, query):
     monkeypatch.chdir(tmp_path)
-    run = lab.run("craps", rounds=10)
     (tmp_path / "secret.csv").write_text("a\n1\n")
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
     with pytest.raises(rollbook.InputError):
@@ -82,9 +90,9 @@ def test_an_error_late_in_a_query_is_still_ours(run):
         run.sql("SELECT CASE WHEN round < 290000 THEN 1 ELSE error('too late') END FROM rounds")
 
 
-def test_the_longest_round_can_be_replayed_roll_by_roll(shell, run):
+def test_the_longest_round_can_be_replayed_roll_by_roll(cli, run):
     (longest,) = run.table("max-rolls").itertuples()
-    told = shell(f"replay c {longest.round}")
+    told = cli(f"replay c {longest.round}")
     assert told.stdout.count("\n") == longest.max_rolls + 2
     assert "that is the point" in told.stdout and "matches the stored round" in told.stderr
 
@@ -93,20 +101,19 @@ def test_replay_reaches_a_far_round_directly_and_notices_a_wrong_one(lab):
     lab.run("craps", rounds=1, seed=1, name="far")
     lab.resume("far", rounds=1e9, max_time=1e-6)
     (right,) = plain_rounds(craps, 1, [900_000_000])
-    with Database(lab.path, write=True) as database:
-        with database.reading() as connection:
-            record = run_store.find_run(connection, "far")
-            (cell,) = run_store.read_cells(connection, record)
+    with Store(lab.path, write=True) as store:
+        with store.reading() as db:
+            record = db.run("far")
+            (cell,) = db.cells(record)
         values = {
             column.name: convert.from_scalars(pair, column, inferred=False)
             for column, *pair in zip(record.columns, right, (True, 99, 4), strict=True)
         }
-        chunk = PackedChunk.of(
-            Rounds(900_000_000, 900_000_002, values), cell.id, cell.key, record.columns
-        )
-        writer = chunk_store.ChunkWriter.continuing(database, record)
-        with database.writing() as connection:
-            writer.add(connection, [chunk])
+        rounds = Rounds(900_000_000, 900_000_002, values)
+        chunk = PackedChunk.of(rounds, cell.id, cell.key, record.columns, record.settings)
+        writer = store.chunk_writer(record)
+        with store.writing() as db:
+            writer.add(db, [chunk])
     assert lab["far"].replay(900_000_000).attrs["notes"] == ["This matches the stored round."]
     assert "not stored" in lab["far"].replay(899_999_999).attrs["notes"][0]
     with pytest.raises(rollbook.RollbookError, match=r"does not match .* rolls = 99"):

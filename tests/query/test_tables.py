@@ -119,3 +119,41 @@ def test_a_table_can_use_a_covariance(lab):
     pair.table("together", columns=["covariance"])(lambda cell: [[cell.covariance("b", "a")]])
     run = lab.run(pair, rounds=500, chunk_size=77, jobs=1)
     assert run.table()["covariance"][0] == pytest.approx(run.rounds().cov()["a"]["b"], rel=1e-12)
+
+
+def test_the_shortfall_is_the_mean_of_the_tail(stored, rng):
+    x, k = rng.normal(size=20_000), rng.poisson(3, 20_000)
+    table = stored({"x": x, "k": k}, chunk=7000).table("tail", probs="0.01,0.95")
+    assert list(table.columns) == ["column", "level", "quantile", "shortfall", "se"]
+    expected = [end.mean() for v in (x, k) for end in (np.sort(v)[:200], np.sort(v)[-1000:])]
+    assert list(table["shortfall"]) == pytest.approx(expected)
+    assert table["quantile"][1] == pytest.approx(np.quantile(x, 0.95))
+    assert abs(table["shortfall"][1] - 2.062713) < 4 * table["se"][1]
+    others = np.sort(rng.normal(size=(200, 20_000)))[:, -1000:].mean(1)
+    assert table["se"][1] == pytest.approx(others.std(), rel=0.15)
+    as_floats = stored({"k": k + 0.0}, chunk=7000).table("tail", probs="0.01,0.95")
+    assert list(as_floats["se"]) == pytest.approx(list(table["se"][2:]))
+
+
+def test_floats_that_are_whole_are_tallied(stored):
+    run = stored({"whole": np.array([10.0, -2, 10]), "x": np.array([0.0, 0.5, 1])})
+    with pytest.warns(rollbook.ResultWarning, match="hold fractions are not tallied"):
+        assert run.table("tally").values[:, :3].tolist() == [["whole", -2, 1], ["whole", 10, 2]]
+
+
+def test_a_curve_has_the_mean_at_each_index(cli, stored, rng):
+    paths = [rng.normal(size=length) for length in rng.integers(2, 5, 1000)]
+    run = stored({"path": paths, "up": np.array([path[0] > 0 for path in paths])}, chunk=300)
+    for asked, kept in (({}, paths), ({"where": "path[1] > 0"}, [p for p in paths if p[0] > 0])):
+        with pytest.warns(rollbook.ResultWarning, match="lengths of path differ, from 2 to 4"):
+            table = run.table("curve", **asked)
+        assert list(table["index"]) == [0, 1, 2, 3]
+        for row in table.itertuples():
+            values = [path[row.index] for path in kept if len(path) > row.index]
+            assert (row.n, row.mean) == (len(values), pytest.approx(np.mean(values)))
+            interval = stats.ttest_1samp(values, 0).confidence_interval()
+            assert (row.ci_low, row.ci_high) == pytest.approx(interval)
+    assert list(run.table()["column"]) == ["up"]
+    assert run.rounds(998)["path"][1].tolist() == paths[999].tolist()
+    assert run.sql("SELECT sum(len(path)) n FROM rounds")["n"][0] == sum(map(len, paths))
+    assert cli.json(f"rounds {run.name} --where 'round = 301' {stored.db}")[0]["path"] == list(paths[301])
