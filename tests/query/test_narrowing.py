@@ -125,7 +125,7 @@ def test_sql_says_when_it_reads_nan(runs):
 
 
 def test_a_derived_column_is_worked_out_only_where_the_condition_holds(runs):
-    table = runs["read"].table(where="x > 0", let={"log": "ln(x)"}, only={"n": 5})
+    table = runs["read"].table(where="x > 0", let={"log": "if(x > 0, ln(x), error('no'))"}, only={"n": 5})
     expected = np.log(runs["read"].rounds(where="n = 5 and x > 0")["x"]).mean()
     assert table["mean"].iloc[-1] == pytest.approx(expected)
 
@@ -153,7 +153,7 @@ def test_failed_rounds_join_no_group_and_get_no_derived_value(stored, floats):
         ({"let": {"z": "x - avg(x) over ()"}}, "one round at a time"),
         ({"let": {"z": "sum(x)"}}, "--let z failed"),
         ({"let": {"z": "unnest([1, 2])"}}, "--let z failed"),
-        ({"let": {"z": "ln(x)"}}, "--let z failed.*try"),
+        ({"let": {"z": "word::int"}}, "--let z failed.*try"),
         ({"let": {"z": "[x]"}}, "must give a number, a flag or text"),
         ({"let": {"N": "1"}}, "name is taken"),
         ({"let": "z=1"}, "takes a mapping"),
