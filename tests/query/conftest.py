@@ -46,7 +46,9 @@ def stored(tmp_path_factory):
             for step, (cell, values) in enumerate(zip(db.cells(run), made, strict=True), chunk):
                 whole = Rounds(0, cell.target, {c.name: v for c, v in values.items()})
                 parts = (whole.between(at, at + step) for at in range(0, cell.target, step))
-                chunks += [PackedChunk.of(p, cell.id, cell.key, columns, run.settings) for p in parts]
+                chunks += [
+                    PackedChunk.of(p, cell.id, cell.key, columns, run.settings) for p in parts
+                ]
             ChunkWriter.for_new_run(run).add(db, chunks)
         return lab.open(name, code=code)
 

@@ -46,7 +46,9 @@ def test_every_error_of_a_mean_comes_from_the_batches(run, values):
     with run.results() as results:
         assert results.cells[0]["side"].share("up")[1] == pytest.approx(batch_se(x > 0))
     row = run.table().iloc[1]
-    assert row["ci_high"] - row["mean"] == pytest.approx(stats.t.ppf(0.975, BATCHES - 1) * row["se"])
+    assert row["ci_high"] - row["mean"] == pytest.approx(
+        stats.t.ppf(0.975, BATCHES - 1) * row["se"]
+    )
 
 
 def test_a_table_that_cannot_allow_for_batches_says_so(run):

@@ -36,7 +36,9 @@ def test_columns_are_paired_and_groups_are_not(cli, stored, rng):
     run = stored({"x": x, "y": x + y})
     (row,) = cli.json(f"compare {run.name} x y {stored.db}")
     assert (row["column"], row["baseline"], row["paired"]) == ("y", "x", True)
-    assert (row["ci_low"], row["ci_high"]) == pytest.approx(stats.ttest_rel(x + y, x).confidence_interval())
+    assert (row["ci_low"], row["ci_high"]) == pytest.approx(
+        stats.ttest_rel(x + y, x).confidence_interval()
+    )
     welch = stats.ttest_ind(x[x + y > 0], x[x + y <= 0], equal_var=False)
     assert interval(run.compare("x", "up", let={"up": "y > 0"})) == welch.confidence_interval()
 
@@ -51,7 +53,10 @@ def test_two_runs_are_paired_where_their_seeds_make_them_so(cli, stored, rng):
     said = cli(f"compare {first.name} x --with {same_seed.name} {stored.db}")
     assert said.stdout.split()[:3] == ["n", "run", "difference"]
     assert said.stderr.count("1 cell that only") == 2
-    assert interval(first.compare("x", other=same_seed)) == stats.ttest_rel(x + y, x).confidence_interval()
+    assert (
+        interval(first.compare("x", other=same_seed))
+        == stats.ttest_rel(x + y, x).confidence_interval()
+    )
     welch = stats.ttest_ind(y, x, equal_var=False).confidence_interval()
     assert interval(first.compare("x", other=run(y, seed=2))) == welch
     assert interval(run(x, recorded=True).compare("x", other=run(y, recorded=True))) == welch

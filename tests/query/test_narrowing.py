@@ -125,7 +125,9 @@ def test_sql_says_when_it_reads_nan(runs):
 
 
 def test_a_derived_column_is_worked_out_only_where_the_condition_holds(runs):
-    table = runs["read"].table(where="x > 0", let={"log": "if(x > 0, ln(x), error('no'))"}, only={"n": 5})
+    table = runs["read"].table(
+        where="x > 0", let={"log": "if(x > 0, ln(x), error('no'))"}, only={"n": 5}
+    )
     expected = np.log(runs["read"].rounds(where="n = 5 and x > 0")["x"]).mean()
     assert table["mean"].iloc[-1] == pytest.approx(expected)
 
@@ -177,7 +179,9 @@ def test_an_empty_answer_says_why(runs):
 
 def test_the_flags(cli, stored, runs):
     name = f"{runs['counted'].name} {stored.db}"
-    rows = cli.json(f"query {name} crosstab --let 'up=k >= 0' --by up,word --only word=a --only n=5")
+    rows = cli.json(
+        f"query {name} crosstab --let 'up=k >= 0' --by up,word --only word=a --only n=5"
+    )
     assert [(row["up"], row["word"]) for row in rows] == [(False, "a"), (True, "a"), (None, "a")]
     for words, said in {
         "estimates --option rebuild=1": "has no option 'rebuild'",

@@ -60,7 +60,9 @@ def test_the_options_of_a_user_s_table_are_flags(cli, stored, run):
 
 
 def test_a_run_that_does_not_repeat_says_so_everywhere(stored):
-    run = stored(*(({"n": n}, {"x": np.arange(3)}) for n in (1, 2)), does_not_repeat="round 7 differs")
+    run = stored(
+        *(({"n": n}, {"x": np.arange(3)}) for n in (1, 2)), does_not_repeat="round 7 differs"
+    )
     for ask in (run.table, run.rounds, lambda: run.compare("x"), lambda: run.sql("SELECT 1")):
         with pytest.warns(rollbook.ResultWarning, match="does not repeat.*round 7 differs"):
             ask()

@@ -38,7 +38,9 @@ def rate(hits):
 
 
 def test_every_measure(study):
-    table = study.table("performance", df="df", level=0.9, ref="half", only={"method": "all"}, **USUAL)
+    table = study.table(
+        "performance", df="df", level=0.9, ref="half", only={"method": "all"}, **USUAL
+    )
     ours, theirs = (study.rounds(where=f"method = '{name}'") for name in ("all", "half"))
     est, se, half = ours["est"], ours["se"], ours["se"] * stats.t.ppf(0.95, 11)
     spread, model, squares = est.std(), np.sqrt((se**2).mean()), (est - 0.5) ** 2
@@ -69,7 +71,10 @@ def test_a_method_has_its_own_failures_and_may_lack_a_column(study):
     table = study.table("performance", ref="half", **USUAL)
     median = table.query("method == 'median'")
     assert "coverage" not in set(median["measure"]) and "precision_gain" in set(median["measure"])
-    assert set(zip(table["rounds_used"], table["rounds_failed"], strict=True)) == {(N, 0), (N - 15, 15)}
+    assert set(zip(table["rounds_used"], table["rounds_failed"], strict=True)) == {
+        (N, 0),
+        (N - 15, 15),
+    }
     estimates = study.table(let={"z": "est / se"})
     assert list(estimates.query("method == 'median'")["column"]) == ["est"]
     for found in (table, estimates, study.table("quantiles"), study.compare("se")):
@@ -94,12 +99,16 @@ def test_with_a_truth_that_varies_the_spread_is_that_of_the_errors(stored, rng):
     run = stored({"est": truth + error, "theta": truth, "se": np.ones(N)})
     found = figures(run.table("performance", **USUAL | {"truth": "theta"}))
     assert found["empirical_se"][0] == pytest.approx(error.std(ddof=1))
-    assert found["bias_eliminated_coverage"] == pytest.approx(rate(abs(error - error.mean()) < 1.959964))
+    assert found["bias_eliminated_coverage"] == pytest.approx(
+        rate(abs(error - error.mean()) < 1.959964)
+    )
 
 
 def test_skewed_estimates_get_a_better_error_of_their_spread(stored, rng):
     samples = rng.exponential(size=(500, N))
-    (note,) = stored({"est": samples[0]}).table("performance", estimate="est", truth=1).attrs["notes"]
+    (note,) = (
+        stored({"est": samples[0]}).table("performance", estimate="est", truth=1).attrs["notes"]
+    )
     better = float(note.split()[-1].rstrip("."))
     assert better == pytest.approx(samples.std(1, ddof=1).std(), rel=0.25)
 

@@ -156,4 +156,6 @@ def test_a_curve_has_the_mean_at_each_index(cli, stored, rng):
     assert list(run.table()["column"]) == ["up"]
     assert run.rounds(998)["path"][1].tolist() == paths[999].tolist()
     assert run.sql("SELECT sum(len(path)) n FROM rounds")["n"][0] == sum(map(len, paths))
-    assert cli.json(f"rounds {run.name} --where 'round = 301' {stored.db}")[0]["path"] == list(paths[301])
+    assert cli.json(f"rounds {run.name} --where 'round = 301' {stored.db}")[0]["path"] == list(
+        paths[301]
+    )
