@@ -1,63 +1,191 @@
-"""`make soak`: kill runs at random moments, finish them, and compare digests."""
+"""`make soak`: kill runs at random moments, finish them, and compare digests.
+
+    python benchmarks/soak.py [KILLS [SEED]]
+
+Most victims are forked from this process, which has made every import, so a kill costs little and
+lands in the run itself. The others are the installed command, from a cold start.
+"""
 
 import contextlib
+import lzma
 import os
 import random
 import signal
-import subprocess
+import sqlite3
 import sys
+import tempfile
 import time
+import traceback
 import warnings
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
 import rollbook
+import rollbook.__main__
+import rollbook.cli.main
 
 import harness
 
 COVERAGE = harness.HERE.parent / "examples" / "coverage_study.py"
+OLD_FILE = harness.HERE.parent / "tests" / "db" / "formats" / "0001.sqlite.xz"
+SAME = "--seed 1 --name soak"
+WAYS = ["parent", "parent", "group", "group", "group", "SIGTERM", "SIGINT"]
+COLD_SHARE = 0.03
+LONGEST_ORPHAN_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Study:
+    kind: str
+    line: str
+    weight: int
+    in_processes: bool = False
+
+
 STUDIES = [
-    "craps --rounds 4e7",
-    "blackjack --rounds 1e5 --chunk-size 1000",
-    f"{COVERAGE}:coverage n=5,10 --rounds 1e4",
-    f"{COVERAGE}:coverage_batch --rounds 2e6",
+    Study("rounds kept", f"run craps --rounds 3e7 {SAME}", 6),
+    Study("rounds kept", f"run blackjack --rounds 1e5 --chunk-size 1000 {SAME}", 3),
+    Study("summaries", f"run craps --rounds 3e7 --keep summaries {SAME}", 5),
+    Study("old format", "resume interrupted", 8),
+    Study("a user's code", f"run {COVERAGE}:coverage n=5,10 --rounds 1e4 {SAME}", 1, True),
+    Study("a user's code", f"run {COVERAGE}:coverage_batch --rounds 2e6 {SAME}", 1, True),
 ]
-WAYS = ["parent", "parent", "group", "group", "SIGTERM", "SIGINT", "worker"]
-LANES = 2  # runs at a time
 
 
-def launch(study: str, folder: Path) -> subprocess.Popen[str]:
-    words = [harness.BIN / "rollbook", "run", *study.split(), "--seed", "1", "--name", "soak"]
-    streams = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
-    return subprocess.Popen(words, cwd=folder, text=True, start_new_session=True, **streams)
+class Victim:
+    """A command in a process group of its own."""
+
+    def __init__(self, line: str, folder: Path, *, cold: bool) -> None:
+        self.code: int | None = None
+        self._said = tempfile.TemporaryFile("w+")  # noqa: SIM115
+        sys.stdout.flush()
+        self.pid = os.fork()
+        if self.pid == 0:
+            self._become([str(harness.BIN / "rollbook"), *line.split()], folder, cold=cold)
+        with contextlib.suppress(OSError):  # unless it got there first
+            os.setpgid(self.pid, self.pid)
+
+    def _become(self, words: list[str], folder: Path, *, cold: bool) -> None:
+        try:
+            os.setpgid(0, 0)
+            os.chdir(folder)
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+            os.dup2(self._said.fileno(), 2)
+            if cold:
+                os.execv(words[0], words)
+            sys.argv = words
+            rollbook.__main__.main()
+        except SystemExit as done:
+            os._exit(int(done.code or 0))
+        except KeyboardInterrupt:  # before the command's first line
+            os._exit(130)
+        except BaseException:
+            traceback.print_exc()
+        os._exit(1)
+
+    def wait(self, seconds: float = 300, until: Callable[[], object] = bool) -> None:
+        """For its end, or the condition."""
+        deadline = time.monotonic() + seconds
+        while self.code is None and time.monotonic() < deadline and not until():
+            pid, status = os.waitpid(self.pid, os.WNOHANG)
+            self.code = os.waitstatus_to_exitcode(status) if pid else None
+            time.sleep(0.0005)
+
+    def family(self) -> list[psutil.Process]:
+        return psutil.Process(self.pid).children(recursive=True)
+
+    def strike(self, way: str, chance: random.Random) -> None:
+        if way == "a child, then the parent":  # a worker, its keeper or the fork server
+            if family := self.family():
+                with contextlib.suppress(psutil.Error):
+                    chance.choice(family).kill()
+            time.sleep(chance.uniform(0, 0.1))
+        if way == "group" or way.startswith("SIG"):
+            os.killpg(self.pid, getattr(signal, way, signal.SIGKILL))
+        else:
+            os.kill(self.pid, signal.SIGKILL)
+
+    def said(self) -> str:
+        with self._said:
+            self._said.seek(0)
+            return self._said.read()
 
 
-def finished_digest(folder: Path) -> str:
-    (row,) = rollbook.Lab(folder / "rollbook.sqlite").verify().itertuples()
-    assert row.ok and rollbook.Lab(folder / "rollbook.sqlite")["soak"].status == "complete", row
-    return row.digest
+class Soak:
+    def __init__(self, seed: int) -> None:
+        self.chance = random.Random(seed)
+        self.counts = Counter[str]()
+        self.longest_orphan = 0.0
+
+    def torment(self, study: Study, folder: Path) -> None:
+        """Kills the command again and again, until one attempt finishes."""
+        lab, journal = rollbook.Lab(folder / "rollbook.sqlite"), folder / "rollbook.sqlite-journal"
+        kept = 0
+        while True:
+            cold = self.chance.random() < COLD_SHARE
+            victim = Victim(study.line, folder, cold=cold)
+            kept = max(kept, self._wait_for_a_moment(victim, lab, journal, cold=cold))
+            if victim.code is None:
+                family = victim.family() if study.in_processes else []
+                way = self.chance.choice(WAYS + ["a child, then the parent"] * 3 * bool(family))
+                victim.strike(way, self.chance)
+                victim.wait(60)
+                self._wait_for_orphans(family)
+            said = victim.said()
+            assert "Traceback" not in said, said
+            if victim.code == 0:
+                return
+            assert victim.code in (-9, -15, -2, 130, 143), f"exit {victim.code}: {said}"
+            in_commit = size(journal) > 0
+            is_upgrading = study.kind == "old format" and in_commit and "Upgraded" not in said
+            self.counts.update(["kills", f"kills by: {way}", f"kills of: {study.kind}"])
+            self.counts["kills of a cold command"] += cold
+            self.counts["kills that left a commit half done"] += in_commit
+            if self.chance.random() < 0.25 and not is_upgrading:
+                continue  # the next victim must recover the file by itself
+            runs = lab.runs()
+            assert "running" not in set(runs["status"]), runs
+            assert runs["rounds_done"].sum() >= kept, f"committed rounds were lost: {study}"
+            kept = runs["rounds_done"].sum()
+            self.counts["kills inside the upgrade"] += is_upgrading and is_old(lab.path)
+
+    def _wait_for_a_moment(
+        self, victim: Victim, lab: rollbook.Lab, journal: Path, *, cold: bool
+    ) -> int:
+        """Returns how many rounds were seen to be committed, if it looked."""
+        moment = self.chance.choice(["any", "in a commit", "in a commit", "after a commit"])
+        if moment == "any":
+            victim.wait(self.chance.uniform(0, 2 if cold else 0.2))
+            return 0
+        for _ in range(self.chance.randint(1, 4)):
+            victim.wait(until=lambda: not size(journal))
+            victim.wait(until=lambda: size(journal))
+        if moment == "in a commit":
+            victim.wait(self.chance.choice([0, 0.001, 0.003, 0.01]))
+            return 0
+        return int(lab.runs()["rounds_done"].sum())
+
+    def _wait_for_orphans(self, family: list[psutil.Process]) -> None:
+        died = time.monotonic()
+        while any(map(is_alive, family)):
+            assert time.monotonic() < died + LONGEST_ORPHAN_SECONDS, "a child outlived its parent"
+            time.sleep(0.01)
+        self.longest_orphan = max(self.longest_orphan, time.monotonic() - died)
 
 
-def stored(lab: rollbook.Lab) -> int:
-    return int(lab.runs()["rounds_done"].sum())
+def size(file: Path) -> int:
+    with contextlib.suppress(FileNotFoundError):
+        return file.stat().st_size
+    return 0
 
 
-def strike(child: subprocess.Popen[str], way: str) -> list[psutil.Process]:
-    family = psutil.Process(child.pid).children(recursive=True)
-    with contextlib.suppress(psutil.Error):
-        for member in family if way == "worker" else ():
-            if "popen_loky" in " ".join(member.cmdline()):
-                member.kill()
-                time.sleep(0.3)  # then the parent too, while it deals with that
-                break
-    if way in ("parent", "worker"):
-        child.kill()
-    else:
-        os.killpg(child.pid, signal.SIGKILL if way == "group" else getattr(signal, way))
-    return family
+def is_old(file: Path) -> bool:
+    with contextlib.closing(sqlite3.connect(file)) as connection:
+        return connection.execute("SELECT * FROM alembic_version").fetchone() == ("0001",)
 
 
 def is_alive(process: psutil.Process) -> bool:
@@ -66,63 +194,35 @@ def is_alive(process: psutil.Process) -> bool:
     return False
 
 
-def torment(study: str, chance: random.Random, counts: Counter[str], waits: list[float]) -> str:
+def digests_after(study: Study, play: Callable[[Study, Path], None]) -> list[str]:
     with harness.scratch() as folder:
         lab = rollbook.Lab(folder / "rollbook.sqlite")
-        while True:
-            before, child = stored(lab), launch(study, folder)
-            # Start-up is most of a short run, so most kills wait for the file or for a commit.
-            moment = chance.choice(["any", "file", "commit", "commit"])
-            while child.poll() is None and moment != "any":
-                if lab.path.exists() and (moment == "file" or stored(lab) > before):
-                    break
-                time.sleep(0.002 if moment == "file" else 0.05)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(chance.uniform(0, 2 if moment == "any" else 0.15))
-            if child.poll() is not None:
-                assert child.returncode == 0, child.stderr.read()
-                child.stderr.close()
-                return finished_digest(folder)
-            seen, way = stored(lab), chance.choice(WAYS)
-            family = strike(child, way)
-            child.wait()
-            died = time.monotonic()
-            assert "running" not in set(lab.runs()["status"]) and stored(lab) >= seen
-            while any(map(is_alive, family)):
-                assert time.monotonic() < died + 5, "a worker outlived its parent"
-                time.sleep(0.01)
-            waits.append(time.monotonic() - died)
-            said = child.communicate()[1]
-            counts[f"kills: {way}"] += 1
-            counts["kills with part of the run stored"] += (
-                "interrupted" in set(lab.runs()["status"]) and seen > 0
-            )
-            counts["tracebacks"] += "Traceback" in said
-            if "Traceback" in said:
-                print(f"after {way}:\n{said}", file=sys.stderr)
+        if study.kind == "old format":
+            lab.path.write_bytes(lzma.decompress(OLD_FILE.read_bytes()))
+        play(study, folder)
+        checked = lab.verify()
+        assert checked["ok"].all() and set(lab.runs()["status"]) == {"complete"}, checked
+        return list(checked["digest"])
 
 
-def main(kills: int) -> None:
+def undisturbed(study: Study, folder: Path) -> None:
+    harness.rollbook(study.line, folder)
+
+
+def main(kills: int = 2000, seed: int = 0) -> None:
     warnings.simplefilter("ignore", rollbook.ResultWarning)
-    expected, counts, waits = {}, Counter[str](), []
-    for study in STUDIES:
-        with harness.scratch() as folder:
-            launch(study, folder).communicate()
-            expected[study] = finished_digest(folder)
-
-    def lane(number: int) -> None:
-        chance = random.Random(number)
-        while len(waits) < kills:
-            study = chance.choice(STUDIES)
-            is_same = torment(study, chance, counts, waits) == expected[study]
-            counts["runs with the undisturbed digest" if is_same else "RUNS THAT DIFFER"] += 1
-
-    with ThreadPoolExecutor(LANES) as pool:
-        list(pool.map(lane, range(LANES)))
-    print(f"kills: {len(waits)}", *(f"{name}: {n}" for name, n in sorted(counts.items())), sep="\n")
-    print(f"longest that a worker outlived its parent: {max(waits):.2f} s")
-    sys.exit(counts["RUNS THAT DIFFER"] > 0)
+    expected = {study: digests_after(study, undisturbed) for study in STUDIES}
+    with harness.scratch() as folder:  # makes the imports that victims inherit
+        rollbook.Lab(folder / "warm.sqlite").run("craps", rounds=10**6).table()
+    soak = Soak(seed)
+    while soak.counts["kills"] < kills:
+        (study,) = soak.chance.choices(STUDIES, [study.weight for study in STUDIES])
+        is_same = digests_after(study, soak.torment) == expected[study]
+        soak.counts["runs with the undisturbed digest" if is_same else "RUNS THAT DIFFER"] += 1
+    print(*(f"{name}: {count}" for name, count in sorted(soak.counts.items())), sep="\n")
+    print(f"longest that a child outlived its parent: {soak.longest_orphan:.2f} s")
+    sys.exit(soak.counts["RUNS THAT DIFFER"] > 0)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 500)
+    main(*map(int, sys.argv[1:]))
