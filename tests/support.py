@@ -21,6 +21,8 @@ import rollbook
 from rollbook.define.annotations import plain_value
 from rollbook.streams.keys import cell_key
 
+from forked import Forked
+
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 
@@ -75,8 +77,16 @@ class Shell:
 class InProcess(Shell):
     """As Shell, but a call runs the command line in this process, which saves its start-up.
 
-    `start`, and a call with other options than `input`, `env` and `cwd`, still make a process.
+    `start`, and a call with a `preexec_fn`, fork a process that has made its imports. Any other
+    option of Popen's starts the installed command.
     """
+
+    def start(self, words, env=None, cwd=None, **options):
+        if options.keys() - {"preexec_fn"}:
+            return super().start(words, env=env, cwd=cwd or self.folder, **options)
+        child = Forked(split(words), cwd or self.folder, os.environ | (env or {}), **options)
+        self._children.append(child)
+        return child
 
     def __call__(self, words, code=0, input="", env=None, cwd=None, **options):
         if options:

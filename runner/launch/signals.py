@@ -7,7 +7,8 @@ from typing import Any, Self
 
 from rollbook.errors import Interrupted
 
-STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
+_NAMES = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")  # the last is Ctrl-Break on Windows
+STOP_SIGNALS = [getattr(signal, name) for name in _NAMES if hasattr(signal, name)]
 
 
 class TimeIsUp(Exception):
@@ -21,7 +22,8 @@ def catch_signals(handler: Any) -> dict[int, Any]:
     return {
         number: signal.signal(number, handler)
         for number in STOP_SIGNALS
-        if not (number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN)  # nohup
+        if signal.getsignal(number) is not None  # one that was set from C could not be put back
+        and not (number.name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN)  # nohup
     }
 
 
@@ -36,7 +38,7 @@ class StopWatch:
 
     def __exit__(self, *_: object) -> None:
         for number, handler in self._before.items():
-            signal.signal(number, handler or signal.SIG_DFL)
+            signal.signal(number, handler)
 
     def _on_signal(self, number: int, _: object) -> None:
         if self._caught and time.monotonic() - self._caught[1] > 1:

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rollbook
-from rollbook.db.store import Store
 from rollbook.db.records import Settings
+from rollbook.db.store import Store
 from rollbook.launch import shards
 from rollbook.query.shard_notes import shard_notes
 from rollbook.query.snapshot import Snapshot

@@ -16,7 +16,7 @@ import pytest
 import rollbook
 from rollbook.code import loading, shipping
 from rollbook.code.fingerprint import fingerprint
-from rollbook.pools.dask import environment_check
+from rollbook.pools.dask import client, environment_check
 
 from support import Shell, are_gone, digest, quietly, rounds_done, wait_for
 
@@ -213,15 +213,15 @@ def test_a_large_package_is_not_sent_with_every_task(cluster, lab):
     assert len(table) < sum(sizes.values()) < 2 * len(table)
 
 
-def test_a_run_outlasts_its_workers_and_then_its_scheduler(empty_cluster, lab, shell, study):
+def test_a_run_outlasts_its_workers_and_then_its_scheduler(empty_cluster, lab, cli, study):
     cluster = empty_cluster
     line = f"run {study}:slow --rounds 1e6 --seed 3 --name long --scheduler {cluster.address}"
-    waiting = shell.start(line)
+    waiting = cli.start(line)
     read_until(waiting, "no workers, so the run is waiting")
     waiting.send_signal(signal.SIGINT)
-    assert shell.finish(waiting, 130).stderr.strip().endswith(f"--scheduler {cluster.address}")
+    assert cli.finish(waiting, 130).stderr.strip().endswith(f"--scheduler {cluster.address}")
 
-    running = shell.start(f"resume long --scheduler {cluster.address}")
+    running = cli.start(f"resume long --scheduler {cluster.address}")
     read_until(running, "waiting")
     first = cluster.add_worker()
     wait_for(lambda: rounds_done(lab, "long"))
@@ -235,7 +235,7 @@ def test_a_run_outlasts_its_workers_and_then_its_scheduler(empty_cluster, lab, s
 
     cluster.client.close()
     cluster.scheduler.kill()
-    said = shell.finish(running, 1).stderr.strip()
+    said = cli.finish(running, 1).stderr.strip()
     assert f"scheduler at {cluster.address} was lost" in said
     assert said.endswith("rollbook resume long")
     assert lab["long"].status == "interrupted"
@@ -245,13 +245,13 @@ def test_a_run_outlasts_its_workers_and_then_its_scheduler(empty_cluster, lab, s
     assert list(lab["long"].rounds().iloc[:, 1]) == list(lab["here"].rounds()["value"])
 
 
-def test_a_worker_with_other_versions_is_named_and_gets_no_work(empty_cluster, lab, shell, study):
+def test_a_worker_with_other_versions_is_named_and_gets_no_work(empty_cluster, lab, cli, study):
     cluster = empty_cluster
     odd = cluster.shell.write(
         "odd/numpy-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: numpy\nVersion: 1.0\n"
     ).parents[1]
     good = cluster.add_worker()
-    running = shell.start(
+    running = cli.start(
         f"run {study}:setting --unrepeatable --rounds 1e9 --chunk-size 10 --name mixed "
         f"--scheduler {cluster.address}"
     )
@@ -263,7 +263,7 @@ def test_a_worker_with_other_versions_is_named_and_gets_no_work(empty_cluster, l
     before = rounds_done(lab, "mixed")
     wait_for(lambda: rounds_done(lab, "mixed") > before + 10_000)
     good.kill()
-    assert "'stray'" in shell.finish(running, 1).stderr
+    assert "'stray'" in cli.finish(running, 1).stderr
     assert quietly(lab["mixed"].rounds)["pid"].nunique() == 1
 
     with pytest.raises(rollbook.RollbookError, match=r"no worker would .* 'stray'"):
@@ -271,8 +271,8 @@ def test_a_worker_with_other_versions_is_named_and_gets_no_work(empty_cluster, l
     assert "never" not in lab
 
 
-def test_only_the_libraries_that_an_experiment_uses_must_match(shell):
-    file = shell.write(
+def test_only_the_libraries_that_an_experiment_uses_must_match(cli):
+    file = cli.write(
         "libraries_study.py",
         """
         import matplotlib
@@ -293,15 +293,14 @@ def test_only_the_libraries_that_an_experiment_uses_must_match(shell):
     )
 
 
-def test_an_address_where_nothing_answers_is_an_error_that_writes_nothing(lab, shell):
+def test_an_address_where_nothing_answers_is_an_error_that_writes_nothing(lab, cli, monkeypatch):
+    monkeypatch.setattr(client, "_CONNECT_SECONDS", 0.3)
     with socket.socket() as refusing, socket.socket() as silent:
         for reserved in (refusing, silent):
             reserved.bind(("127.0.0.1", 0))
         silent.listen()
-        addresses = [f"tcp://127.0.0.1:{s.getsockname()[1]}" for s in (refusing, silent)]
-        children = [shell.start(f"run craps --scheduler {address}") for address in addresses]
-        for address, child in zip(addresses, children, strict=True):
-            (line,) = shell.finish(child, 1).stderr.splitlines()
+        for address in [f"tcp://127.0.0.1:{s.getsockname()[1]}" for s in (refusing, silent)]:
+            (line,) = cli(f"run craps --scheduler {address}", code=1).stderr.splitlines()
             assert line.startswith(f"error: no Dask scheduler answers at {address}")
     assert not lab.path.exists()
 

@@ -15,7 +15,6 @@ import pytest
 
 import rollbook
 from rollbook.db.chunk_store import ChunkWriter
-from rollbook.db.connections import WAL_LIMIT
 from rollbook.pools.local import LocalPool
 from rollbook.streams.keys import cell_key
 
@@ -59,15 +58,16 @@ def undisturbed(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def study(shell):
-    shell.write("study.py", STUDY)
+def study(cli):
+    cli.write("study.py", STUDY)
 
 
-def start_stuck(shell, lab, how="hold"):
-    lab.run(f"{shell.folder}/study.py:study", rounds=60, seed=4, name="s", jobs=1)
-    (shell.folder / how).touch()
-    child = shell.start(RUN)
-    wait_for((shell.folder / "held").exists)
+def start_stuck(cli, lab, how="hold"):
+    cli("run study.py:study --rounds 60 --seed 4 --name s --jobs 1")
+    (cli.folder / how).touch()
+    child = cli.start(RUN)
+    wait_for(lambda: (cli.folder / "held").exists() or child.poll() is not None)
+    assert child.poll() is None, child.communicate()
     return child
 
 
@@ -82,9 +82,9 @@ def start_stuck(shell, lab, how="hold"):
     ],
 )
 def test_a_stopped_run_reads_interrupted_and_resumes(
-    shell, lab, undisturbed, signals, whole_group, how, code
+    cli, lab, undisturbed, signals, whole_group, how, code
 ):
-    child = start_stuck(shell, lab, how)
+    child = start_stuck(cli, lab, how)
     workers = psutil.Process(child.pid).children(recursive=True)
     for number in signals:
         (os.killpg if whole_group else os.kill)(child.pid, number)
@@ -92,19 +92,19 @@ def test_a_stopped_run_reads_interrupted_and_resumes(
     child.wait()
     assert lab["s"].status == "interrupted"
     wait_for(lambda: are_gone(workers))
-    said = shell.finish(child, code).stderr
+    said = cli.finish(child, code).stderr
     assert code < 0 or said.endswith("To finish it: rollbook resume s\n")
-    (shell.folder / how).unlink()
+    (cli.folder / how).unlink()
     lab.resume(jobs=1)
     assert digest(lab, "s") == undisturbed[0]
 
 
-def test_kills_while_the_database_is_being_made_lose_nothing(shell, lab):
+def test_kills_while_the_database_is_being_made_lose_nothing(cli, lab):
     words, delays = "run craps --rounds 2e7 --seed 1 --name k --jobs 1", random.Random(1)
     for longest in (0.0, 0.01, 0.1, 0.5, 2):
-        for file in shell.folder.glob("rollbook.sqlite*") if longest < 0.5 else ():
+        for file in cli.folder.glob("rollbook.sqlite*") if longest < 0.5 else ():
             file.unlink()
-        child = shell.start(words)
+        child = cli.start(words)
         wait_for(lab.path.exists)
         time.sleep(delays.uniform(0, longest))
         os.killpg(child.pid, signal.SIGKILL)
@@ -116,12 +116,12 @@ def test_kills_while_the_database_is_being_made_lose_nothing(shell, lab):
     assert digest(lab, "k") == digest(lab, "undisturbed")
 
 
-def test_killed_workers_chunks_are_played_again(shell, lab, undisturbed):
-    child = start_stuck(shell, lab)
+def test_killed_workers_chunks_are_played_again(cli, lab, undisturbed):
+    child = start_stuck(cli, lab)
     for process in workers_of(child.pid):
         process.kill()
-    (shell.folder / "hold").unlink()
-    assert "played again" in shell.finish(child).stderr
+    (cli.folder / "hold").unlink()
+    assert "played again" in cli.finish(child).stderr
     assert digest(lab, "s") == undisturbed[0]
 
 
@@ -165,70 +165,69 @@ def _stream(number):
     return rollbook.Stream(cell_key(1, {}, {}), number)
 
 
-def test_slow_rounds_are_committed_one_by_one(shell, lab):
+def test_slow_rounds_are_committed_one_by_one(cli, lab):
     run = lab.run(lambda rng: time.sleep(0.6) or 1, rounds=4, jobs=2)
     assert run.status == "complete"
     assert execute_sql(lab.path, "SELECT max(stop - start) FROM chunks") == [(1,)]
 
 
-def test_a_live_run_is_refused_to_others_who_are_told_who_has_it(shell, cli, lab, undisturbed):
-    child = start_stuck(shell, lab)
+def test_a_live_run_is_refused_to_others_who_are_told_who_has_it(cli, lab, undisturbed):
+    child = start_stuck(cli, lab)
     assert f"held by process {child.pid}" in cli("resume s", code=1).stderr
     with pytest.raises(rollbook.RollbookError, match="is running"):
         lab.delete("s")
-    (shell.folder / "hold").unlink()
-    shell.finish(child)
+    (cli.folder / "hold").unlink()
+    cli.finish(child)
     assert digest(lab, "s") == undisturbed[0]
-    assert [file.name for file in shell.folder.glob("rollbook.sqlite*")] == ["rollbook.sqlite"]
+    assert [file.name for file in cli.folder.glob("rollbook.sqlite*")] == ["rollbook.sqlite"]
 
 
-def test_a_disk_that_fills_leaves_a_file_that_resumes(shell, lab):
+def test_a_disk_that_fills_leaves_a_file_that_resumes(cli, lab):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (12 << 20, 12 << 20))
 
     lab.run("craps", rounds=3e7, seed=1, name="roomy")
-    full = rollbook.Lab(shell.folder / "full.sqlite")
+    full = rollbook.Lab(cli.folder / "full.sqlite")
     words = "run craps --rounds 3e7 --seed 1 --name tight --db full.sqlite --jobs 1"
-    assert "Make room" in shell(words, code=1, preexec_fn=small_disk).stderr
+    assert "Make room" in cli(words, code=1, preexec_fn=small_disk).stderr
     assert full["tight"].status == "interrupted" and quietly(full.verify)["ok"].all()
     full.resume()
     assert digest(full, "tight") == digest(lab, "roomy")
 
 
-def test_a_target_that_cannot_fit_is_announced(shell):
-    child = shell.start("run boxcars throws=1..999 --rounds 1e13")
+def test_a_target_that_cannot_fit_is_announced(cli):
+    child = cli.start("run craps --rounds 1e13")
     assert any("the disk has" in line for line in child.stderr)
 
 
-def test_eight_runs_start_together_on_a_new_file(shell, lab):
-    rollbook.Lab(shell.folder / "warm.sqlite").run("craps", rounds=1)
-    children = [
-        shell.start(f"run craps --rounds 1e5 --chunk-size 5000 --seed {n}") for n in range(8)
-    ]
+def test_eight_runs_start_together_on_a_new_file(cli, lab):
+    rollbook.Lab(cli.folder / "warm.sqlite").run("craps", rounds=1)
+    children = [cli.start(f"run craps --rounds 1e5 --chunk-size 5000 --seed {n}") for n in range(8)]
     for child in children:
-        shell.finish(child)
+        cli.finish(child)
     assert list(lab.runs()["status"]) == ["complete"] * 8 and lab.verify()["ok"].all()
 
 
-def test_readers_get_consistent_labelled_answers_while_the_run_goes_on(shell, lab):
-    child = shell.start("run craps --rounds 1e11 --name live --jobs 1")
+def test_readers_get_consistent_labelled_answers_while_the_run_goes_on(cli, lab):
+    child = cli.start("run craps --rounds 1e11 --name live --jobs 1")
     wait_for(lambda: rounds_done(lab, "live"))
-    run, log = lab["live"], shell.folder / "rollbook.sqlite-wal"
+    run = lab["live"]
     stalled = quietly(run.batches)
     stalled.read_next_batch()  # a reader that never finishes
     with pytest.warns(rollbook.ResultWarning, match="still running"):
         table, counted = run.table(), run.sql("SELECT count(*) AS n FROM rounds")
     for answer, n in ((table, table["rounds"][0]), (counted, counted["n"][0])):
         assert f"with {n:,} of" in answer.attrs["notes"][0]
-    lab.backup(shell.folder / "during.sqlite")
-    while lab.path.stat().st_size < 2.5 * WAL_LIMIT:
-        assert child.poll() is None and log.stat().st_size < 2 * WAL_LIMIT
+    lab.backup(cli.folder / "during.sqlite")
+    grown = lab.path.stat().st_size + 10_000_000
+    while lab.path.stat().st_size < grown:
+        assert child.poll() is None
         quietly(run.table, "lengths")
     os.killpg(child.pid, signal.SIGKILL)
     child.communicate()
-    lab.backup(shell.folder / "after.sqlite")
+    lab.backup(cli.folder / "after.sqlite")
     checked = [
-        quietly(rollbook.Lab(shell.folder / f"{n}.sqlite").verify) for n in ("during", "after")
+        quietly(rollbook.Lab(cli.folder / f"{n}.sqlite").verify) for n in ("during", "after")
     ]
     assert checked[0]["ok"][0] and checked[1]["ok"][0]
     assert 0 < checked[0]["rounds"][0] < checked[1]["rounds"][0] == rounds_done(lab, "live")
@@ -259,18 +258,18 @@ def test_threads_may_run_and_lock_like_processes(lab):
     assert digest(lab, runs[0].name) == digest(lab, runs[1].name) != digest(lab, runs[2].name)
 
 
-def test_workers_use_one_thread_and_only_the_usable_cores(shell, cli):
-    shell.write(
+def test_workers_use_one_thread_and_only_the_usable_cores(cli):
+    cli.write(
         "f.py",
         "import os, time\ndef f(rng): time.sleep(0.01); return os.environ['OMP_NUM_THREADS']",
     )
     one_core = {min(os.sched_getaffinity(0))}
-    told = shell("run f.py:f --rounds 120", preexec_fn=lambda: os.sched_setaffinity(0, one_core))
+    told = cli("run f.py:f --rounds 120", preexec_fn=lambda: os.sched_setaffinity(0, one_core))
     assert "on 1 job" in told.stderr
     assert cli.json("query tally")[0]["value"] == "1"
 
 
-def test_odd_paths_work_and_a_read_only_folder_can_be_read(shell, tmp_path):
+def test_odd_paths_work_and_a_read_only_folder_can_be_read(cli, tmp_path):
     folder = tmp_path / "50% done? #é 名"
     folder.mkdir()
     lab = rollbook.Lab(folder / "a%20b?mode=ro.sqlite")

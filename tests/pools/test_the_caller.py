@@ -81,7 +81,7 @@ def test_threads_run_their_own_code_at_once(lab, cli):
     assert values[1].equals(2 * values[0]) and values[2].equals(3 * values[0])
 
 
-@pytest.mark.parametrize("function", ["with_joblib"])
+@pytest.mark.parametrize("function", ["with_joblib", "with_pool"])
 def test_a_round_may_use_a_pool_of_its_own(lab, cli, function):
     cli.write("nested.py", NESTED)
     for name in ("plain", function):
@@ -90,12 +90,12 @@ def test_a_round_may_use_a_pool_of_its_own(lab, cli, function):
     assert digest(lab, function) == digest(lab, "plain")
 
 
-def test_no_process_outlives_a_killed_command(shell):
-    shell.write("nested.py", NESTED)
-    child = shell.start("run nested.py:stuck --jobs 1")
-    wait_for((shell.folder / "held").exists)
+def test_no_process_outlives_a_killed_command(cli):
+    cli.write("nested.py", NESTED)
+    child = cli.start("run nested.py:stuck --jobs 1")
+    wait_for((cli.folder / "held").exists)
     family = psutil.Process(child.pid).children(recursive=True)
     assert "sleep" in [process.name() for process in family]
     os.killpg(child.pid, signal.SIGKILL)
-    shell.finish(child, -9)  # its pipes close
+    cli.finish(child, -9)  # its pipes close
     wait_for(lambda: are_gone(family), 10)

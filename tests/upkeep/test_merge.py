@@ -3,7 +3,6 @@ import shutil
 
 import numpy as np
 import pytest
-
 from built import files_in, packed
 
 import rollbook

@@ -1,10 +1,9 @@
 """Merging summaries, widened columns, methods and labels, and refusing other inputs."""
 
 import itertools
-from dataclasses import replace
 
 import pytest
-from built import LAUNCH, build, files_in, usual
+from built import build, files_in, usual
 
 import rollbook
 from rollbook.db.store import Store

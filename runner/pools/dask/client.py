@@ -29,7 +29,7 @@ def connected(scheduler: object) -> Iterator[Any]:
             raise InputError("that Dask Client is closed or asynchronous. Give an ordinary one.")
         yield scheduler
         return
-    with _quiet_dask():
+    with _quiet_dask:
         client = _connect(_checked_address(scheduler))
         try:
             yield client
@@ -78,16 +78,30 @@ def _connect(address: str) -> Any:
         ) from None
 
 
-@contextlib.contextmanager
-def _quiet_dask() -> Iterator[None]:
-    """Dask logs tracebacks and tables of versions, where we give one line."""
-    levels = {logger: logger.level for logger in map(logging.getLogger, _LOGGERS)}
-    for logger in levels:
-        logger.setLevel(logging.CRITICAL + 1)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module=r"distributed\.")
-            yield
-    finally:
-        for logger, level in levels.items():
-            logger.setLevel(level)
+class _Quiet:
+    """Dask logs tracebacks and tables of versions, where we give one line.
+
+    Runs in several threads overlap, so the first in silences it, and the last out undoes that.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._runs, self._undo = threading.Lock(), 0, contextlib.ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._runs += 1
+            if self._runs == 1:
+                for logger in map(logging.getLogger, _LOGGERS):
+                    self._undo.callback(logger.setLevel, logger.level)
+                    logger.setLevel(logging.CRITICAL + 1)
+                self._undo.enter_context(warnings.catch_warnings())
+                warnings.filterwarnings("ignore", module=r"distributed\.")
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._runs -= 1
+            if not self._runs:
+                self._undo.close()
+
+
+_quiet_dask = _Quiet()

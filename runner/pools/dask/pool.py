@@ -52,7 +52,8 @@ class DaskPool:
         self._address = client.scheduler.address
         self._token, self._serials = uuid.uuid4().hex, itertools.count()
         briefing = Briefing(package, Needs.of(package), round_timeout)
-        with warnings.catch_warnings(action="ignore"):  # Dask frowns on a large argument
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
             # As a task's result, it reaches each worker once, and outlives any of them.
             self._briefing = client.submit(
                 bytes, pickle.dumps(briefing), key=f"briefing-{self._token}"

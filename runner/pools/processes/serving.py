@@ -48,6 +48,7 @@ def preload(*, compiled: bool) -> None:
         sys.modules["coverage"] = None  # type: ignore[assignment]
         importlib.import_module("rollbook.play.compiled.player")
         del sys.modules["coverage"]
+        importlib.import_module("numba").njit(lambda: 0)()  # it loads the rest at its first use
 
 
 def serve(marker: memoryview) -> None:
