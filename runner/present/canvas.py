@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 from rollbook.present import lettering
-from rollbook.present.numbers import power_of_ten
+from rollbook.present.labels import power_of_ten
 
 # Okabe and Ito's palette, with grey in place of its yellow, which is too faint on white.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#222222", "#999999")
@@ -89,11 +89,13 @@ def finish(figure: Figure, source: str, notes: Sequence[str], *, viewer_has_font
         notes = [*notes[:MOST_NOTES], f"And {len(notes) - MOST_NOTES:,} more notes."]
     width, height = figure.get_size_inches()
     above: list[Any] = []
-    if len(figure.axes) == 1:
-        ax = figure.axes[0]
-        title = ax.get_title()
-        ax.set_title("")
-        above += [figure.text(0, 0, title, size=12, weight="bold", va="top")] if title else []
+    title = str(figure.get_label())  # of a figure with panels
+    if len(figure.axes) == 1 and not title:
+        title = figure.axes[0].get_title()
+        figure.axes[0].set_title("")
+    figure.set_label(title)
+    if title:
+        above.append(figure.text(0, 0, title, size=12, weight="bold", va="top"))
     below = [figure.text(0, 0, note, size=9, color="#a03c00", va="top") for note in notes]
     below.append(figure.text(0, 0, source, size=8, color="#555555", va="top"))
     for ax in figure.axes:
@@ -101,8 +103,8 @@ def finish(figure: Figure, source: str, notes: Sequence[str], *, viewer_has_font
     letterer = lettering.Letterer(figure, viewer_has_fonts=viewer_has_fonts)
     for text in (*above, *below):
         letterer.wrap(text, width - 2 * MARGIN)
-    if len(figure.axes) == 1 and not figure.axes[0].get_legend():
-        above += _legend(figure.axes[0], letterer, width - 2 * MARGIN)
+    if not (figure.legends or any(ax.get_legend() for ax in figure.axes)):
+        above += _legend(figure, letterer, width - 2 * MARGIN)
     letterer.clean_all([*above, *below])
 
     top, bottom = (sum(_height(part) for part in band) + MARGIN / 2 for band in (above, below))
@@ -125,11 +127,19 @@ def _height(part: Any) -> float:
     return float(part.get_window_extent().height / part.figure.dpi) + MARGIN / 2
 
 
-def _legend(ax: Axes, letterer: lettering.Letterer, room: float) -> list[Any]:
+def _legend(figure: Figure, letterer: lettering.Letterer, room: float) -> list[Any]:
     """Of whatever was labelled, in as many columns as fit."""
-    handles, labels = ax.get_legend_handles_labels()
+    handles: list[Any] = []
+    labels: list[str] = []
+    for ax in figure.axes:
+        earlier = set(labels)  # panels repeat each other's
+        for handle, label in zip(*ax.get_legend_handles_labels(), strict=True):
+            if label not in earlier:
+                handles.append(handle)
+                labels.append(label)
     labels = [letterer.fitted(label, room - 0.5) for label in labels]
     for columns in range(min(len(labels), 6), 0, -1):
+        ax = figure.axes[0]
         legend = ax.legend(handles, labels, ncols=columns, loc="upper left", borderaxespad=0)
         legend.set_in_layout(False)
         for text in legend.get_texts():

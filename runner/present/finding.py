@@ -1,75 +1,112 @@
 """The results in a sentence that claims no more than their intervals allow."""
 
-import math
 from statistics import NormalDist
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from rollbook.errors import counted
-from rollbook.present.measure import Measure, note_gaps
-from rollbook.present.numbers import to_precision
+from rollbook.errors import InputError, counted
+from rollbook.present.estimates import Estimate, Estimates, declared_study, estimates, main_measure
+from rollbook.present.labels import to_precision
+from rollbook.present.measure import declared_column, single_columns
 from rollbook.present.plots import explaining, note_gaps_in_use, view_of
 from rollbook.query.intervals import Z
 from rollbook.query.results import Results, cell_label
-from rollbook.query.summary import Summary
 
 _ENOUGH = 30  # with fewer rounds, an interval for a mean rests on the shape of its distribution
 
 
-def finding(results: Results) -> tuple[str, list[str]]:
-    """The sentence, and its notes."""
-    view = view_of(results, {})
+class Finding(NamedTuple):
+    sentence: str
+    notes: list[str]
+
+
+def finding(
+    results: Results, column: str | None = None, study: Mapping[str, Any] | None = None
+) -> Finding:
+    """The experiment's own, unless a column or options of `performance` are given."""
+    view = view_of(results)
     if not view.cells:
-        return "There are no rounds to draw a finding from.", []
-    declared = results._experiment and results._experiment.declared.finding
+        return Finding("There are no rounds to draw a finding from.", [])
+    own = results.experiment and results.experiment.declared.finding
     with explaining("state the finding"):
-        sentence = str((declared or general_finding)(view))
-    note_gaps_in_use(view)
-    return sentence, view._notes
+        if own and not (column or study):
+            sentence = str(own(view))
+            note_gaps_in_use(view)
+        else:
+            sentence = _general_finding(view, column, study or {})
+    return Finding(sentence, view.notes)
 
 
-def general_finding(results: Results) -> str:
-    measure = Measure.pick(results)
-    note_gaps(results, results.cells, measure.column)
-    cells = [cell for cell in results.cells if math.isfinite(measure.of(cell).mean)]
-    if not cells:
-        return f"The {measure.words} has no finite estimate."
-    if len(cells) < len(results.cells):
-        lost = counted(len(results.cells) - len(cells), "cell")
-        results.note(f"Left out: {lost} with no finite estimate.")
-    ranked = sorted(cells, key=lambda cell: measure.of(cell).mean)
-    lowest, highest = measure.of(ranked[0]), measure.of(ranked[-1])
+def headline_column(results: Results) -> str | None:
+    """A declared column; or the one that differs most between cells; or the first yes-or-no."""
+    names = single_columns(results)
+    if declared := declared_column(results):
+        return declared if declared in names else None
+    gaps = {name: _gap(results, name) for name in names}
+    return max(names, key=lambda name: (gaps[name], results.kinds[name] == "bool"), default=None)
+
+
+def _gap(results: Results, column: str) -> float:
+    """Between the cells' estimates, as a share of the column's range. 0 if it may be noise."""
+    if len(results.cells) < 2:
+        return 0
+    view = view_of(results)
+    try:
+        found = estimates(view, None, column, None, {})
+    except InputError:  # it has no mean
+        return 0
+    lowest, highest = (end(found.of.values(), key=lambda of: of.value) for end in (min, max))
+    # A column that never varies within a cell only repeats a parameter.
+    summaries = [cell[column] for cell in view.cells]
+    is_echo = all(len(of.counts) == 1 if of.is_counted else of.min == of.max for of in summaries)
+    if is_echo or not _are_apart(lowest, highest, len(found.of)):
+        return 0
+    ends = (0, 1) if found.is_share else [end for of in summaries for end in of.extremes]
+    return (highest.value - lowest.value) / (max(ends) - min(ends))
+
+
+def _general_finding(results: Results, column: str | None, given: Mapping[str, Any]) -> str:
+    is_of_mean = column or ("column" in results.analysis and not given)
+    study = {} if is_of_mean else declared_study(results) | dict(given)
+    if not main_measure(study):
+        column = column or headline_column(results)
+        if results.kinds.get(column or "", "array") == "array":
+            return "Each round gives a curve. The plot paths and the table curve show its mean."
+    found = estimates(results, None, column, None, study)
+    ranked = sorted(found.of, key=lambda cell: found.of[cell].value)
+    lowest, highest = found.of[ranked[0]], found.of[ranked[-1]]
     first, last = (cell_label(cell, results.swept) for cell in (ranked[0], ranked[-1]))
-    if len(cells) == 1:
+    if len(ranked) == 1:
         where = f" with {first}" if first else ""
         return (
             f"In {counted(lowest.n, 'round')}{where}, "
-            f"the {measure.words} was {_stated(lowest, measure)}."
+            f"the {found.words} was {_stated(lowest, found)}."
         )
     verdict = (
         "The gap is more than noise."
-        if _are_apart(lowest, highest, len(cells))
+        if _are_apart(lowest, highest, len(ranked))
         else "These intervals do not show that the cells differ."
     )
-    if results._snapshot.run.settings.paired and measure.value is None:
+    if ranked[0].is_paired(ranked[-1]) and results.kinds.get(column or "") != "str":
         results.note("The cells are paired, so 'rollbook compare' gives narrower intervals.")
     return (
-        f"The {measure.words} ranged from {_stated(lowest, measure)} with {first} "
-        f"to {_stated(highest, measure)} with {last}. {verdict}"
+        f"The {found.words} ranged from {_stated(lowest, found)} with {first} "
+        f"to {_stated(highest, found)} with {last}. {verdict}"
     )
 
 
-def _stated(summary: Summary, measure: Measure) -> str:
-    low, high = summary.interval
-    mean, *ends = (
-        to_precision(value, high - low, percent=measure.is_share)
-        for value in (summary.mean, low, high)
+def _stated(estimate: Estimate, found: Estimates) -> str:
+    value, low, high = (
+        to_precision(number, estimate.high - estimate.low, percent=found.is_share)
+        for number in estimate[:3]
     )
-    if low < high:
-        return f"{mean} (95% interval {ends[0]} to {ends[1]})"
-    return f"{mean} (no round differed)" if summary.n > 1 else f"{mean} (one round: no interval)"
+    if estimate.low < estimate.high:
+        return f"{value} (95% interval {low} to {high})"
+    return f"{value} ({'no round differed' if estimate.n > 1 else 'one round: no interval'})"
 
 
-def _are_apart(lowest: Summary, highest: Summary, cells: int) -> bool:
+def _are_apart(lowest: Estimate, highest: Estimate, cells: int) -> bool:
     """The extremes of many cells differ by luck alone, so the intervals widen with their number."""
     widening = NormalDist().inv_cdf(1 - 0.025 / cells) / Z
-    reach = lowest.interval[1] - lowest.mean + highest.mean - highest.interval[0]
-    return min(lowest.n, highest.n) >= _ENOUGH and highest.mean - lowest.mean > widening * reach
+    reach = lowest.high - lowest.value + highest.value - highest.low
+    return min(lowest.n, highest.n) >= _ENOUGH and highest.value - lowest.value > widening * reach

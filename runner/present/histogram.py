@@ -10,12 +10,10 @@ import numpy as np
 from rollbook.define.parameters import Between
 from rollbook.errors import counted
 from rollbook.present.measure import note_gaps, only_bounded, pick_column
-from rollbook.present.numbers import percent_axis
-from rollbook.present.reading import first_rounds, most_to_read
+from rollbook.present.labels import percent_axis
+from rollbook.present.reading import most_to_read
 from rollbook.query.cells import Cell
 from rollbook.query.results import Results
-from rollbook.rounds.columns import Column
-from rollbook.rounds.tally import count_values
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,24 +32,30 @@ def histogram(
     bins: Annotated[int, Between(1, 1000)] | None = None,
     read: str | int | None = None,
 ) -> None:
+    """The share of rounds with each value.
+
+    bins: The most bins.
+    read: The most rounds to read of a cell, or all.
+    """
     found = pick_column(results, column)
     series = {label: cell for label, (cell,) in results.series().items()}
-    most = most_to_read(list(series.values()), read)
+    most = most_to_read(results, list(series.values()), read)
     note_gaps(results, list(series.values()), found)
-    if any(c._tally(found.name).counts is None and c._record.done > most for c in series.values()):
+    if any(not cell[found].is_counted and cell.stored > most for cell in series.values()):
         where = " of each cell" * (len(series) > 1)
         results.note(f"Drawn from the first {most:,} rounds{where}. --read all uses them all.")
-    if found.kind in ("bool", "str"):
+    if results.kinds[found] in ("bool", "str"):
         _bars(ax, results, series, found, most)
     else:
         _bins(ax, results, series, found, most, bins)
-    ax.set_title(f"The distribution of {found.name}")
+    ax.set_title(f"The distribution of {found}")
 
 
-def _bars(ax: "Axes", results: Results, series: dict[str, Cell], column: Column, most: int) -> None:
+def _bars(ax: "Axes", results: Results, series: dict[str, Cell], column: str, most: int) -> None:
     counts = [_count_words(cell, column, most) for cell in series.values()]
     overall = sum(counts, Counter[str]())
-    words = ["no", "yes"] if column.kind == "bool" else list(column.labels)
+    first = next(iter(series.values()))[column]
+    words = ["no", "yes"] if first.kind == "bool" else list(first.labels)
     if not 0 < len(words) <= MOST_BARS:
         words = sorted(overall, key=lambda word: (-overall[word], word))[:MOST_BARS]
     if len(overall) > MOST_BARS:
@@ -65,21 +69,20 @@ def _bars(ax: "Axes", results: Results, series: dict[str, Cell], column: Column,
     ax.set_yticks(range(len(words)), words)
     ax.invert_yaxis()
     ax.grid(False, axis="y")
-    ax.set(xlabel="Share of rounds", ylabel=column.name)
+    ax.set(xlabel="Share of rounds", ylabel=column)
     percent_axis(ax.xaxis)
     ax.figure.set_figheight(max(2.4, 0.8 + len(words) * (0.14 + 0.1 * len(series))))  # type: ignore[union-attr]
 
 
-def _count_words(cell: Cell, column: Column, most: int) -> Counter[str]:
-    tallied = cell._tally(column.name).counts
-    if column.kind == "bool":
-        return Counter({"yes" if value else "no": n for value, n in (tallied or {}).items()})
-    counts = Counter(tallied)
-    for rounds in first_rounds(cell, most) if tallied is None else ():
-        values = rounds[column]
-        codes = values.data if values.missing is None else values.data[~values.missing]
-        if len(codes):
-            counts.update({values.labels[code]: n for code, n in count_values(codes).items()})
+def _count_words(cell: Cell, column: str, most: int) -> Counter[str]:
+    found = cell[column]
+    if found.kind == "bool":
+        return Counter({"yes" if value else "no": n for value, n in found.counts.items()})
+    if found.is_counted:
+        return found.counts
+    counts: Counter[str] = Counter()
+    for batch in cell.batches(column, most=most):
+        counts.update(batch[column].drop_null().cast("string").to_pylist())
     return counts
 
 
@@ -87,11 +90,12 @@ def _bins(
     ax: "Axes",
     results: Results,
     series: dict[str, Cell],
-    column: Column,
+    column: str,
     most: int,
     bins: int | None,
 ) -> None:
     edges = _edges(list(series.values()), column, most, bins)
+    is_whole = results.kinds[column] == "int"
     outside = infinite = 0
     for number, (label, cell) in enumerate(series.items()):
         counts, total = np.zeros(len(edges) - 1), 0
@@ -100,7 +104,7 @@ def _bins(
             total += len(data) if weights is None else int(weights.sum())
             infinite += int(np.isinf(data).sum())
         outside += total - int(counts.sum())
-        known = 1 - only_bounded(cell, column) / (cell[column.name].n or 1)
+        known = 1 - only_bounded(cell, column) / (cell[column].n or 1)
         shares, colour = known * counts / (total or 1), f"C{number}"
         if len(series) == 1:
             ax.bar(
@@ -117,41 +121,36 @@ def _bins(
     if bounded := sum(only_bounded(cell, column) for cell in series.values()):
         results.note(f"Not drawn: {counted(bounded, 'round')} recorded only as above a bound.")
     if infinite:
-        results.note(f"Not drawn: {counted(infinite, 'round')} where {column.name} is infinite.")
+        results.note(f"Not drawn: {counted(infinite, 'round')} where {column} is infinite.")
     if outside > infinite:
-        ends = [end for cell in series.values() for end in _extremes(cell, column)]
+        ends = [end for cell in series.values() for end in cell[column].extremes]
         results.note(
             f"Beyond the axis: {counted(outside - infinite, 'round')}. "
             f"The values run from {min(ends):,.6g} to {max(ends):,.6g}."
         )
     width = edges[1] - edges[0]
-    is_single = column.kind == "int" and width == 1
-    ax.set(xlabel=column.name + ("" if is_single else f", in bins of {width:,.4g}"))
+    is_single = is_whole and width == 1
+    ax.set(xlabel=column + ("" if is_single else f", in bins of {width:,.4g}"))
     ax.set(ylabel="Share of rounds", ylim=(0, None))
-    ax.locator_params("x", integer=column.kind == "int", min_n_ticks=1 if is_single else 2)
+    ax.locator_params("x", integer=is_whole, min_n_ticks=1 if is_single else 2)
     ax.grid(False, axis="x")
     percent_axis(ax.yaxis)
 
 
-def _numbers(cell: Cell, column: Column, most: int) -> Iterator[tuple[Any, Any]]:
+def _numbers(cell: Cell, column: str, most: int) -> Iterator[tuple[Any, Any]]:
     """Values, each with its count or else with None."""
-    if (counts := cell._tally(column.name).counts) is not None:
+    if cell[column].is_counted:
+        counts = cell[column].counts
         yield np.array(list(counts), float), np.array(list(counts.values()), np.int64)
         return
-    for rounds in first_rounds(cell, most):
-        values = rounds[column]
-        data = values.data if values.missing is None else values.data[~values.missing]
-        yield data[data == data].astype(float, copy=False), None
+    for (data,) in cell.numbers(column, most=most):
+        yield data[data == data], None
 
 
-def _extremes(cell: Cell, column: Column) -> list[float]:
-    tally = cell._tally(column.name)
-    return [end.value for end in (tally.minimum, tally.maximum) if end]
-
-
-def _edges(cells: list[Cell], column: Column, most: int, bins: int | None) -> Any:
+def _edges(cells: list[Cell], column: str, most: int, bins: int | None) -> Any:
     """They span every value, unless a few far ones would squeeze the rest into a bin or two."""
     fences, ends, seen = [], [], []
+    is_whole = cells[0][column].kind == "int"
     for cell in cells:
         parts = list(_numbers(cell, column, min(most, _PILOT)))
         data = np.concatenate([values for values, _ in parts])
@@ -160,19 +159,19 @@ def _edges(cells: list[Cell], column: Column, most: int, bins: int | None) -> An
         if len(data):
             low, high = np.quantile(data, [0.05, 0.95], weights=weights, method="inverted_cdf")
             fences += [low - (high - low), high + (high - low)]
-            known = _extremes(cell, column)
+            known = cell[column].extremes
             ends += [data.min(), data.max(), *(end for end in known if abs(end) < _LARGEST)]
             seen.append(data)
     if not seen:
         return np.array([-0.5, 0.5])
     low, high = float(min(ends)), float(max(ends))
     near = max(low, min(fences)), min(high, max(fences))
-    has_room = column.kind == "int" and high - low < _MOST_WHOLE_BINS
+    has_room = is_whole and high - low < _MOST_WHOLE_BINS
     if 0 < 3 * (near[1] - near[0]) < high - low and not has_room:
         low, high = near
     rounds = min(most, *(cell.rounds for cell in cells))
     least = 64 * math.ulp(max(abs(low), abs(high), 1e-290))  # narrower bins would merge
-    if column.kind == "int" and least <= 1:
+    if is_whole and least <= 1:
         # A whole number of the values' own steps, or some bins would catch more of them.
         values = np.unique(np.concatenate(seen)).astype(np.int64)
         step = int(np.gcd.reduce(np.diff(values))) or 1

@@ -8,16 +8,12 @@ from matplotlib import font_manager, ticker
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
+from rollbook.present.labels import shortened
 from rollbook.text import printable
 
 _USUAL_FONT = "DejaVu Sans"  # it comes with matplotlib
 _WIDEST_TICK = 3.0  # inches
 _NOT_IN_XML = {0xFFFE: "\\ufffe", 0xFFFF: "\\uffff"}
-
-
-def shortened(text: str, most: int) -> str:
-    """The end stays, as that is where long names often differ."""
-    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
 
 
 class Letterer:

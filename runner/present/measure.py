@@ -2,104 +2,108 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Self
 
 from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query.cells import Cell
 from rollbook.query.results import Results
 from rollbook.query.summary import Summary
-from rollbook.rounds.columns import Column, find_column
-from rollbook.rounds.tally import Extreme, Tally, tally_values
-from rollbook.rounds.values import Rounds, Values
-
-_FLAG = Column("", "bool")
 
 
-def pick_column(results: Results, name: str | None) -> Column:
-    """By default the one that `--until-se` watched, and otherwise the first."""
-    run = results._snapshot.run
-    usual = next(iter(run.settings.until_se), run.columns[0].name)
-    return find_column(run.columns, usual if name is None else name)
+def single_columns(results: Results) -> list[str]:
+    """Those with one value a round, the declared one first."""
+    names = [name for name in results.columns if results.kinds[name] != "array"]
+    return sorted(names, key=lambda name: name != declared_column(results))
 
 
-def note_gaps(results: Results, cells: list[Cell], column: Column) -> None:
-    nan = sum(cell._tally(column.name).nan for cell in cells)
-    missing = sum(cell.rounds - cell[column.name].n for cell in cells) - nan
-    for count, state in ((missing, "missing"), (nan, "NaN")):
+def declared_column(results: Results) -> str | None:
+    named = (
+        results.analysis.get("column"),
+        *results.snapshot.run.settings.until_se,
+        results.analysis.get("estimate"),
+    )
+    return next((str(name) for name in named if name in results.columns), None)
+
+
+def pick_column(results: Results, name: str | None) -> str:
+    """The column to draw. Cells whose method does not give it leave `results`."""
+    if name is None:
+        varying = [name for name in single_columns(results) if name not in results.swept]
+        name = (varying or results.columns)[0]
+    if name not in results.columns:
+        raise InputError(f"there is no column {brief(name)}. {suggest(name, results.columns)}")
+    if results.kinds[name] == "array":
+        raise InputError(f"{name} holds an array for each round. The plot paths draws it.")
+    keep_cells_with(results, name)
+    return name
+
+
+def keep_cells_with(results: Results, column: str) -> None:
+    results.cells = [cell for cell in results.cells if column in cell.columns] or results.cells
+
+
+def note_gaps(results: Results, cells: list[Cell], column: str) -> None:
+    found = [cell[column] for cell in cells if column in cell.columns]
+    gaps = {"missing": sum(of.missing for of in found), "NaN": sum(of.nan for of in found)}
+    for state, count in gaps.items():
         if count:
-            results.note(f"Left out: {counted(count, 'round')} where {column.name} is {state}.")
+            results.note(f"Left out: {counted(count, 'round')} where {column} is {state}.")
 
 
-def only_bounded(cell: Cell, column: Column) -> int:
+def only_bounded(cell: Cell, column: str) -> int:
     """The rounds that were recorded only as above a bound, such as ">50"."""
-    return cell[column.name].n - cell._tally(column.name).n
+    return cell[column].above.total()
 
 
 @dataclass(frozen=True)
 class Measure:
     """The mean of a column of numbers, or the share of one value of a text column."""
 
-    column: Column
+    column: str
+    is_share: bool
     value: str | None = None
+    has_exact: bool = False  # an exact mean is of all rounds, not of those that meet a condition
 
     @classmethod
     def pick(cls, results: Results, name: str | None = None, value: str | None = None) -> Self:
         column = pick_column(results, name)
+        kind = results.kinds[column]
         if bounded := sum(only_bounded(cell, column) for cell in results.cells):
             raise InputError(
-                f"the mean of {column.name} cannot be known, since it was recorded only as above a "
+                f"the mean of {column} cannot be known, since it was recorded only as above a "
                 f"bound in {counted(bounded, 'round')}. Its histogram shows the rest."
             )
-        if column.numeric:
+        if kind != "str":
             if value is not None:
-                raise InputError(f"--value is for a text column, which {column.name} is not.")
-            return cls(column)
+                raise InputError(f"--value is for a text column, which {column} is not.")
+            return cls(column, kind == "bool", has_exact=not results.conditional)
         seen: Counter[str] = Counter()
         for cell in results.cells:
-            if cell._tally(column.name).counts is not None or value is not None:
-                seen.update(cell[column.name].counts)
-            else:
+            if value is None and not cell[column].is_counted:
                 raise InputError(
-                    f"{column.name} has too many values to pick one. Give --value or --column."
+                    f"{column} has too many values to pick one. Give --value or --column."
                 )
-        choices = column.labels or sorted(seen, key=lambda text: (-seen[text], text))
+            seen.update(cell[column].counts)
+        labels = results.cells[0][column].labels
+        choices = labels or sorted(seen, key=lambda text: (-seen[text], text))
         if value is not None and value not in choices:
-            raise InputError(f"{column.name} is never {brief(value)}. {suggest(value, choices)}")
-        return cls(column, next(iter(choices), "") if value is None else value)
-
-    @property
-    def is_share(self) -> bool:
-        return self.column.kind in ("bool", "str")
+            raise InputError(f"{column} is never {brief(value)}. {suggest(value, choices)}")
+        return cls(column, True, next(iter(choices), "") if value is None else value)
 
     @property
     def words(self) -> str:
         if not self.is_share:
-            return f"mean of {self.column.name}"
+            return f"mean of {self.column}"
         state = "true" if self.value is None else brief(self.value, 40)
-        return f"share of rounds where {self.column.name} is {state}"
+        return f"share of rounds where {self.column} is {state}"
 
     @property
     def axis_label(self) -> str:
-        return "Share of rounds" if self.is_share else f"Mean of {self.column.name}"
+        return "Share of rounds" if self.is_share else f"Mean of {self.column}"
 
     def of(self, cell: Cell) -> Summary:
-        found = cell[self.column.name]
-        if self.value is None:
-            return found
-        hits, ends = Fraction(found.counts[self.value]), (Extreme(0, 0), Extreme(1, 0))
-        return self.summary(Tally(found.n, 0, 0, 0, hits, hits, *ends))
+        found = cell[self.column]
+        return found if self.value is None else found.equals(self.value)
 
     def exact(self, cell: Cell) -> float | None:
-        return cell.exact.get(self.column.name) if self.value is None else None
-
-    def tally(self, rounds: Rounds) -> Tally:
-        values = rounds[self.column]
-        if self.value is None:
-            return tally_values(values, self.column, rounds.start)
-        code = values.labels.index(self.value) if self.value in values.labels else -1
-        return tally_values(Values(values.data == code, values.missing), _FLAG, rounds.start)
-
-    def summary(self, tally: Tally) -> Summary:
-        """With the same mean and interval that the estimates table would give."""
-        return Summary(_FLAG if self.is_share else self.column, tally, lambda: iter(()))
+        return cell.exact.get(self.column) if self.has_exact else None

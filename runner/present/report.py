@@ -1,155 +1,142 @@
 """One page about a run, which needs no other file, no script and no network."""
 
-import base64
-import functools
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from pathlib import Path, PurePath
+from typing import Any, TypeVar
 
-from rollbook.errors import DamageError, InputError, RollbookError, counted
+from rollbook.errors import DamageError, InputError, RollbookError, brief, suggest
 from rollbook.output_files import whole_file
-from rollbook.present import canvas
-from rollbook.present.finding import finding
-from rollbook.present.markup import cut_note, escaped, paragraphs, table_markup
-from rollbook.present.measure import pick_column
-from rollbook.present.page import page
-from rollbook.present.plots import draw, explaining, plots_of
+from rollbook.present.catalogue import own_plots, plots_of
+from rollbook.present.estimates import declared_study, main_measure, with_performance_options
+from rollbook.present.finding import finding, headline_column
+from rollbook.present.measure import single_columns
+from rollbook.present.pages import ShownTable, render
+from rollbook.present.plots import picture, view_of
 from rollbook.present.recipe import recipe
 from rollbook.query import overview
-from rollbook.query.results import Results, options_of, tables_of
-from rollbook.text import written
+from rollbook.query.results import Results, checked_options, options_of, tables_of
+
+Part = TypeVar("Part")
 
 MOST_ROWS = 200
 MOST_COLUMNS = 4  # that get plots of their own
-_OPEN_ROWS = 25  # a longer table starts folded
-_MOST_SVG_BYTES = 500_000
-_FACTS = ("experiment", "status", "parameters", "swept", "columns", "seed", "settings", "failure")
-_FACTS_OF_CODE = ("created", "fingerprint", "versions")
 
 
-def write_report(results: Results, out: Path, *, force: bool) -> list[str]:
+def write_report(results: Results, out: Path, *, force: bool, **options: object) -> list[str]:
     """Returns what its reader must know: the run's notes, and the parts that were skipped."""
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"a report is a web page, which {out} is not. End its name in .html.")
-    with whole_file(out, force=force, database=results._snapshot.database.path) as scratch:
-        report = _Report(results)
-        scratch.write_text(page(results.name, report.body()), encoding="utf-8")
-    return report.notes + report.skipped
+    checked = checked_options("a report", options_of(report_page), options)
+    with whole_file(out, force=force, database=results.snapshot.store.path) as scratch:
+        page, notes = report_page(results, **checked)
+        scratch.write_text(page, encoding="utf-8")
+    return notes
 
 
-class _Report:
-    def __init__(self, results: Results) -> None:
-        self.results, self.snapshot = results, results._snapshot
-        self.notes = self.snapshot.notes()
-        self.skipped: list[str] = []
+@with_performance_options
+def report_page(results: Results, column: str | None = None, **given: Any) -> tuple[str, list[str]]:
+    """The page, and its notes.
 
-    def body(self) -> str:
-        snapshot, experiment = self.snapshot, self.results._experiment
-        about = (
-            ((experiment and experiment.__doc__) or "").strip().partition("\n")[0].replace("`", "")
-        )
-        size = counted(snapshot.done, "round")
-        size += f" in {len(snapshot.cells):,} cells" * (len(snapshot.cells) > 1)
-        parts = [
-            f"<h1>{escaped(self.results.name)}</h1>\n",
-            paragraphs([f"{snapshot.run.experiment}, {size}. {about}".strip()], "about"),
-            paragraphs(self.notes, "warning"),
-            self._attempt("the finding", self._finding),
-        ]
-        if any(cell.rounds for cell in self.results.cells):
-            parts += ["<h2>Plots</h2>\n", *self._plots()]
-        if self.results.cells:
-            parts += ["<h2>Tables</h2>\n", *self._tables()]
-        return "".join([*parts, "<h2>How to reproduce it</h2>\n", self._recipe()])
+    column: The outcome that the finding and the first plots are about.
+    """
+    check_column(results, column)
+    notes, skipped = list(results.notes), []
+    study = declared_study(results) | given
+    if given:  # a mistake in what was typed is an error, and not a part to skip
+        results.table("performance", **study)
 
-    def _attempt(self, what: str, make: Callable[[], str]) -> str:
+    def attempt(what: str, make: Callable[..., Part], *arguments: Any) -> Part | str:
         try:
-            return make()
+            return make(results, *arguments)
         except DamageError:
             raise
         except RollbookError as error:
-            self.skipped.append(f"The report leaves out {what}: {error}")
-            return paragraphs(self.skipped[-1:])
+            skipped.append(f"The report leaves out {what}: {error}")
+            return skipped[-1]
 
-    def _own(self, notes: list[str]) -> str:
-        """The run's notes stand once, at the top."""
-        return paragraphs(note for note in dict.fromkeys(notes) if note not in self.notes)
+    found = attempt("the finding", finding, column, given)
+    wanted, remarks = _plots(results, column, study) if view_of(results).cells else ([], [])
+    pictures = [attempt(f"the plot {name}", picture, name, options) for name, options in wanted]
+    tables = {
+        name: attempt(f"the table {name}", _table, name, options)
+        for name, options in (_tables(results, study) if results.cells else {}).items()
+    }
+    page = render(
+        "report.html",
+        run=overview.description(results.snapshot),
+        about=about(results),
+        notes=notes,
+        finding=found,
+        pictures=pictures + remarks,
+        tables=tables,
+        recipe=recipe(results),
+        sources=sources(results),
+    )
+    return page, notes + skipped
 
-    def _finding(self) -> str:
-        sentence, notes = finding(self.results)
-        return paragraphs([sentence], "finding") + self._own(notes)
 
-    def _plots(self) -> list[str]:
-        results, experiment = self.results, self.results._experiment
-        own = list(experiment.declared.plots) if experiment else []
-        general = [name for name in plots_of(results) if name not in own]
-        columns = list(dict.fromkeys([pick_column(results, None).name, *results.columns]))
-        wanted: list[tuple[str, dict[str, object]]] = [(name, {}) for name in own]
-        if not own:
-            wanted += [(general[0], {"column": column}) for column in columns[:MOST_COLUMNS]]
-            wanted += [("histogram", {})] * (general[0] != "histogram")
-        wanted += [("convergence", {})] * ("convergence" in general)
-        parts = [
-            self._attempt(f"the plot {name}", functools.partial(self._plot, name, options))
-            for name, options in wanted
-        ]
-        if not own and len(columns) > MOST_COLUMNS:
-            sentence = f"{MOST_COLUMNS} of {len(columns):,} columns are drawn."
-            parts.append(paragraphs([f"{sentence} 'rollbook plot --column' draws any other."]))
-        return parts
+def check_column(results: Results, column: str | None) -> None:
+    if column is not None and column not in results.columns:
+        raise InputError(f"there is no column {brief(column)}. {suggest(column, results.columns)}")
 
-    def _plot(self, name: str, options: dict[str, object]) -> str:
-        figure, notes = draw(self.results, name, options, {}, viewer_has_fonts=True)
-        with explaining(f"save the plot {name}"):
-            kind, data = "svg+xml", canvas.render(figure, "svg")
-            if len(data) > _MOST_SVG_BYTES:
-                kind, data = "png", canvas.render(draw(self.results, name, options, {})[0], "png")
-        words = " ".join(" ".join(text.get_text().split()) + "." for text in figure.texts[:1])
-        source = f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
-        alt = escaped(" ".join([f"The plot {name}.", words, *notes]))
-        return f'<figure><img alt="{alt}" src="{source}"></figure>\n'
 
-    def _tables(self) -> list[str]:
-        experiment = self.results._experiment
-        specs = tables_of(experiment)
-        names = [
-            *(experiment.declared.tables if experiment else ()),
-            "estimates",
-            "tally",
-            "errors",
-        ]
-        return [
-            self._attempt(f"the table {name}", functools.partial(self._table, name))
-            for name in dict.fromkeys(names)
-            if not any(option.required for option in options_of(specs[name].function).values())
-        ]
+def about(results: Results) -> str:
+    text = (results.experiment and results.experiment.__doc__) or ""
+    return text.strip().partition("\n")[0].replace("`", "")
 
-    def _table(self, name: str) -> str:
-        table = self.results.table(name)
-        notes = table.attrs["notes"]
-        if cut := cut_note(table, MOST_ROWS):
-            notes = [*notes, f"{cut[0]} 'rollbook query' prints them all."]
-        if table.empty:
-            return self._own(notes)
-        is_open = len(table) <= _OPEN_ROWS or name == next(
-            iter(tables_of(self.results._experiment))
-        )
-        return (
-            f"<details{' open' * is_open}><summary>{escaped(name)} "
-            f"<span>{counted(len(table), 'row')}</span></summary>\n"
-            f'<div class="scroll" tabindex="0">{table_markup(table, MOST_ROWS)}</div>\n'
-            f"{self._own(notes)}</details>\n"
-        )
 
-    def _recipe(self) -> str:
-        steps = (
-            f"<p>{escaped(step.sentence)}</p>\n"
-            + (f"<pre><code>{escaped(step.code)}</code></pre>\n" if step.code else "")
-            for step in recipe(self.results)
-        )
-        info = overview.description(self.snapshot)
-        facts = (
-            f"<dt>{name}</dt><dd>{escaped(written(info[name], name))}</dd>\n"
-            for name in (*_FACTS, *_FACTS_OF_CODE)
-            if info[name]
-        )
-        return f"{''.join(steps)}<dl>\n{''.join(facts)}</dl>\n"
+def sources(results: Results) -> dict[str, str]:
+    """The code as the run last recorded it, with the experiment's own file first."""
+    with results.snapshot.store.reading() as db:
+        launch = db.last_launch(results.snapshot.run)
+    found: dict[str, str] = {}
+    for file in sorted(launch.sources, key=lambda file: file != launch.origin.get("place")):
+        name = PurePath(file).name  # its folders are no business of the reader's
+        found[f"{name} ({len(found) + 1})" if name in found else name] = launch.sources[file]
+    return found
+
+
+def _plots(
+    results: Results, column: str | None, study: Mapping[str, Any]
+) -> tuple[list[tuple[str, dict[str, Any]]], list[str]]:
+    """Each with its options, and a remark on any that there is no room for."""
+    own, singles = own_plots(results), single_columns(results)
+    general = [name for name in plots_of(results) if name not in own]
+    headline = column or headline_column(view_of(results))
+    columns = [name for name in dict.fromkeys([headline, *results.columns]) if name]
+    wanted: list[tuple[str, dict[str, Any]]] = [(name, {}) for name in own]
+    if main_measure(study) and results.swept:
+        wanted.append(("scatter" if general[0] == "scatter" else "lollipop", dict(study)))
+    if "zip" in general and study.keys() & {"se", "lower", "upper"} and len(results.cells) <= 12:
+        wanted.append(("zip", dict(study)))
+    for name in columns[: bool(column) if own else MOST_COLUMNS]:
+        wanted.append((general[0] if name in singles else "paths", {"column": name}))
+    if headline in singles:
+        last = ["histogram"] * (not own and general[0] != "histogram") + ["convergence"]
+        wanted += [(name, {"column": headline}) for name in last if name in general]
+    if own or len(columns) <= MOST_COLUMNS:
+        return wanted, []
+    sentence = f"{MOST_COLUMNS} of {len(columns):,} columns are drawn."
+    return wanted, [f"{sentence} 'rollbook plot --column' draws any other."]
+
+
+def _tables(results: Results, study: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    specs = tables_of(results.experiment)
+    own = results.experiment.declared.tables if results.experiment else {}
+    names = [
+        *own,
+        *["performance"] * bool(main_measure(study)),
+        *("estimates", "tally"),
+        *["curve"] * ("array" in results.kinds.values()),
+        "errors",
+    ]
+    return {
+        name: study if name == "performance" and name not in own else {}
+        for name in names
+        if not any(option.required for option in options_of(specs[name].function).values())
+    }
+
+
+def _table(results: Results, name: str, options: Mapping[str, Any]) -> ShownTable:
+    table = results.narrow().table(name, **options)
+    return ShownTable.of(table, MOST_ROWS, "'rollbook query' prints them all.")

@@ -5,17 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rollbook.errors import InputError, brief, counted, suggest
+from rollbook.errors import InputError, counted
 from rollbook.present.measure import Measure, note_gaps
-from rollbook.present.numbers import percent_axis
+from rollbook.present.labels import percent_axis
+from rollbook.present.panels import are_numbers, first_values, swept_parameter, value_label, values_of
 from rollbook.query.results import Results
-from rollbook.text import spelled
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_ROWS = 30
-_MARKERS = "osD^vPX*"
+MARKERS = "osD^vPX*"
 
 
 def sweep(
@@ -25,25 +24,28 @@ def sweep(
     value: str | None = None,
     by: str | None = None,
 ) -> None:
-    """Numbers run along the bottom. Other values get a row each, where their names have room."""
+    """An estimate against a swept parameter, with a series for each of the others.
+
+    column: The outcome.
+    value: Of a text column: the value whose share to draw.
+    """
+    if not results.swept:
+        raise InputError(f"{results.name!r} has one cell. Sweep a parameter, or give --by COLUMN.")
     measure = Measure.pick(results, column, value)
-    values = {n: list(dict.fromkeys(c.swept[n] for c in results.cells)) for n in results.swept}
-    if by is None:
-        by = max(values, key=lambda name: len(values[name]))
-    elif by not in values:
-        raise InputError(f"{results.name!r} does not sweep {brief(by)}. {suggest(by, values)}")
+    values = {name: values_of(results.cells, name) for name in results.swept}
+    by = swept_parameter(results, by) if by else max(values, key=lambda name: len(values[name]))
+    # Numbers run along the bottom. Other values get a row each, where their names have room.
+    is_numeric = are_numbers(values[by])
+    shown = values[by] if is_numeric else first_values(results, by)
     series = results.series(by)
-    is_numeric = all(type(v) in (int, float) and abs(v) < 1e300 for v in values[by])  # type: ignore[arg-type]
-    places = _along(ax, values[by]) if is_numeric else _rows(ax, results, values[by], len(series))
+    places = along(ax, shown) if is_numeric else _rows(ax, shown, len(series))
 
     def mark(at: Any, heights: Any, **style: Any) -> None:
         ax.plot(*((at, heights) if is_numeric else (heights, at)), **style)
 
     drawn, exact_at, exacts = [], [], []
     for number, (label, group) in enumerate(series.items()):
-        cells = sorted(
-            (c for c in group if c.swept[by] in places), key=lambda c: places[c.swept[by]]
-        )
+        cells = sorted(group, key=lambda cell: places[cell.swept[by]])
         shift = 0 if is_numeric else 0.6 * ((number + 0.5) / len(series) - 0.5)
         at = [places[cell.swept[by]] + shift for cell in cells]
         found = [(of.mean, *of.interval) for of in map(measure.of, cells)]
@@ -56,7 +58,7 @@ def sweep(
             y,
             yerr,
             xerr,
-            fmt=_MARKERS[number] + "-" * is_numeric,
+            fmt=MARKERS[number] + "-" * is_numeric,
             color=colour,
             markersize=size,
             capsize=size - 2,
@@ -80,7 +82,7 @@ def sweep(
     ax.set_title(f"The {measure.words}, by {by}")
 
 
-def _along(ax: "Axes", values: list[Any]) -> dict[Any, float]:
+def along(ax: "Axes", values: list[Any]) -> dict[Any, float]:
     ordered = sorted(values)
     low, middle, high = ordered[0], ordered[(len(ordered) - 1) // 2], ordered[-1]
     spread = np.array(ordered, float)
@@ -96,14 +98,8 @@ def _along(ax: "Axes", values: list[Any]) -> dict[Any, float]:
     return {value: value for value in values}
 
 
-def _rows(ax: "Axes", results: Results, values: list[Any], series: int) -> dict[Any, float]:
-    if len(values) > MOST_ROWS:
-        results.note(
-            f"Only the first {MOST_ROWS} of {len(values):,} values are drawn. "
-            "Pick others with --only."
-        )
-    values = values[:MOST_ROWS]
-    ax.set_yticks(range(len(values)), [v if isinstance(v, str) else spelled(v) for v in values])
+def _rows(ax: "Axes", values: list[Any], series: int) -> dict[Any, float]:
+    ax.set_yticks(range(len(values)), map(value_label, values))
     ax.set_ylim(len(values) - 0.5, -0.5)
     ax.figure.set_figheight(max(2.4, 0.8 + len(values) * (0.16 + 0.1 * series)))  # type: ignore[union-attr]
     return {value: place for place, value in enumerate(values)}

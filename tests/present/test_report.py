@@ -10,7 +10,7 @@ import rollbook
 from rollbook.db import run_store
 from rollbook.db.database import Database
 from rollbook.present.finding import finding
-from rollbook.present.numbers import to_precision
+from rollbook.present.labels import to_precision
 from rollbook.present.recipe import recipe
 
 from support import digest, execute_sql

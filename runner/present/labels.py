@@ -1,4 +1,4 @@
-"""Numbers as they are written for people."""
+"""Numbers and names as they are written for people."""
 
 import math
 from typing import Any
@@ -29,3 +29,8 @@ def to_precision(value: float, width: float, *, percent: bool) -> str:
         size = math.floor(math.log10(abs(value))) if value else 0
         return f"{value:.{min(max(size + places, 0), 16)}e}"
     return f"{value:,.{max(places, 0)}f}"
+
+
+def shortened(text: str, most: int) -> str:
+    """The end stays, as that is where long names often differ."""
+    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"

@@ -1,0 +1,90 @@
+"""Which plots there are, and which of them suit a run."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from rollbook.errors import InputError, brief, suggest
+from rollbook.present.convergence import convergence
+from rollbook.present.estimates import declared_study, main_measure
+from rollbook.present.heat import heat
+from rollbook.present.histogram import histogram
+from rollbook.present.lollipop import lollipop
+from rollbook.present.measure import single_columns
+from rollbook.present.nested_loop import nested_loop
+from rollbook.present.panels import are_numbers, values_of, varying
+from rollbook.present.paths import paths
+from rollbook.present.scatter import scatter
+from rollbook.present.sweep import sweep
+from rollbook.present.zip_plot import zip_plot
+from rollbook.query.results import MOST_SERIES, Results, options_of
+
+Plots = dict[str, Callable[..., Any]]
+
+GENERAL_PLOTS: Plots = {
+    "sweep": sweep,
+    "histogram": histogram,
+    "convergence": convergence,
+    "paths": paths,
+    "lollipop": lollipop,
+    "zip": zip_plot,
+    "nested-loop": nested_loop,
+    "heat": heat,
+    "scatter": scatter,
+}
+_NARROWING = {"where", "by", "only", "let"}
+
+
+def own_plots(results: Results) -> Plots:
+    return results.experiment.declared.plots if results.experiment else {}
+
+
+def plots_of(results: Results) -> Plots:
+    """Those that suit the run. The first is its default."""
+    kinds, singles = list(results.kinds.values()), bool(single_columns(results))
+    differing = varying(results)
+    numeric = [name for name in differing if are_numbers(values_of(results.cells, name))]
+    is_swept = singles and bool(results.swept)
+    suits = [
+        ("scatter", singles and _is_scattered(results, numeric)),
+        ("sweep", is_swept and len(results.snapshot.cells) > 1),
+        ("paths", "array" in kinds and not singles),
+        ("histogram", singles or not kinds),
+        ("convergence", singles or not kinds),
+        ("sweep", is_swept),
+        ("paths", "array" in kinds),
+        ("lollipop", is_swept),
+        ("zip", kinds.count("float") > 1 or main_measure(declared_study(results))),
+        ("nested-loop", is_swept and len(differing) > 1),
+        ("heat", is_swept and len(differing) > 1),
+        ("scatter", is_swept and numeric),
+    ]
+    own = own_plots(results)
+    return own | {name: GENERAL_PLOTS[name] for name, fits in suits if fits and name not in own}
+
+
+def _is_scattered(results: Results, numeric: list[str]) -> bool:
+    """Listed cells, which `sweep` would draw as many series of a point or so each."""
+    series = min((len(results.groups(name)) for name in numeric), default=0)
+    return series > max(MOST_SERIES, len(results.cells) / 2)
+
+
+def pick_plot(
+    results: Results, name: str | None, options: Mapping[str, object]
+) -> tuple[str, Callable[..., Any]]:
+    """With no name, the first that takes the options."""
+    plots = plots_of(results)
+    every = plots | {key: plot for key, plot in GENERAL_PLOTS.items() if key not in plots}
+    if name is None:
+        order = list(every)
+        if options.keys() & {"where", "by", "let"}:  # an experiment's own is of all its rounds
+            order.sort(key=lambda key: key in own_plots(results))
+        if "by" in options and "sweep" not in plots and single_columns(results):
+            order.insert(0, "sweep")
+        if results.kinds.get(str(options.get("column"))) == "array":
+            order.insert(0, "paths")
+        wanted = options.keys() - _NARROWING
+        name = next((key for key in order if wanted <= options_of(every[key], 2).keys()), order[0])
+    if name not in every:
+        own = "" if results.experiment else " Plots declared in your own code need --code."
+        raise InputError(f"{results.name!r} has no plot {brief(name)}. {suggest(name, every)}{own}")
+    return name, every[name]

@@ -1,0 +1,152 @@
+"""One figure for each cell, with its interval: a performance measure, or else a column's mean."""
+
+import inspect
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+from rollbook.errors import InputError, brief, counted, suggest
+from rollbook.present.measure import Measure, note_gaps
+from rollbook.query.cells import Cell, Note
+from rollbook.query.intervals import Z
+from rollbook.query.performance import performance
+from rollbook.query.results import Results, cell_label
+
+Plot = TypeVar("Plot", bound=Callable[..., None])
+
+# Each measure in words, and the value that a faultless method has: a number, or an option's name.
+MEASURES: dict[str, tuple[str, float | str | None]] = {
+    "bias": ("bias", 0),
+    "relative_bias": ("relative bias", 0),
+    "empirical_se": ("empirical SE", None),
+    "precision_gain": ("precision gain (%)", 0),
+    "mse": ("mean squared error", None),
+    "rmse": ("root mean squared error", None),
+    "model_se": ("model SE", None),
+    "model_se_error": ("error in the model SE (%)", 0),
+    "coverage": ("coverage", "level"),
+    "bias_eliminated_coverage": ("bias-eliminated coverage", "level"),
+    "width": ("interval width", None),
+    "rejection_rate": ("rejection rate", "alpha"),
+}
+_PERFORMANCE = dict(list(inspect.signature(performance).parameters.items())[1:])
+_MAIN_MEASURES = {
+    "estimate": "bias",
+    "lower": "coverage",
+    "upper": "coverage",
+    "p_value": "rejection_rate",
+}
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+    n: int
+    target: float | None
+
+
+@dataclass(frozen=True)
+class Estimates:
+    words: str
+    axis_label: str
+    is_share: bool
+    target_label: str
+    of: dict[Cell, Estimate]  # only the finite ones
+
+    @property
+    def target(self) -> float | None:
+        """If all cells have the same."""
+        targets = {estimate.target for estimate in self.of.values()}
+        return targets.pop() if len(targets) == 1 else None
+
+
+def with_performance_options(plot: Plot) -> Plot:
+    """Declares the options of the table `performance` in place of the plot's `**study`."""
+    *own, _ = inspect.signature(plot).parameters.values()
+    added = [slot.replace(kind=slot.KEYWORD_ONLY) for slot in _PERFORMANCE.values()]
+    plot.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    plot.__annotations__ |= {slot.name: slot.annotation for slot in added}
+    helps = [line for line in (inspect.getdoc(performance) or "").splitlines() if ": " in line]
+    plot.__doc__ = "\n".join([inspect.getdoc(plot) or "", *helps])
+    return plot
+
+
+def main_measure(study: Mapping[str, Any]) -> str | None:
+    return next((name for option, name in _MAIN_MEASURES.items() if study.get(option)), None)
+
+
+def declared_study(results: Results) -> dict[str, Any]:
+    return {name: value for name, value in results.analysis.items() if name in _PERFORMANCE}
+
+
+def option_value(study: Mapping[str, Any], name: str) -> Any:
+    return study.get(name, _PERFORMANCE[name].default)
+
+
+def estimates(
+    results: Results,
+    measure: str | None,
+    column: str | None,
+    value: str | None,
+    study: Mapping[str, Any],
+) -> Estimates:
+    """Cells with no finite figure leave `results`, with a note."""
+    wants_mean = value is not None or column not in (None, results.analysis.get("column"))
+    if measure and wants_mean:
+        raise InputError("give --measure for a performance measure or --column for a mean, not both.")
+    measure = measure or (None if wants_mean else main_measure(study))
+    found = _measured(results, measure, study) if measure else _means(results, column, value)
+    for cell in [cell for cell, estimate in found.of.items() if not math.isfinite(estimate.value)]:
+        del found.of[cell]
+    if not found.of:
+        raise InputError(f"the {found.words} has no finite estimate.")
+    if lost := len(results.cells) - len(found.of):
+        results.note(f"Left out: {counted(lost, 'cell')} with no finite estimate.")
+    results.cells = list(found.of)
+    return found
+
+
+def _means(results: Results, column: str | None, value: str | None) -> Estimates:
+    mean = Measure.pick(results, column, value)
+    note_gaps(results, results.cells, mean.column)
+    found = {
+        cell: Estimate(of.mean, *of.interval, of.n, mean.exact(cell))
+        for cell in results.cells
+        for of in [mean.of(cell)]
+    }
+    return Estimates(mean.words, mean.axis_label, mean.is_share, "Exact", found)
+
+
+def _measured(results: Results, measure: str, study: Mapping[str, Any]) -> Estimates:
+    if measure not in MEASURES:
+        raise InputError(f"--measure cannot be {brief(measure)}. {suggest(measure, MEASURES)}")
+    words, target = MEASURES[measure]
+    is_share = isinstance(target, str)
+    label = f"{'Nominal level' if is_share else 'Target'}"
+    goal = option_value(study, target) if isinstance(target, str) else target
+    found, offered = {}, dict[str, None]()
+    for cell in results.cells:
+        for row in performance(cell, **study):
+            if isinstance(row, Note):
+                if _concerns(row.text, measure):
+                    where = cell_label(cell, results.swept)
+                    results.note(f"With {where}: {row.text}" if where else row.text)
+                continue
+            name, figure, se, used, *_ = row
+            offered[name] = None
+            if name == measure:
+                found[cell] = Estimate(figure, figure - Z * se, figure + Z * se, used, goal)
+    if not found:
+        raise InputError(
+            f"--measure {measure} needs more options, as in the table performance: see --se, "
+            f"--lower, --upper, --p-value and --ref. These give: {', '.join(offered)}."
+        )
+    return Estimates(words, words[0].upper() + words[1:], is_share, label, found)
+
+
+def _concerns(note: str, measure: str) -> bool:
+    """A note that names measures is about those alone."""
+    named = MEASURES.keys() & {word.strip(".,:") for word in note.split()}
+    return not named or measure in named

@@ -1,0 +1,85 @@
+"""Every scenario on one axis, in the order of nested loops: Rücker and Schwarzer's plot."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rollbook.errors import InputError
+from rollbook.present.estimates import estimates, with_performance_options
+from rollbook.present.labels import percent_axis, shortened
+from rollbook.present.panels import (
+    first_values,
+    in_order,
+    pick_methods,
+    value_label,
+    values_of,
+    varying,
+)
+from rollbook.query.results import MOST_SERIES, Results
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@with_performance_options
+def nested_loop(
+    ax: "Axes",
+    results: Results,
+    measure: str | None = None,
+    column: str | None = None,
+    value: str | None = None,
+    across: str | None = None,
+    **study: Any,
+) -> None:
+    """A line for each method over all scenarios, above steps that show each parameter's value."""
+    found = estimates(results, measure, column, value, study)
+    across = pick_methods(results, across, guess=len(varying(results)) > 1)
+    methods = first_values(results, across, MOST_SERIES) if across else [None]
+    names = varying(results, across)
+    if not names:
+        raise InputError("nested-loop needs a swept parameter beside the method. Plot lollipop.")
+    ordered = in_order(results.cells, names)
+    scenarios = list(dict.fromkeys(tuple(cell.swept[name] for name in names) for cell in ordered))
+    places = {scenario: place for place, scenario in enumerate(scenarios)}
+    edges = np.arange(len(scenarios) + 1) + 0.5
+
+    figure: Any = ax.figure
+    ax.remove()
+    figure.set_label(f"The {found.words}, in each of {len(scenarios):,} scenarios")
+    figure.set_size_inches(7.2, 3.3 + 0.5 * len(names))
+    top, key = figure.subplots(2, sharex=True, height_ratios=[2.8, 0.5 * len(names)])
+
+    targets = np.full(len(scenarios), math.nan)
+    for number, method in enumerate(methods):
+        steps = np.full((3, len(scenarios)), math.nan)
+        for cell in ordered:
+            if across is None or cell.swept[across] == method:
+                place, estimate = places[tuple(cell.swept[n] for n in names)], found.of[cell]
+                steps[:, place] = estimate.value, estimate.low, estimate.high
+                targets[place] = math.nan if estimate.target is None else estimate.target
+        label = f"{across}={value_label(method)}" if across else "Estimate"
+        middle, low, high = np.repeat(steps, 2, axis=1)
+        at, colour = np.repeat(edges, 2)[1:-1], f"C{number}"
+        top.plot(at, middle, color=colour, lw=1.4, label=label.removeprefix("method="))
+        top.fill_between(at, low, high, color=colour, alpha=0.15, lw=0)
+    if not np.isnan(targets).all():
+        top.stairs(targets, edges, baseline=None, color="k", ls="--", label=found.target_label)
+    top.fill_between([], [], color="grey", alpha=0.25, lw=0, label="95% Monte Carlo interval")
+    top.set(ylabel=found.axis_label)
+    top.tick_params(bottom=False)
+    top.grid(False, axis="x")
+    if found.is_share:
+        percent_axis(top.yaxis)
+
+    for row, name in enumerate(names):
+        values = values_of(ordered, name)
+        levels = np.array([values.index(scenario[row]) for scenario in scenarios])
+        heights = 0.45 * levels / max(len(values) - 1, 1) - row
+        key.stairs(heights, edges, baseline=None, color="#666666", lw=1)
+        words = shortened(f"{name}: {', '.join(map(value_label, values))}", 90)
+        key.annotate(words, (0.005, 0.52 - row), xycoords=("axes fraction", "data"), size=8.5)
+    key.set(xlim=edges[[0, -1]], ylim=(0.85 - len(names), 0.9), yticks=[], xlabel="Scenario")
+    key.locator_params("x", integer=True)
+    key.spines["left"].set_visible(False)
+    key.grid(False)

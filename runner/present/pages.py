@@ -1,0 +1,66 @@
+"""Pages, filled in from `templates/`. Every value is escaped on its way in."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import jinja2
+from markupsafe import Markup
+
+from rollbook.errors import RollbookError, counted
+from rollbook.query import overview
+from rollbook.query.results import Results
+from rollbook.text import printable, written
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NOTEBOOK_ROWS = 60
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("rollbook.present"),
+    autoescape=True,
+    finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_TEMPLATES.filters |= {
+    "counted": counted,
+    "written": written,
+}
+
+
+def render(template: str, /, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+@dataclass(frozen=True)
+class ShownTable:
+    """The first rows of a table, as people read them."""
+
+    names: list[str]
+    is_number: list[bool]
+    rows: list[list[str]]
+    length: int
+    notes: list[str]
+
+    @classmethod
+    def of(cls, table: "pd.DataFrame", most: int, rest: str = "") -> Self:
+        """`rest` tells where to find the rows that are cut."""
+        first, names = table.head(most), list(map(str, table.columns))
+        rows = first.astype(object).where(first.notna(), None).to_numpy().tolist()
+        is_number = [any(type(row[at]) in (int, float) for row in rows) for at in range(len(names))]
+        notes = list(table.attrs.get("notes", ()))
+        if len(table) > most:
+            notes.append(f"These are the first {most:,} of {len(table):,} rows. {rest}".strip())
+        texts = [list(map(written, row, names)) for row in rows]
+        return cls(names, is_number, texts, len(table), notes)
+
+
+def notebook_view(results: Results) -> str:
+    try:
+        table = ShownTable.of(results.table(), _NOTEBOOK_ROWS)
+    except RollbookError as error:
+        table = ShownTable([], [], [], 0, [str(error)])
+    return render("notebook.html", run=overview.description(results.snapshot), table=table)

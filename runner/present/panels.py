@@ -1,0 +1,124 @@
+"""Several small plots on one figure, one for each combination of some parameters."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rollbook.errors import InputError, brief, suggest
+from rollbook.present.labels import shortened
+from rollbook.query.cells import Cell
+from rollbook.query.results import Results, cell_label
+from rollbook.text import spelled
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_PANELS = 24
+MOST_ROWS = 30
+_MOST_ACROSS = 4
+
+
+def values_of(cells: Iterable[Cell], parameter: str) -> list[Any]:
+    """Numbers in order, and anything else as it was given."""
+    values = list(dict.fromkeys(cell.swept[parameter] for cell in cells))
+    return sorted(values) if are_numbers(values) else values  # type: ignore[type-var]
+
+
+def are_numbers(values: Iterable[Any]) -> bool:
+    return all(type(value) in (int, float) and abs(value) < 1e300 for value in values)
+
+
+def value_label(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.10g}"
+    return value if isinstance(value, str) else spelled(value)
+
+
+def varying(results: Results, *but: str | None) -> list[str]:
+    """The parameters that differ between the cells."""
+    return [n for n in results.swept if n not in but and len(values_of(results.cells, n)) > 1]
+
+
+def swept_parameter(results: Results, name: str) -> str:
+    if name not in results.swept:
+        hint = suggest(name, results.swept)
+        raise InputError(f"{results.name!r} does not sweep {brief(name)}. {hint}")
+    return name
+
+
+def first_values(results: Results, parameter: str, most: int = MOST_ROWS) -> list[Any]:
+    """Cells with any later value leave `results`, with a note."""
+    values = values_of(results.cells, parameter)
+    if len(values) > most:
+        results.note(
+            f"Only the first {most} of {len(values):,} values of {parameter} are drawn. "
+            "Pick others with --only."
+        )
+        results.cells = [cell for cell in results.cells if cell.swept[parameter] in values[:most]]
+    return values[:most]
+
+
+def pick_methods(results: Results, across: str | None, *, guess: bool = True) -> str | None:
+    """The parameter whose values are set side by side: `method`, or else the first of text."""
+    if across is not None:
+        return swept_parameter(results, across)
+    words = [n for n in varying(results) if guess and not are_numbers(values_of(results.cells, n))]
+    return "method" if "method" in results.swept else next(iter(words), None)
+
+
+def in_order(cells: list[Cell], names: Sequence[str]) -> list[Cell]:
+    """As nested loops over these parameters would visit them."""
+    ranks = {n: {value: rank for rank, value in enumerate(values_of(cells, n))} for n in names}
+    return sorted(cells, key=lambda cell: [ranks[name][cell.swept[name]] for name in names])
+
+
+def panels(
+    ax: "Axes",
+    results: Results,
+    names: Sequence[str],
+    *,
+    title: str,
+    height: float,
+    xlabel: str,
+    ylabel: str = "",
+    most_across: int = _MOST_ACROSS,
+) -> list[tuple["Axes", list[Cell]]]:
+    """Each panel with its cells. They share their scales. `height` is that of one, in inches."""
+    groups: dict[tuple[Any, ...], list[Cell]] = {}
+    for cell in in_order(results.cells, names):
+        groups.setdefault(tuple(cell.swept[name] for name in names), []).append(cell)
+    if len(groups) > MOST_PANELS:
+        results.note(
+            f"Only the first {MOST_PANELS} of {len(groups):,} panels are drawn. "
+            "Pick others with --only."
+        )
+    drawn = list(groups.values())[:MOST_PANELS]
+    # Where it fits, the last parameter runs across the page and the others down it.
+    across = len(values_of(results.cells, names[-1])) if names else 1
+    if across > most_across or (len(names) == 1 and across == 4):
+        across = 2 if across == 4 else min(3, most_across)
+    down = math.ceil(len(drawn) / across)
+
+    figure: Any = ax.figure
+    ax.remove()
+    figure.set_label(title)
+    figure.set_size_inches(max(6.4, 0.8 + 1.7 * across), 0.6 + down * (height + 0.3 * bool(names)))
+    grid = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
+    for spare in grid[len(drawn) :]:
+        spare.remove()
+    room = int(10 * figure.get_figwidth() / across)
+    for place, (panel, cells) in enumerate(zip(grid, drawn, strict=False)):
+        panel.set_title(_wrapped(cell_label(cells[0], names), room), size=9)
+        panel.tick_params(labelsize=9)
+        panel.locator_params("x", nbins=6 // across + 2)
+        if place + across >= len(drawn):
+            panel.tick_params(labelbottom=True)
+            panel.set_xlabel(_wrapped(xlabel, room))
+        if place % across == 0:
+            panel.set_ylabel(_wrapped(ylabel, int(12 * height)))
+    return list(zip(grid, drawn, strict=False))
+
+
+def _wrapped(text: str, room: int) -> str:
+    return textwrap.fill(shortened(text, 3 * room), room)

@@ -1,0 +1,1 @@
+"""`rollbook serve`: web pages that read a database."""

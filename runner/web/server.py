@@ -1,0 +1,53 @@
+"""Listening for requests."""
+
+import contextlib
+import functools
+import logging
+import socket
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from wsgiref.types import WSGIApplication
+
+import waitress
+
+from rollbook.errors import InputError
+from rollbook.web.hosts import page_address
+from rollbook.web.workers import WORKERS, Workers
+
+
+def serve(
+    path: Path | None, host: str, port: int, code: Sequence[str], ready: Callable[[str], None]
+) -> None:
+    """Until it is interrupted. `ready` is given the address."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:
+        reason = str(error).partition(" (while")[0].rpartition("] ")[2]
+        raise InputError(
+            f"cannot listen on {host!r}, port {port}: {reason}. "
+            "--port 0 picks a free port, and --host takes an address of this machine."
+        ) from None
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # viewers may wait their turn
+    make_app = functools.partial(_warm_app, path, host, code)
+    with listener, contextlib.closing(Workers(make_app)) as workers:
+        server = waitress.create_server(
+            workers,
+            sockets=[listener],
+            threads=WORKERS,
+            ident="rollbook",
+            max_request_body_size=1024,
+            connection_limit=400,  # a browser keeps several open
+        )
+        ready(page_address(host, listener.getsockname()[1]))
+        server.run()
+
+
+def _warm_app(path: Path | None, host: str, code: Sequence[str]) -> WSGIApplication:
+    """In a worker, which alone loads the heavy libraries and a user's code."""
+    from rollbook.api.lab import Lab
+    from rollbook.web.app import make_app
+
+    lab = Lab(path)
+    lab.runs(limit=1)  # refuses a file that is not a database
+    return make_app(lab, host, code)

@@ -1,0 +1,113 @@
+"""What the pages share: the runs, addresses, and the frame round a run's views."""
+
+import datetime
+import io
+import os
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+import flask
+
+from rollbook.api.lab import Lab
+from rollbook.api.run import Run
+from rollbook.define.experiment import Experiment
+from rollbook.errors import InputError
+from rollbook.files.write.tables import format_table
+from rollbook.launch.advice import command_for
+from rollbook.present.catalogue import plots_of
+from rollbook.present.pages import render
+from rollbook.query import overview
+from rollbook.query.results import Results
+from rollbook.reporting import rate_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+RUN = "/runs/<int(max=9223372036854775807):number>"  # by id, which outlives a change of name
+_CPU_SHARE = 0.03  # of the machine, that a page which is left open may take from a run
+_LEAST_PAUSE = 1.5  # seconds
+
+
+@dataclass(frozen=True)
+class Site:
+    lab: Lab
+    code: Mapping[str, Experiment]  # loaded by --code, by name
+
+
+def site() -> Site:
+    found: Site = flask.g.site
+    return found
+
+
+def open_run(number: int) -> Run:
+    try:
+        run = site().lab.open(number)
+    except InputError:
+        flask.abort(404, f"There is no run with the id {number}. It may have been deleted.")
+    code = site().code.get(run.experiment)
+    return site().lab.open(number, code=code) if code else run
+
+
+def address(path: str, query: Mapping[str, object]) -> str:
+    given = {name: value for name, value in query.items() if value not in (None, "", [])}
+    return f"{path}?{urlencode(given, doseq=True)}" if given else path
+
+
+def here(suffix: str = "", /, **changes: object) -> str:
+    """This page's address, with some of its query changed."""
+    request = flask.request
+    kept = {name: [value for value in values if value] for name, values in request.args.lists()}
+    path = flask.url_for(request.endpoint or "", **request.view_args or {})
+    return address(path + suffix, kept | changes)
+
+
+def page(template: str, status: int = 200, /, *, live: bool = False, **values: Any) -> flask.Response:
+    """A live page asks for itself again, after a pause that grows with what it cost."""
+    cost = time.process_time() - flask.g.began
+    pause = max(cost / _CPU_SHARE / (os.cpu_count() or 1), _LEAST_PAUSE) if live else 0
+    shared = {"url_for": flask.url_for, "here": here, "address": address, "request": flask.request}
+    if flask.request.endpoint:
+        shared["here_alone"] = flask.url_for(flask.request.endpoint, **flask.request.view_args or {})
+    text = render(
+        f"dashboard/{template}", **shared, database=site().lab.path.name, pause=pause, **values
+    )
+    return flask.Response(text, status)
+
+
+def run_page(
+    template: str, run: Run, results: Results, status: int, *, live: bool = True, **values: Any
+) -> flask.Response:
+    info = overview.description(results.snapshot)
+    left, rate = info["rounds_target"] - info["rounds_done"], info["rate"]
+    pace = ""
+    if info["status"] == "running" and rate:
+        time_left = datetime.timedelta(seconds=round(min(max(left, 0) / rate, 1e12)))
+        pace = f"{rate_text(rate)} · {time_left} left"
+    return page(
+        template,
+        status,
+        live=live and info["status"] != "complete",
+        run=info,
+        pace=pace,
+        resume=command_for("resume", results.snapshot.run, site().lab.path),
+        notes=results.narrow().notes,
+        tables=run.tables,
+        plots=list(plots_of(results)),
+        **values,
+    )
+
+
+def download(data: bytes, kind: str, *words: str, partial: bool) -> flask.Response:
+    """The last word is the extension. A CSV file has no room for notes, so its name tells."""
+    *names, extension = (re.sub(r"\W+", "-", word).strip("-")[:60] for word in words)
+    name = "-".join([*filter(None, names), *["partial"] * partial])
+    return flask.send_file(io.BytesIO(data), kind, True, f"{name}.{extension}")
+
+
+def csv_download(table: "pd.DataFrame", *words: str) -> flask.Response:
+    data = format_table(table, "csv").encode(errors="backslashreplace")
+    return download(data, "text/csv", *words, "csv", partial=table.attrs.get("partial", False))

@@ -1,0 +1,124 @@
+"""A run's overview, tables and plots."""
+
+from collections.abc import Collection
+from typing import Any
+
+import flask
+
+from rollbook.errors import DamageError, RollbookError
+from rollbook.present import report
+from rollbook.present.catalogue import GENERAL_PLOTS, own_plots
+from rollbook.present.finding import finding, headline_column
+from rollbook.present.pages import ShownTable
+from rollbook.present.plots import FORMATS, draw, picture, view_of
+from rollbook.present.reading import rounds_within
+from rollbook.present.recipe import recipe
+from rollbook.query.results import MOST_SERIES, Results, options_of, tables_of
+from rollbook.web.forms import Control, Form, form_for
+from rollbook.web.site import RUN, csv_download, download, open_run, run_page
+
+pages = flask.Blueprint("views", __name__)
+
+MOST_ROWS = 500
+_READ_BUDGET = 4_000_000  # bytes of rounds, unless the viewer asks for more
+_MORE = "The CSV file has them all."
+
+
+@pages.get(RUN)
+def overview(number: int) -> flask.Response:
+    run = open_run(number)
+    with run.results() as results:
+        form = Form([Control("column", "Column", "menu", results.columns)])
+        parts = form.attempt(lambda options: _overview(results, options.get("column")))
+        return run_page(
+            "overview.html",
+            run,
+            results,
+            form.status,
+            form=form,
+            made=parts,
+            about=report.about(results),
+        )
+
+
+def _overview(results: Results, column: str | None) -> dict[str, Any]:
+    report.check_column(results, column)
+    headline = column or headline_column(view_of(results))
+    name = "paths" if results.kinds.get(headline or "", "array") == "array" else "convergence"
+    options = _bounded(results, name) | ({"column": headline} if headline else {})
+    makers = {
+        "finding": lambda: finding(results, column),
+        "picture": lambda: picture(results, name, options) if results.cells else "",
+        "table": lambda: ShownTable.of(results.narrow().table("estimates"), 100),
+    }
+    made: dict[str, Any] = {}
+    for part, make in makers.items():
+        try:
+            made[part] = make()
+        except DamageError:
+            raise
+        except RollbookError as error:
+            made[part] = f"There is no {part}: {error}"
+    return made
+
+
+@pages.get(f"{RUN}/code")
+def code(number: int) -> flask.Response:
+    run = open_run(number)
+    with run.results() as results:
+        found = {"recipe": recipe(results), "sources": report.sources(results)}
+        return run_page("code.html", run, results, 200, live=False, **found)
+
+
+@pages.get(f"{RUN}/tables/<path:name>")
+def table(number: int, name: str) -> flask.Response:
+    run = open_run(number)
+    with run.results() as results:
+        specs = tables_of(results.experiment)
+        name, extension = _split(name, specs, ["csv"])
+        form = form_for(results, specs[name].function, 1)
+        made = form.attempt(lambda options: results.narrow().table(name, **options))
+        if extension and made is not None:
+            return csv_download(made, run.name, name)
+        shown = None if made is None else ShownTable.of(made, MOST_ROWS, _MORE)
+        status = 400 if extension else form.status
+        return run_page("table.html", run, results, status, name=name, form=form, table=shown)
+
+
+@pages.get(f"{RUN}/plots/<path:name>")
+def plot(number: int, name: str) -> flask.Response:
+    run = open_run(number)
+    with run.results() as results:
+        plots = GENERAL_PLOTS | own_plots(results)
+        name, extension = _split(name, plots, FORMATS)
+        usual = _bounded(results, name)
+        form = form_for(results, plots[name], 2, usual)
+        if not extension:
+            shown = form.attempt(lambda options: picture(results, name, usual | options))
+            status = form.status
+        elif data := form.attempt(
+            lambda options: draw(results, name, usual | options, extension).saved(extension)
+        ):
+            is_partial = results.snapshot.partial
+            return download(data, FORMATS[extension], run.name, name, extension, partial=is_partial)
+        else:
+            shown, status = None, 400
+        return run_page("plot.html", run, results, status, name=name, form=form, picture=shown)
+
+
+def _split(name: str, known: Collection[str], extensions: Collection[str]) -> tuple[str, str]:
+    """A view's name, and the format to download it in, if any."""
+    stem, _, extension = name.rpartition(".")
+    if name in known:
+        return name, ""
+    if stem in known and extension in extensions:
+        return stem, extension
+    flask.abort(404, f"This run has no view {name!r}. Those in your own code need --code.")
+
+
+def _bounded(results: Results, name: str) -> dict[str, object]:
+    """A page reads fewer rounds than `rollbook plot` does, since it may be drawn many times."""
+    if name in own_plots(results) or "read" not in options_of(GENERAL_PLOTS[name], 2):
+        return {}
+    cells = results.cells[:MOST_SERIES]
+    return {"read": rounds_within(results, cells, _READ_BUDGET)}
