@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
 
+import rollbook
+
 
 @dataclass(frozen=True)
 class Chance:
@@ -34,3 +36,11 @@ def in_percent(axis: Any) -> None:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+def refuse_conditions(results: rollbook.Results) -> None:
+    if results.conditional:
+        raise rollbook.InputError(
+            "this plot is of all the game's rounds, and would be false of those that --where or "
+            "--by picks. Plot histogram or sweep."
+        )

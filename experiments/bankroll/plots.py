@@ -3,7 +3,7 @@ from typing import Any
 import rollbook
 from rollbook.experiments.bankroll import law
 from rollbook.experiments.bankroll.rules import bankroll
-from rollbook.experiments.chances import Chance, in_percent, plural
+from rollbook.experiments.chances import Chance, in_percent, plural, refuse_conditions
 
 ENOUGH = 100  # final bankrolls are skewed, so with fewer rounds their mean's interval misleads
 
@@ -17,6 +17,7 @@ def known_finals(cell: rollbook.Cell) -> rollbook.Summary:
 
 @bankroll.plot("finals")
 def finals(ax: Any, results: rollbook.Results) -> None:
+    refuse_conditions(results)
     series = results.series()
     for number, (label, (cell,)) in enumerate(series.items()):
         final = known_finals(cell)

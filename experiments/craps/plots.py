@@ -1,7 +1,7 @@
 from typing import Any
 
 import rollbook
-from rollbook.experiments.chances import Chance, in_percent, plural
+from rollbook.experiments.chances import Chance, in_percent, plural, refuse_conditions
 from rollbook.experiments.craps import law
 from rollbook.experiments.craps.rules import craps
 
@@ -10,6 +10,7 @@ LONGEST = 20  # longer rounds, 1 in 450, share the last bar
 
 @craps.plot("lengths")
 def lengths(ax: Any, results: rollbook.Results) -> None:
+    refuse_conditions(results)
     found, rolls = results.cells[0]["rolls"], range(1, LONGEST + 1)
     if not found.n:
         raise rollbook.InputError("no round has its rolls recorded. Plot the histogram instead.")

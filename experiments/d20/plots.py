@@ -1,7 +1,7 @@
 from typing import Any
 
 import rollbook
-from rollbook.experiments.chances import Chance, in_percent
+from rollbook.experiments.chances import Chance, in_percent, refuse_conditions
 from rollbook.experiments.d20.rules import d20
 from rollbook.experiments.d20.tables import Cap
 
@@ -12,6 +12,7 @@ WITHIN = 10  # the rolls that the finding speaks of
 def cumulative(ax: Any, results: rollbook.Results, cap: Cap | None = None) -> None:
     from matplotlib.ticker import MaxNLocator
 
+    refuse_conditions(results)
     table = results.table("cumulative", **({"cap": cap} if cap else {}))
     cap = len(table) - 1
     for column, label, style in (("one", "No", "oC0-"), ("two", "Yes", "sC1-")):

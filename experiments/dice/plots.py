@@ -58,10 +58,12 @@ def drawn_cells(
     if len(cells) < len(results.cells):
         title += f"\n{len(cells)} of {len(results.cells):,} expressions: too many totals or curves"
     ax.set_title(title)
-    return [
-        (cell, {"color": f"C{index}", "label": textwrap.fill(cell.params["expr"], 40, max_lines=2)})
-        for index, cell in enumerate(cells)
-    ]
+    return [(cell, {"color": f"C{at}", "label": label(cell)}) for at, cell in enumerate(cells)]
+
+
+def label(cell: rollbook.Cell) -> str:
+    groups = [f"{name}={value}" for name, value in cell.swept.items() if name not in cell.params]
+    return textwrap.fill(", ".join([cell.params["expr"], *groups]), 40, max_lines=2)
 
 
 def finish(ax: Any, meaning: str) -> None:

@@ -36,7 +36,7 @@ class Run:
         return f"<Run {self.name!r}: {self.experiment}, {self.status}>"
 
     def _repr_html_(self) -> str:
-        from rollbook.present.markup import notebook_view
+        from rollbook.present.pages import notebook_view
 
         with self.results() as results:
             return notebook_view(results)
@@ -55,7 +55,7 @@ class Run:
     @property
     def plots(self) -> list[str]:
         """The names that `plot` takes. The first is the default."""
-        from rollbook.present.plots import plots_of
+        from rollbook.present.catalogue import plots_of
 
         with self.results() as results:
             return list(plots_of(results))
@@ -99,23 +99,28 @@ class Run:
     ) -> "Figure":
         """Draw a plot, and save it as PNG, SVG or PDF if `out` is given.
 
-        `only` picks cells, as in `{"n": [10, 30]}`. With no `name`, it is the first plot that takes
-        the options given.
+        `only` picks cells, as in `{"n": [10, 30]}`. It takes the other arguments of
+        `Results.narrow` too. With no `name`, it is the first plot that takes the options given.
         """
         from rollbook.present.plots import plot
 
         path = None if out is None else Path(out).expanduser()
         with self.results() as results:
-            figure, notes = plot(results, name, options, only or {}, path, force=force)
-        announce(notes)
-        return figure
+            drawing = plot(results, name, options | {"only": only}, path, force=force)
+        announce(drawing.notes)
+        return drawing.figure
 
-    def report(self, out: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write one self-contained HTML page: finding, plots, tables, and how to reproduce it."""
+    def report(
+        self, out: str | os.PathLike[str], *, force: bool = False, **options: object
+    ) -> None:
+        """Write one self-contained HTML page: finding, plots, tables, and how to reproduce it.
+
+        `column` is the outcome that its finding is about. It also takes `performance`'s options.
+        """
         from rollbook.present.report import write_report
 
         with self.results() as results:
-            notes = write_report(results, Path(out).expanduser(), force=force)
+            notes = write_report(results, Path(out).expanduser(), force=force, **options)
         announce(notes)
 
     def compare(

@@ -1,64 +1,81 @@
-"""The commands that draw."""
+"""The commands that draw. Their flags come from what the plots and the report declare."""
 
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from rollbook.cli.options import Code, Db, Force, Out, RunName, open_run, run_and_item
+from rollbook.cli import declared
+from rollbook.cli.options import Code, Db, Force, Out, RunName, open_lab, open_run, run_and_item
+from rollbook.errors import InputError
 
-Assignments = list[str] | None
+if TYPE_CHECKING:
+    from rollbook.define.experiment import Experiment
 
 
 def plot(
+    context: Context,
     out: Out,
     run: RunName = None,
     name: Annotated[
         str | None,
-        Argument(metavar="[PLOT]", help="The experiment's own, histogram, convergence or sweep."),
+        Argument(
+            metavar="[PLOT]",
+            help="The experiment's own, or histogram, convergence, sweep, paths, lollipop, zip, "
+            "nested-loop, heat or scatter.",
+        ),
     ] = None,
-    column: Annotated[
-        str | None, Option(metavar="NAME", help="histogram, convergence, sweep: the outcome.")
-    ] = None,
-    value: Annotated[
-        str | None, Option(metavar="TEXT", help="Of a text column: the value whose share to draw.")
-    ] = None,
+    where: declared.Where = None,
     by: Annotated[
-        str | None, Option(metavar="PARAMETER", help="sweep: the parameter along the axis.")
-    ] = None,
-    only: Annotated[
-        Assignments, Option(metavar="NAME=VALUES", help="Draw only these cells, as in n=10,30.")
-    ] = None,
-    bins: Annotated[str | None, Option(metavar="N", help="histogram: the most bins.")] = None,
-    read: Annotated[
         str | None,
-        Option(metavar="N|all", help="histogram, convergence: the most rounds to read of a cell."),
+        Option(
+            metavar="NAME[,NAME]",
+            help="Group the rounds by these columns. For sweep and scatter, the first is along "
+            "the axis, and may be a parameter.",
+        ),
     ] = None,
-    cap: Annotated[
-        str | None, Option(metavar="N", help="For a plot that lumps large values: where it does.")
-    ] = None,
+    only: declared.Only = None,
+    let: declared.Let = None,
     option: Annotated[
-        Assignments, Option(metavar="NAME=VALUE", help="An option of a plot of your own.")
+        list[str] | None, Option(metavar="NAME=VALUE", help="An option of a plot of your own.")
     ] = None,
     force: Force = False,
     code: Code = None,
     db: Db = None,
 ) -> None:
     """Draw a plot, as PNG, SVG or PDF."""
-    from rollbook.define.sweeps import Typed, split_assignments
-    from rollbook.errors import InputError
-
-    flags = {"column": column, "value": value, "by": by, "bins": bins, "read": read, "cap": cap}
-    options: dict[str, Any] = split_assignments(option or ())
-    for taken in options.keys() & {"name", "out", "force", "only"}:
+    for taken in declared.given(context, option, {}).keys() & {"name", "out", "force", "only"}:
         raise InputError(f"a plot's option cannot be called {taken}. Rename it.")
-    options |= {flag: text for flag, text in flags.items() if text is not None}
-    cells = {key: Typed(text) for key, text in split_assignments(only or ()).items()}
+    options = declared.given(context, option, declared.narrowing(where, by, only, let))
+    if run and name is None and run in _plots(None) and run not in open_lab(db):
+        run, name = None, run  # with --by, even one that the latest run does not list
     found, name = run_and_item(db, run, name, code, "plots")
-    found.plot(name, out=out, force=force, only=cells, **options)
+    found.plot(name, out=out, force=force, **options)
 
 
 def report(
-    out: Out, run: RunName = None, force: Force = False, code: Code = None, db: Db = None
+    context: Context,
+    out: Out,
+    run: RunName = None,
+    force: Force = False,
+    code: Code = None,
+    db: Db = None,
 ) -> None:
     """Write one self-contained HTML page about a run."""
-    open_run(db, run, code).report(out, force=force)
+    open_run(db, run, code).report(out, force=force, **declared.given(context, None, {}))
+
+
+def _plots(experiment: "Experiment | None") -> Mapping[str, Callable[..., Any]]:
+    from rollbook.present.catalogue import GENERAL_PLOTS
+
+    return experiment.declared.plots if experiment else GENERAL_PLOTS
+
+
+def _report(experiment: "Experiment | None") -> Mapping[str, Callable[..., Any]]:
+    from rollbook.present.report import report_page
+
+    return {} if experiment else {"the report": report_page}
+
+
+declared.with_flags(plot, _plots, leading=2)
+declared.with_flags(report, _report)

@@ -16,7 +16,9 @@ from rollbook.present.paths import paths
 from rollbook.present.scatter import scatter
 from rollbook.present.sweep import sweep
 from rollbook.present.zip_plot import zip_plot
-from rollbook.query.results import MOST_SERIES, Results, options_of
+from rollbook.query.narrowing import NARROWING
+from rollbook.query.options import options_of
+from rollbook.query.results import MOST_SERIES, Results
 
 Plots = dict[str, Callable[..., Any]]
 
@@ -31,7 +33,6 @@ GENERAL_PLOTS: Plots = {
     "heat": heat,
     "scatter": scatter,
 }
-_NARROWING = {"where", "by", "only", "let"}
 
 
 def own_plots(results: Results) -> Plots:
@@ -74,17 +75,22 @@ def pick_plot(
     """With no name, the first that takes the options."""
     plots = plots_of(results)
     every = plots | {key: plot for key, plot in GENERAL_PLOTS.items() if key not in plots}
+    own = own_plots(results)
+
+    def takes_options(key: str) -> bool:
+        """An experiment's own plot is usually of all its rounds."""
+        free = ["only"] if key in own else NARROWING
+        return options.keys() <= {*options_of(every[key], 2), *free}
+
     if name is None:
         order = list(every)
-        if options.keys() & {"where", "by", "let"}:  # an experiment's own is of all its rounds
-            order.sort(key=lambda key: key in own_plots(results))
         if "by" in options and "sweep" not in plots and single_columns(results):
-            order.insert(0, "sweep")
+            order.insert(len(own), "sweep")
         if results.kinds.get(str(options.get("column"))) == "array":
             order.insert(0, "paths")
-        wanted = options.keys() - _NARROWING
-        name = next((key for key in order if wanted <= options_of(every[key], 2).keys()), order[0])
+        name = next((key for key in order if takes_options(key)), order[0])
     if name not in every:
-        own = "" if results.experiment else " Plots declared in your own code need --code."
-        raise InputError(f"{results.name!r} has no plot {brief(name)}. {suggest(name, every)}{own}")
+        hint = suggest(name, every)
+        hint += "" if results.experiment else " Plots declared in your own code need --code."
+        raise InputError(f"{results.name!r} has no plot {brief(name)}. {hint}")
     return name, every[name]

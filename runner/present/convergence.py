@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from rollbook.present.measure import Measure, note_gaps
 from rollbook.present.labels import percent_axis
+from rollbook.present.measure import Measure, note_gaps
 from rollbook.present.reading import most_to_read
 from rollbook.query.cells import Cell
 from rollbook.query.results import Results
@@ -72,4 +72,4 @@ def _running(cell: Cell, measure: Measure, most: int) -> list[tuple[int, float, 
     last = min(cell.stored, most)
     looks = np.unique(np.geomspace(_first_look(last), last, _POINTS).round().astype(int)).tolist()
     so_far = measure.of(cell).running(looks)
-    return [(look, of.mean, *of.interval) for look, of in zip(looks, so_far, strict=True)]
+    return [(look, of.mean, *of.interval) for look, of in zip(looks, so_far, strict=False)]

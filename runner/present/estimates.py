@@ -11,9 +11,10 @@ from rollbook.present.measure import Measure, note_gaps
 from rollbook.query.cells import Cell, Note
 from rollbook.query.intervals import Z
 from rollbook.query.performance import performance
-from rollbook.query.results import Results, cell_label
+from rollbook.query.results import Results
+from rollbook.query.scores import Scoring
 
-Plot = TypeVar("Plot", bound=Callable[..., None])
+Plot = TypeVar("Plot", bound=Callable[..., Any])
 
 # Each measure in words, and the value that a faultless method has: a number, or an option's name.
 MEASURES: dict[str, tuple[str, float | str | None]] = {
@@ -67,7 +68,6 @@ def with_performance_options(plot: Plot) -> Plot:
     *own, _ = inspect.signature(plot).parameters.values()
     added = [slot.replace(kind=slot.KEYWORD_ONLY) for slot in _PERFORMANCE.values()]
     plot.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    plot.__annotations__ |= {slot.name: slot.annotation for slot in added}
     helps = [line for line in (inspect.getdoc(performance) or "").splitlines() if ": " in line]
     plot.__doc__ = "\n".join([inspect.getdoc(plot) or "", *helps])
     return plot
@@ -81,10 +81,6 @@ def declared_study(results: Results) -> dict[str, Any]:
     return {name: value for name, value in results.analysis.items() if name in _PERFORMANCE}
 
 
-def option_value(study: Mapping[str, Any], name: str) -> Any:
-    return study.get(name, _PERFORMANCE[name].default)
-
-
 def estimates(
     results: Results,
     measure: str | None,
@@ -95,7 +91,9 @@ def estimates(
     """Cells with no finite figure leave `results`, with a note."""
     wants_mean = value is not None or column not in (None, results.analysis.get("column"))
     if measure and wants_mean:
-        raise InputError("give --measure for a performance measure or --column for a mean, not both.")
+        raise InputError(
+            "give --measure for a performance measure or --column for a mean, not both."
+        )
     measure = measure or (None if wants_mean else main_measure(study))
     found = _measured(results, measure, study) if measure else _means(results, column, value)
     for cell in [cell for cell, estimate in found.of.items() if not math.isfinite(estimate.value)]:
@@ -124,15 +122,18 @@ def _measured(results: Results, measure: str, study: Mapping[str, Any]) -> Estim
         raise InputError(f"--measure cannot be {brief(measure)}. {suggest(measure, MEASURES)}")
     words, target = MEASURES[measure]
     is_share = isinstance(target, str)
-    label = f"{'Nominal level' if is_share else 'Target'}"
-    goal = option_value(study, target) if isinstance(target, str) else target
+    label = "Nominal level" if is_share else "Target"
+    goal = (
+        getattr(Scoring.of(results.cells[0], **study), target)
+        if isinstance(target, str)
+        else target
+    )
     found, offered = {}, dict[str, None]()
     for cell in results.cells:
         for row in performance(cell, **study):
             if isinstance(row, Note):
                 if _concerns(row.text, measure):
-                    where = cell_label(cell, results.swept)
-                    results.note(f"With {where}: {row.text}" if where else row.text)
+                    cell.note(row.text)
                 continue
             name, figure, se, used, *_ = row
             offered[name] = None
@@ -143,6 +144,7 @@ def _measured(results: Results, measure: str, study: Mapping[str, Any]) -> Estim
             f"--measure {measure} needs more options, as in the table performance: see --se, "
             f"--lower, --upper, --p-value and --ref. These give: {', '.join(offered)}."
         )
+    results.cells = list(found)  # the others' methods do not give what it needs
     return Estimates(words, words[0].upper() + words[1:], is_share, label, found)
 
 

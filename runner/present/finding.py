@@ -1,7 +1,7 @@
 """The results in a sentence that claims no more than their intervals allow."""
 
-from statistics import NormalDist
 from collections.abc import Mapping
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 from rollbook.errors import InputError, counted

@@ -46,11 +46,11 @@ def heat(
     across, down = _axes(results, across, down)
     xs = first_values(results, across, _MOST_TILES)
     ys = first_values(results, down, _MOST_TILES) if down else [""]
-    figures = [found.of[cell].value for cell in results.cells]
+    values = [found.of[cell].value for cell in results.cells]
     if found.target is None:
-        scale, palette = colors.Normalize(min(figures), max(figures)), "viridis"
+        scale, palette = colors.Normalize(min(values), max(values)), "viridis"
     else:  # white on target, so that colour shows what is amiss
-        reach = max(abs(figure - found.target) for figure in figures) or 1
+        reach = max(abs(each - found.target) for each in values) or 1
         scale, palette = colors.CenteredNorm(found.target, reach), "RdBu_r"
     drawn = panels(
         ax,
@@ -62,37 +62,41 @@ def heat(
         ylabel=down or "",
         most_across=3 if len(xs) <= 3 else 2 if len(xs) <= 5 else 1,
     )
+    figure: Any = drawn[0][0].figure
+    tile_inches = 0.72 * figure.get_figwidth() / figure.axes[0].get_gridspec().ncols / len(xs)
     for panel, cells in drawn:
-        inches = 4.6 * panel.figure.get_size_inches()[0] / 6.4 / panel.get_gridspec().ncols / len(xs)
         tiles = np.full((len(ys), len(xs)), np.nan)
-        spots = {(ys.index(c.swept[down]) if down else 0, xs.index(c.swept[across])): c for c in cells}
+        spots = {
+            (ys.index(c.swept[down]) if down else 0, xs.index(c.swept[across])): c for c in cells
+        }
         for spot, cell in spots.items():
             tiles[spot] = found.of[cell].value
         edges = (np.arange(len(side) + 1) - 0.5 for side in (xs, ys))
-        mesh = panel.pcolormesh(*edges, tiles, norm=scale, cmap=palette, ec="white", lw=min(inches, 1))
-        for (y, x), cell in spots.items() if inches > 0.42 and len(ys) <= 14 else ():
+        mesh = panel.pcolormesh(
+            *edges, tiles, norm=scale, cmap=palette, ec="white", lw=min(tile_inches, 1)
+        )
+        for (y, x), cell in spots.items() if tile_inches > 0.42 and len(ys) <= 14 else ():
             is_dark = np.dot(mesh.to_rgba(tiles[y, x])[:3], (0.3, 0.59, 0.11)) < 0.5
             words, ink = _figure(found.of[cell], found.is_share), "white" if is_dark else "black"
             panel.text(x, y, words, ha="center", va="center", size=8, color=ink)
-        for axis, values in ((panel.xaxis, xs), (panel.yaxis, ys)):
-            ticks = range(0, len(values), -(-len(values) // _MOST_TICKS))
-            axis.set_ticks(ticks, [shortened(value_label(values[tick]), 24) for tick in ticks])
-        if max(len(value_label(x)) for x in xs) > 12 * inches:
+        for axis, side in ((panel.xaxis, xs), (panel.yaxis, ys)):
+            ticks = range(0, len(side), -(-len(side) // _MOST_TICKS))
+            axis.set_ticks(ticks, [shortened(value_label(side[tick]), 24) for tick in ticks])
+        if max(len(value_label(x)) for x in xs) > 12 * tile_inches:
             panel.tick_params("x", labelrotation=90)
         panel.set(ylim=(len(ys) - 0.5, -0.5), frame_on=False)
         panel.tick_params(length=0)
         panel.grid(False)
-    everywhere = [panel for panel, _ in drawn]
-    bar = everywhere[0].figure.colorbar(mesh, ax=everywhere, label=found.axis_label)
+    bar = figure.colorbar(mesh, ax=[panel for panel, _ in drawn], label=found.axis_label)
     if found.target is not None:
         bar.ax.axhline(found.target, color="black", ls="--", lw=1, label=found.target_label)
     if found.is_share:
-        bar.ax.set_ylim(max(scale.vmin, 0), min(scale.vmax, 1))
+        bar.ax.set_ylim(np.clip(bar.ax.get_ylim(), 0, 1))
         percent_axis(bar.ax.yaxis)
     widest = max(found.of[cell].high - found.of[cell].low for cell in results.cells)
     if widest > 0:
-        reach = to_precision(widest / 2, widest, percent=found.is_share)
-        results.note(f"The widest 95% Monte Carlo interval reaches {reach} each way.")
+        half = to_precision(widest / 2, widest, percent=found.is_share)
+        results.note(f"The widest 95% Monte Carlo interval reaches {half} each way.")
 
 
 def _axes(results: Results, across: str | None, down: str | None) -> tuple[str, str | None]:
@@ -101,7 +105,7 @@ def _axes(results: Results, across: str | None, down: str | None) -> tuple[str, 
     down = down and swept_parameter(results, down)
     longest = sorted(varying(results, down), key=lambda n: -len(values_of(results.cells, n)))
     methods = pick_methods(results, across)
-    across = (across or methods != down) and methods or next(iter(longest), results.swept[0])
+    across = ((across or methods != down) and methods) or next(iter(longest), results.swept[0])
     if across == down:
         raise InputError("--across and --down need two different parameters.")
     return across, down or next((name for name in longest if name != across), None)
@@ -109,4 +113,10 @@ def _axes(results: Results, across: str | None, down: str | None) -> tuple[str, 
 
 def _figure(estimate: Estimate, is_share: bool) -> str:
     words = to_precision(estimate.value, 3 * (estimate.high - estimate.low), percent=is_share)
-    return words if len(words) <= 7 else f"{estimate.value:.1%}" if is_share else f"{estimate.value:.3g}"
+    return (
+        words
+        if len(words) <= 7
+        else f"{estimate.value:.1%}"
+        if is_share
+        else f"{estimate.value:.3g}"
+    )

@@ -9,8 +9,8 @@ import numpy as np
 
 from rollbook.define.parameters import Between
 from rollbook.errors import counted
-from rollbook.present.measure import note_gaps, only_bounded, pick_column
 from rollbook.present.labels import percent_axis
+from rollbook.present.measure import note_gaps, only_bounded, pick_column
 from rollbook.present.reading import most_to_read
 from rollbook.query.cells import Cell
 from rollbook.query.results import Results

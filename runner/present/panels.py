@@ -21,8 +21,8 @@ _MOST_ACROSS = 4
 
 def values_of(cells: Iterable[Cell], parameter: str) -> list[Any]:
     """Numbers in order, and anything else as it was given."""
-    values = list(dict.fromkeys(cell.swept[parameter] for cell in cells))
-    return sorted(values) if are_numbers(values) else values  # type: ignore[type-var]
+    values: list[Any] = list(dict.fromkeys(cell.swept[parameter] for cell in cells))
+    return sorted(values) if are_numbers(values) else values
 
 
 def are_numbers(values: Iterable[Any]) -> bool:

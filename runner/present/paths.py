@@ -11,7 +11,7 @@ from rollbook.present.measure import keep_cells_with
 from rollbook.present.panels import panels, varying
 from rollbook.query.cells import Cell, Note
 from rollbook.query.curve import curve
-from rollbook.query.results import Results, cell_label
+from rollbook.query.results import Results
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,7 +51,7 @@ def paths(
         ylabel=column,
         most_across=3,
     ):
-        means = _means(results, cell, column)
+        means = _means(cell, column)
         steps = np.unique(np.linspace(0, len(means) - 1, min(len(means), MOST_STEPS)).astype(int))
         most = max(BAND_VALUES // max(len(means), 25), _LEAST_ROUNDS)
         values = _first_paths(cell, column, steps, most)
@@ -73,19 +73,15 @@ def paths(
             results.note(f"Paths are drawn at {MOST_STEPS:,} evenly spaced indices.")
 
 
-def _means(results: Results, cell: Cell, column: str) -> NDArray[np.float64]:
-    means = []
-    for row in curve(cell, column):
-        if isinstance(row, Note):
-            where = cell_label(cell, results.swept)
-            results.note(f"With {where}: {row.text}" if where else row.text)
-        else:
-            means.append(row[3])
-    return np.array(means, float)
+def _means(cell: Cell, column: str) -> NDArray[np.float64]:
+    rows = list(curve(cell, column))
+    for note in (row for row in rows if isinstance(row, Note)):
+        cell.note(note.text)
+    return np.array([row[3] for row in rows if not isinstance(row, Note)], float)
 
 
 def _first_paths(cell: Cell, column: str, steps: NDArray[Any], most: int) -> NDArray[np.float64]:
-    """A row for each round, with NaN past its end. Rounds are independent, so the first are fair."""
+    """A row for each round, with NaN past its end. The first rounds are a fair sample."""
     parts = [np.empty((0, len(steps)))]
     for batch in cell.batches(column, most=most):
         lists = batch[column].drop_null()

@@ -83,7 +83,7 @@ def draw(
 
     name, function = pick_plot(results, name, options)
     is_own = name in own_plots(results)
-    view, arguments = results.narrowed_for(function, options, leading=2)
+    view, arguments = results.narrowed_for(function, options, 2, f"the plot {name}")
     if arguments.get("by") and not is_own and arguments["by"] not in view.swept:
         # It names the axis, and a column becomes one by grouping the rounds.
         names = [word.strip() for word in arguments["by"].split(",")]
@@ -97,7 +97,7 @@ def draw(
                 note_gaps_in_use(view)
         else:
             canvas.say(ax, "There are no rounds to draw.")
-        notes = list(dict.fromkeys(view.notes))  # the run's come first, so none of them is cut
+        notes = view.notes  # the run's come first, so none of them is cut
         canvas.finish(figure, _source(view), notes, viewer_has_fonts=form == "svg")
     return Drawing(name, figure, notes)
 

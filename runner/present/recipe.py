@@ -112,6 +112,3 @@ def _caveats(results: Results, has_changed: bool) -> list[str]:
         elif has_changed and not experiment:
             caveats.append(f"The default of {name} must still be {spelled(default)}.")
     return caveats
-
-
-

@@ -14,7 +14,8 @@ from rollbook.present.pages import ShownTable, render
 from rollbook.present.plots import picture, view_of
 from rollbook.present.recipe import recipe
 from rollbook.query import overview
-from rollbook.query.results import Results, checked_options, options_of, tables_of
+from rollbook.query.options import checked_options, options_of
+from rollbook.query.results import Results, tables_of
 
 Part = TypeVar("Part")
 

@@ -37,7 +37,11 @@ def scatter(
     found = estimates(results, measure, column, value, study)
     values = {name: values_of(results.cells, name) for name in results.swept}
     numeric = [name for name in values if are_numbers(values[name])]
-    by = swept_parameter(results, by) if by else max(numeric, key=lambda n: len(values[n]), default="")
+    by = (
+        swept_parameter(results, by)
+        if by
+        else max(numeric, key=lambda n: len(values[n]), default="")
+    )
     if by not in numeric:
         raise InputError("scatter needs a swept parameter whose values are numbers. Plot sweep.")
     across = pick_methods(results, across)

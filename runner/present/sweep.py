@@ -6,9 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rollbook.errors import InputError, counted
-from rollbook.present.measure import Measure, note_gaps
 from rollbook.present.labels import percent_axis
-from rollbook.present.panels import are_numbers, first_values, swept_parameter, value_label, values_of
+from rollbook.present.measure import Measure, note_gaps
+from rollbook.present.panels import (
+    are_numbers,
+    first_values,
+    swept_parameter,
+    value_label,
+    values_of,
+)
 from rollbook.query.results import Results
 
 if TYPE_CHECKING:

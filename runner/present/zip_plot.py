@@ -40,19 +40,21 @@ def zip_plot(ax: "Axes", results: Results, across: str | None = None, **study: A
     is_shifted = any(np.ptp(truth) > 0 for _, _, truth in intervals)
     if is_shifted:
         results.note("The truth varies by round, so each interval is drawn less its own truth.")
-        intervals = [(low - truth, high - truth, 0 * truth) for low, high, truth in intervals]
+        intervals = [rows - rows[2] for rows in intervals]
     # A few wild intervals would squeeze the rest, and a one-sided one has no end.
-    spans = [np.concatenate(parts) for parts in intervals]
+    spans = [rows.ravel() for rows in intervals]
     ends = np.array([np.quantile(span[np.isfinite(span)], [0.002, 0.998]) for span in spans])
     left, right = ends.min() - 0.05 * np.ptp(ends), ends.max() + 0.05 * np.ptp(ends)
 
     for (panel, (cell,)), (low, high, truth) in zip(drawn, intervals, strict=True):
         coverage, covers = found.of[cell], (low <= truth) & (truth <= high)
         steps = np.repeat(np.arange(len(low) + 1) / len(low), 2)[1:-1]
-        bounds = np.repeat(np.clip([low, high], left, right), 2, axis=1)
+        starts, stops = np.repeat(np.clip([low, high], left, right), 2, axis=1)
         for label, colour, which in (("Covers", "C4", covers), ("Misses", "C1", ~covers)):
             where = np.repeat(which, 2)
-            panel.fill_betweenx(steps, *bounds, where=where, color=colour, lw=0.2, label=label)
+            panel.fill_betweenx(
+                steps, starts, stops, where=where, color=colour, lw=0.2, label=label
+            )
         panel.axvline(truth[0], color="#f0e442", lw=1.5, label="Truth")
         panel.axhline(found.target or 0, color="black", ls="--", lw=0.8, label=found.target_label)
         label = "Coverage, as a 95% Monte Carlo interval"
@@ -72,13 +74,15 @@ def _ranked(cell: Cell, study: dict[str, Any]) -> NDArray[np.float64]:
     kept = np.empty((4, 0))
     for rounds in Scoring.of(cell, **study).rounds():
         low, high = rounds.get("lower", -np.inf), rounds.get("upper", np.inf)
-        part = np.array(np.broadcast_arrays(low, high, rounds["truth"], rounds.get("estimate", np.nan)))
+        part = np.array(
+            np.broadcast_arrays(low, high, rounds["truth"], rounds.get("estimate", np.nan))
+        )
         known = part[:, ~np.isnan(part[:3]).any(axis=0)]
         kept = np.hstack([kept, known[:, : MOST_INTERVALS - kept.shape[1]]])
         if kept.shape[1] == MOST_INTERVALS:
             break
     low, high, truth, estimate = kept
-    # As a share of the arm on the truth's side, which for limits from a standard error ranks as |z|.
+    # As a share of the arm on the truth's side. With limits from --se, this ranks as |z| does.
     centre = np.where((low < estimate) & (estimate < high), estimate, (low + high) / 2)
     distance = (truth - centre) / (np.where(truth > centre, high, low) - centre)
     outside = np.maximum(low - truth, truth - high)  # which settles one-sided intervals

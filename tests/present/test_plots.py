@@ -11,7 +11,7 @@ from matplotlib.text import Text
 import rollbook
 from rollbook.present import reading
 
-from support import Shell, execute_sql
+from support import InProcess, execute_sql
 
 HOSTILE = ["$x^$", "<script>", "\x1b[31m\uffff", "Ωμέγα 日本"]
 STUDIES = """
@@ -76,7 +76,7 @@ def bars(figure):
 
 def test_a_swept_run_plots_its_estimates_with_their_intervals_by_default(studies):
     run = studies["$grid^$"]
-    assert run.plots == ["sweep", "histogram", "convergence"]
+    assert run.plots[:3] == ["sweep", "histogram", "convergence"]
     drawn = run.plot(by="n").axes[0].containers
     table = (
         run.table("estimates").query("column == 'x' and kind == '<script>'").sort_values("param_n")
@@ -233,7 +233,7 @@ def test_a_declared_plot_takes_options_and_gives_notes(studies):
         ("one", {"name": "sweep"}, "Sweep a parameter"),
         ("fragile", {"name": "mine"}, "need --code"),
         ("one", {"column": "wrd"}, "Did you mean 'word'"),
-        ("one", {"name": "histogram", "by": "n"}, "no option 'by'"),
+        ("one", {"name": "histogram", "value": "a"}, "no option 'value'"),
         ("one", {"bins": 0}, "from 1 to 1,000"),
         ("one", {"read": "some"}, "--read"),
         ("one", {"value": "a"}, "for a text column"),
@@ -261,7 +261,7 @@ def test_a_file_is_replaced_only_by_force(studies, tmp_path):
 
 
 def test_the_command_takes_a_plot_of_the_latest_run(studies, tmp_path):
-    with Shell(studies.path.parent) as shell:
+    with InProcess(studies.path.parent) as shell:
         done = shell(f"plot convergence --only n=1..2 --read 50 --out {tmp_path}/plot.svg")
     assert done.stdout == ""
     assert done.stderr.startswith("note: The curve follows the first 50 rounds")

@@ -7,8 +7,7 @@ from html.parser import HTMLParser
 import pytest
 
 import rollbook
-from rollbook.db import run_store
-from rollbook.db.database import Database
+from rollbook.db.store import Store
 from rollbook.present.finding import finding
 from rollbook.present.labels import to_precision
 from rollbook.present.recipe import recipe
@@ -70,19 +69,19 @@ def report(run, folder):
 
 
 def code_of(run):
-    with run._results() as results:
+    with run.results() as results:
         return [step.code for step in recipe(results) if step.code]
 
 
 def finding_of(run):
-    with run._results() as results:
+    with run.results() as results:
         return finding(results)[0]
 
 
 @pytest.fixture
-def play(lab, shell, monkeypatch):
-    shell.write("study.py", STUDY)
-    monkeypatch.chdir(shell.folder)
+def play(lab, cli, monkeypatch):
+    cli.write("study.py", STUDY)
+    monkeypatch.chdir(cli.folder)
 
     def played(function="walk", **settings):
         return lab.run(f"study.py:{function}", **{"rounds": 200, "seed": 1, "jobs": 1} | settings)
@@ -90,13 +89,13 @@ def play(lab, shell, monkeypatch):
     return played
 
 
-def test_a_report_stands_alone_and_keeps_text_as_text(play, lab, shell):
+def test_a_report_stands_alone_and_keeps_text_as_text(play, lab, cli):
     name = "</title><script>\x1b$x^$ 日本"
     run = play(name=name, sweep={"tag": ["fragile", '"><img src=x>']}, on_error="record")
     execute_sql(lab.path, "UPDATE cells SET target = 400")
-    (shell.folder / "study.py").unlink()
-    said = shell("report --out page.html").stderr
-    page = Page((shell.folder / "page.html").read_text(encoding="utf-8"))
+    (cli.folder / "study.py").unlink()
+    said = cli("report --out page.html").stderr
+    page = Page((cli.folder / "page.html").read_text(encoding="utf-8"))
     assert page["h1"] == name.replace("\x1b", "\\x1b")
     assert not page.tags & {"script", "link", "i"}
     assert len(page.links) == 4
@@ -124,34 +123,34 @@ def test_a_report_stands_alone_and_keeps_text_as_text(play, lab, shell):
     ],
     ids=["grid", "paired", "until-se", "listed", "one-value"],
 )
-def test_the_recipe_reproduces_the_run(play, lab, shell, settings, blocks):
+def test_the_recipe_reproduces_the_run(play, lab, cli, settings, blocks):
     first = play(name="first", **settings)
     *study, command = code = code_of(lab["first"])
     assert len(code) == blocks
-    shell.write("first-again.toml", "".join(study))
-    shell([*shlex.split(command)[1:], "--jobs", "1"])
+    cli.write("first-again.toml", "".join(study))
+    cli([*shlex.split(command)[1:], "--jobs", "1"])
     again = lab.open()
     assert again.name != "first"
     assert digest(lab, again.name) == digest(lab, "first")
     assert again.rounds().equals(first.rounds())
 
 
-def test_the_recipe_covers_a_run_that_grew_from_a_drawn_seed(play, lab, shell):
+def test_the_recipe_covers_a_run_that_grew_from_a_drawn_seed(play, lab, cli):
     play(name="grown", sweep={"shift": [0, 1]}, seed=None, rounds=50)
     run = play(name="grown", sweep={"shift": [0], "wide": [False, True]}, seed=None, rounds=80)
-    study, command = report(run, shell.folder).texts["code"]
-    shell.write("grown-again.toml", study)
-    shell(shlex.split(command)[1:])
+    study, command = report(run, cli.folder).texts["code"]
+    cli.write("grown-again.toml", study)
+    cli(shlex.split(command)[1:])
     assert digest(lab, "grown-again") == digest(lab, "grown")
 
 
-def test_the_recipe_gives_the_file_that_a_parameter_was_read_from(play, lab, shell):
-    shell.write("sheet.txt", "one\ntwo\n")
+def test_the_recipe_gives_the_file_that_a_parameter_was_read_from(play, lab, cli):
+    cli.write("sheet.txt", "one\ntwo\n")
     run = play("filed", params={"sheet": "sheet.txt"})
-    contents, command = report(run, shell.folder).texts["code"]
+    contents, command = report(run, cli.folder).texts["code"]
     assert contents == "one\ntwo\n"
-    assert "again with --code" in report(lab.open(), shell.folder)["p"]
-    shell(shlex.split(command)[1:])
+    assert "again with --code" in report(lab.open(), cli.folder)["p"]
+    cli(shlex.split(command)[1:])
     assert digest(lab, "filed-2") == digest(lab, "filed-1")
 
 
@@ -167,10 +166,10 @@ def test_a_function_with_no_file_gets_a_recipe_in_python(lab, tmp_path, monkeypa
 
 def test_a_recorded_run_offers_no_run_command(play, lab, tmp_path):
     run = play()
-    with Database(lab.path, create=True) as database, database.writing() as connection:
-        record = run_store.find_run(connection, run.id)
+    with Store(lab.path, write=True) as store, store.writing() as db:
+        record = db.run(run.id)
         settings = replace(record.settings, recorded=True)
-        run_store.update_run(connection, replace(record, seed=None, settings=settings))
+        db.update_run(replace(record, seed=None, settings=settings))
     page = report(lab.open(), tmp_path)
     assert "recorded elsewhere" in page["p"]
     assert "rollbook run" not in page["code"]
@@ -218,10 +217,10 @@ def test_an_estimate_has_the_digits_that_its_interval_supports(value, width, tex
     assert to_precision(value, width, percent=False) == text
 
 
-def test_the_recipe_gives_the_defaults_that_changed_code_may_have_lost(shell, lab, tmp_path):
-    file = shell.write("f.py", "def f(rng, mu: float = 0.5): return rng.normal(mu)")
+def test_the_recipe_gives_the_defaults_that_changed_code_may_have_lost(cli, lab, tmp_path):
+    file = cli.write("f.py", "def f(rng, mu: float = 0.5): return rng.normal(mu)")
     lab.run(f"{file}:f", rounds=5, name="d", jobs=1)
-    shell.write("f.py", "def f(rng, mu: float = 2.5): return rng.normal(mu)")
+    cli.write("f.py", "def f(rng, mu: float = 2.5): return rng.normal(mu)")
     lab.resume("d", accept_change=True, jobs=1)
     with pytest.warns(rollbook.ResultWarning, match="2 accepted versions"):
         lab["d"].report(tmp_path / "d.html")
