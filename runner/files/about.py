@@ -2,11 +2,12 @@
 
 import dataclasses
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import get_args
 
-from rollbook.limits import MAX_SEED_DIGITS, MAX_TEXT
+from rollbook.limits import MAX_ROUNDS, MAX_SEED_DIGITS, MAX_TEXT
 from rollbook.query.snapshot import Snapshot
-from rollbook.rounds.columns import Column, Params, measured
+from rollbook.rounds.columns import Column, Kind, Params, measured
 from rollbook.text import shown
 
 _KEY = "rollbook"
@@ -24,6 +25,11 @@ class About:
     fixed: Params
     whole: dict[str, dict[str, str]]  # by parameter: a stored file, by the name that is shown
     columns: list[Column]
+    # Of the run's settings, those that shape its tables.
+    paired_by: list[str] = field(default_factory=list)
+    batch: int = 0
+    does_not_repeat: str = ""
+    analysis: Params = field(default_factory=dict)
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "About":
@@ -44,6 +50,10 @@ class About:
             {name: value for name, value in cells[0].params.items() if name not in run.swept},
             whole,
             measured(run.columns),
+            run.settings.paired_by,
+            run.settings.batch,
+            run.settings.does_not_repeat,
+            run.settings.analysis,
         )
 
     def metadata(self, notes: list[str]) -> dict[str, str]:
@@ -57,21 +67,31 @@ class About:
             said = json.loads(metadata[_KEY])
             json.dumps(said, ensure_ascii=False).encode()  # refuses what is not valid Unicode
             columns = [Column(c["name"], c["kind"], tuple(c["labels"])) for c in said["columns"]]
-            known = {part.name: said[part.name] for part in dataclasses.fields(cls)}
+            known = {p.name: said[p.name] for p in dataclasses.fields(cls) if p.name in said}
             about = dataclasses.replace(cls(**known), columns=columns)
             return about if about._is_valid() else None
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
             return None
 
     def _is_valid(self) -> bool:
-        texts = [self.run, self.experiment, self.seed, *self.swept]
+        texts = [
+            self.run,
+            self.experiment,
+            self.seed,
+            self.does_not_repeat,
+            *self.swept,
+            *self.paired_by,
+        ]
         texts += [text for by_name in self.whole.values() for text in by_name.values()]
         texts += [text for column in self.columns for text in (column.name, *column.labels)]
-        texts += [v for v in self.fixed.values() if not isinstance(v, int | float | None)]
+        scalars = [*self.fixed.values(), *self.analysis.values()]
+        texts += [v for v in scalars if not isinstance(v, int | float | None)]
         return (
             all(isinstance(text, str) and len(text) <= MAX_TEXT for text in texts)
             and all(isinstance(flag, bool) for flag in (self.installed, self.partial, self.paired))
-            and all(column.kind in ("bool", "int", "float", "str") for column in self.columns)
-            and all(len(set(c.labels)) == len(c.labels) * (not c.numeric) for c in self.columns)
+            and all(column.kind in get_args(Kind) for column in self.columns)
+            and all(len(set(c.labels)) == len(c.labels) * (c.kind == "str") for c in self.columns)
+            and type(self.batch) is int
+            and 0 <= self.batch <= MAX_ROUNDS
             and abs(int(self.seed or 0)) < 10**MAX_SEED_DIGITS
         )

@@ -5,23 +5,22 @@ from pathlib import Path
 
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError
-from rollbook.files import layouts, writers
 from rollbook.files.about import About
-from rollbook.files.sqlite_table import write_sqlite
+from rollbook.files.write import formats, layouts
 from rollbook.output_files import whole_file
 from rollbook.query.snapshot import Snapshot
 from rollbook.rounds.columns import Params, measured
 from rollbook.text import assignments
 
 _WRITERS = {
-    ".csv": writers.write_csv,
-    ".parquet": writers.write_parquet,
-    ".pq": writers.write_parquet,
-    ".jsonl": writers.write_json_lines,
-    ".ndjson": writers.write_json_lines,
-    ".sqlite": write_sqlite,
-    ".sqlite3": write_sqlite,
-    ".db": write_sqlite,
+    ".csv": formats.write_csv,
+    ".parquet": formats.write_parquet,
+    ".pq": formats.write_parquet,
+    ".jsonl": formats.write_json_lines,
+    ".ndjson": formats.write_json_lines,
+    ".sqlite": formats.write_sqlite,
+    ".sqlite3": formats.write_sqlite,
+    ".db": formats.write_sqlite,
 }
 
 
@@ -37,7 +36,7 @@ def export(
         )
     about = About.of(snapshot)
     # Text files have no other room for these, and `import` would take them for the defaults.
-    is_text = write in (writers.write_csv, writers.write_json_lines)
+    is_text = write in (formats.write_csv, formats.write_json_lines)
     unusual = _unusual(snapshot, about) if is_text and about.installed else {}
     layout = experiment.declared.wide if experiment and wide else None
     notes = snapshot.notes(failed_rounds="Written with missing values")
@@ -57,7 +56,7 @@ def export(
         left_out = []
     if left_out:
         notes.append(f"The wide layout leaves out {', '.join(left_out)}.")
-    if write is write_sqlite and path.with_name(f"{path.name}-wal").exists():
+    if write is formats.write_sqlite and path.with_name(f"{path.name}-wal").exists():
         raise InputError(f"{path} is a database that is in use. Give --out another name.")
     with whole_file(path, force=force, database=snapshot.database.path) as scratch:
         write(scratch, schema.with_metadata(about.metadata(notes)), batches)

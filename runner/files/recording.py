@@ -3,18 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from rollbook.db import run_store
-from rollbook.db.chunk_store import ChunkWriter
-from rollbook.db.database import Database
-from rollbook.db.records import CellRecord, LaunchRecord, PackedChunk, RunRecord
-from rollbook.files.grouping import Group
+from rollbook.db.packing import PackedChunk
+from rollbook.db.records import CellRecord, LaunchRecord, RunRecord
+from rollbook.db.store import ChunkWriter, Store
+from rollbook.files.interpret.cells import Group
+from rollbook.files.write.layouts import longest_value
 from rollbook.limits import MAX_CHUNK_BYTES
-from rollbook.rounds.columns import ERROR, WARNING
 from rollbook.rounds.values import Rounds, Values
-from rollbook.streams.keys import cell_key
 
 _CHUNK_ROUNDS = 1 << 20
 
@@ -29,37 +28,35 @@ def store(
     """Packs everything first, so that the one transaction is short and nothing else can fail."""
     cells, packed = [], []
     for group in groups:
-        is_plain = group.spans == [range(group.size)]
-        key = cell_key(run.seed or 0, group.params, run.defaults)
-        cells.append(
-            CellRecord(group.params, key, group.size, None if is_plain else tuple(group.spans))
-        )
-        pairs = run.settings.covariances
-        packed.append(
-            [PackedChunk.of(c, 0, key, run.columns, pairs) for c in _chunks(run, group, values)]
-        )
-    with Database(path, create=True) as database, database.writing() as connection:
-        run = run_store.add_run(connection, run)
-        run_store.add_launch(connection, run, launch)
-        run_store.save_cells(connection, run, cells)
-        placed = zip(run_store.read_cells(connection, run), packed, strict=True)
+        size, key = len(group.rows), run.key_of(group.params)
+        share = None if group.spans == [range(size)] else tuple(group.spans)
+        cells.append(CellRecord(group.params, key, size, share))
+        rounds = _chunks(run, group, values)
+        packed.append([PackedChunk.of(own, 0, key, run.columns, run.settings) for own in rounds])
+    with Store(path, create=True) as file, file.writing() as db:
+        run = db.add_run(run)
+        db.add_launch(run, launch)
+        db.save_cells(run, cells)
+        placed = zip(db.cells(run), packed, strict=True)
         chunks = [replace(chunk, cell_id=cell.id) for cell, own in placed for chunk in own]
-        ChunkWriter.for_new_run().add(connection, chunks)
+        ChunkWriter.for_new_run(run).add(db, chunks)
     return run
 
 
 def _chunks(run: RunRecord, group: Group, values: Mapping[str, Values]) -> Iterator[Rounds]:
-    own = {name: column[group.rows] for name, column in values.items()}
-    free = {column.name for column in (*run.columns, ERROR, WARNING) if not column.labels}
-    own |= {name: _own_labels(own[name]) for name in own.keys() & free}
-    longest = sum(max(map(len, column.labels), default=0) for column in own.values())
-    size = min(_CHUNK_ROUNDS, MAX_CHUNK_BYTES // 2 // (12 * len(run.columns) + 4 * longest))
+    declared = {column.name for column in run.columns if column.labels}
+
+    def part(whole: Mapping[str, Values], rows: Any) -> dict[str, Values]:
+        return {n: v[rows] if n in declared else _own_labels(v[rows]) for n, v in whole.items()}
+
+    own = part(values, group.rows)
+    longest = sum(map(longest_value, own.values()))
+    size = max(1, min(_CHUNK_ROUNDS, MAX_CHUNK_BYTES // 2 // (12 * len(run.columns) + 4 * longest)))
     row = 0
     for span in group.spans:
         for start in range(span.start, span.stop, size):
             stop = min(start + size, span.stop)
-            part = {name: column[row : row + stop - start] for name, column in own.items()}
-            yield Rounds(start, stop, part | {n: _own_labels(part[n]) for n in part.keys() & free})
+            yield Rounds(start, stop, part(own, slice(row, row + stop - start)))
             row += stop - start
 
 

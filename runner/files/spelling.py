@@ -1,8 +1,9 @@
 """How values are spelled in a file of text, where a number and its digits look the same."""
 
 import re
+import unicodedata
 
-from rollbook.rounds.columns import Scalar
+from rollbook.rounds.columns import Params, Scalar
 from rollbook.text import is_formula
 
 MISSING_TEXT = frozenset({"", "NA", "N/A", "#N/A"})
@@ -19,11 +20,14 @@ TRUE_OR_FALSE = {
 } | {"vero": True, "verdadeiro": True}
 FLAGS = TRUE_OR_FALSE | {"no": False, "yes": True}
 NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
+ARRAY = re.compile(r'\[(?:[-+.,"\d\seE]|[nN]a[nN]|inf|Infinity)*\]', re.ASCII)
 
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
 _SIGNS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"})
 _NUMBER_LIKE = re.compile(rf"[+-]?[.,]?\d[\d.,'{_SPACES}]*([eE][+-]?\d+)?", re.ASCII)
 _GROUPED = re.compile(rf"[+-]?[1-9]\d{{0,2}}(['{_SPACES}]\d{{3}})+([.,]\d+)?", re.ASCII)
+_PART = r"(\w+)=((?:[^\\,\[\]]|\\.)*)"
+_WIDE_NAME = re.compile(rf"(.+?)\[({_PART}(?:,{_PART})*)\]", re.DOTALL)
 
 
 def split_number(text: str) -> tuple[bool, str] | None:
@@ -43,7 +47,8 @@ def is_value(text: str) -> bool:
 
 def _needs_mark(text: str) -> bool:
     bare = text.lstrip("'")
-    return is_formula(bare) or bare != bare.strip() or is_value(bare)
+    is_tidy = bare == unicodedata.normalize("NFC", bare.strip())
+    return is_formula(bare) or not is_tidy or is_value(bare) or bool(ARRAY.fullmatch(bare))
 
 
 def marked(text: str) -> str:
@@ -57,8 +62,8 @@ def is_marked(cell: str) -> bool:
 
 
 def unmarked(cell: str) -> str:
-    """The inverse of `marked`. Without a mark, stray spaces are dropped."""
-    return cell.lstrip()[1:] if is_marked(cell) else cell.strip()
+    """The inverse of `marked`. Without a mark, stray spaces go, and accents are composed."""
+    return cell.lstrip()[1:] if is_marked(cell) else unicodedata.normalize("NFC", cell.strip())
 
 
 def cell_text(value: Scalar) -> str:
@@ -68,3 +73,18 @@ def cell_text(value: Scalar) -> str:
 def folded(name: str) -> str:
     """A column's name, whatever its letter case and whatever stands between its words."""
     return re.sub(r"[\s_.-]+", "_", name.strip().lower())
+
+
+def wide_name(column: str, swept: Params) -> str:
+    """A header in a wide file with no declared layout, such as `covered[n=10,method=t]`."""
+    escaped = {name: re.sub(r"([\\,\[\]])", r"\\\1", cell_text(v)) for name, v in swept.items()}
+    cell = ",".join(f"{name}={text}" for name, text in escaped.items())
+    return f"{column}[{cell}]" if cell else column
+
+
+def split_wide_name(header: str) -> tuple[str, dict[str, str]] | None:
+    """The column, and the text of each parameter."""
+    if not header.endswith("]") or not (found := _WIDE_NAME.fullmatch(header)):
+        return None
+    parts = re.findall(_PART, found[2], re.DOTALL)
+    return found[1], {name: re.sub(r"(?s)\\(.)", r"\1", text) for name, text in parts}

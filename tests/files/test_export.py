@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import rollbook
-from rollbook.files import layouts
+from rollbook.files.write import layouts
 
 from support import digest, execute_sql, quietly, rounds_done, wait_for
 

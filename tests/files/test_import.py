@@ -61,11 +61,11 @@ def test_any_other_table_gets_the_general_tables(lab):
     assert list(run.rounds()["note"]) == ["=1+1", "plain", "a;b"]
 
 
-def test_the_command_prints_the_table_or_refuses_without_making_a_database(shell, lab):
-    refused = shell(["import", INPUTS / "blackjack-typo.csv"], code=2)
+def test_the_command_prints_the_table_or_refuses_without_making_a_database(cli, lab):
+    refused = cli(["import", INPUTS / "blackjack-typo.csv"], code=2)
     assert "line 5, column hits_16: 'plyer'" in refused.stderr
     assert not lab.path.exists()
-    assert "dealer" in shell(["import", INPUTS / "blackjack-clean.csv", "--name", "week"]).stdout
+    assert "dealer" in cli(["import", INPUTS / "blackjack-clean.csv", "--name", "week"]).stdout
     for attempt in (lambda: lab.resume("week"), lambda: lab["week"].replay(0)):
         with pytest.raises(rollbook.InputError, match="recorded run"):
             attempt()

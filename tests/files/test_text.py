@@ -11,10 +11,6 @@ WESTERN += ["x,t\n" + "1,a\n" * 60_000 + "2,é\n", "x,y\r\n" + "1.5,2\r\n" * 500
 @pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
 def test_text_comes_back_from_each_usual_encoding(encoding):
     others = ["μ,σ²\n1,2\n", "t,x\n日本語,1\nĐường,2\n", "x\n" + "\u22122\n" * 9]
-        ["μ,σ²\n1,2\n", "t,x\n日本語,1\nĐường,2\n", "x,y\n" + "1,\u22122\n" * 9]
-        if encoding in UNICODE
-        else []
-    )
     for text in WESTERN + (others if encoding in UNICODE else []):
         assert decoded(text.encode(encoding))[0] == text
 

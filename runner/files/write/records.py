@@ -8,7 +8,9 @@ import decimal
 import json
 import math
 import re
+from collections import UserString
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -21,21 +23,27 @@ Page = Sequence[Any]  # of Arrow arrays, or of sequences of Python's values
 _NEEDS_QUOTES = re.compile(r'[",;|\s]')
 
 
+@dataclass(frozen=True)
+class Bounded:
+    """A column whose strings spell numbers, and bounds such as ">50"."""
+
+    array: Any
+
+
 def csv_text(
     names: Sequence[str], pages: Iterable[Page], guarded: Callable[[str], str]
 ) -> Iterator[str]:
     """`guarded` keeps a text from being taken for anything else."""
 
     def spell(value: Any) -> str:
-        if isinstance(value, list | dict):
-            value = json.dumps(value, default=str)
         text = guarded(value) if isinstance(value, str) else str(value)
+        text = json.dumps(value, default=str) if isinstance(value, list | dict) else text
         return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
     gap = '""' if len(names) == 1 else ""  # readers skip an empty line
     yield ",".join(map(spell, names)) + "\n"
     for page in pages:
-        pieces = [piece for column in page for piece in (_spelled(column, spell, gap), ",")]
+        pieces = [piece for column in page for piece in (_spelled(column, spell, gap, '"'), ",")]
         yield _joined([*pieces[:-1], "\n"])
 
 
@@ -60,9 +68,17 @@ def _objects(names: Sequence[str], pages: Iterable[Page], start: str, end: str) 
     for page in pages:
         pieces: list[Any] = []
         for key, column in zip(keys, page, strict=True):
-            values = _spelled(column, lambda value: json.dumps(_as_json(value)), "null")
+            values = _spelled(column, _json, "null")
             pieces += [f"{', ' if pieces else start}{json.dumps(key)}: ", values]
         yield _joined([*pieces, end])
+
+
+def json_arrays(column: Any) -> Any:
+    return _spelled(column, _json, None)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(_as_json(value))
 
 
 def _as_json(value: Any) -> Any:
@@ -77,21 +93,42 @@ def _as_json(value: Any) -> Any:
     return value if isinstance(value, bool | int | float | str | None) else str(value)
 
 
-def _spelled(column: Any, spell: Callable[[Any], str], gap: str) -> Any:
-    if isinstance(column, pa.Array):
-        if pa.types.is_integer(column.type):
-            return column.cast(pa.string()).fill_null(gap)
-        if column.type == pa.float64():
-            return _floats(column, spell).fill_null(gap)
-        if column.type in (pa.bool_(), pa.string()) or pa.types.is_dictionary(column.type):
-            coded = column.dictionary_encode()  # so that each value is spelled once
-            texts = _spelled(coded.dictionary.to_pylist(), spell, gap)
-            return texts.take(coded.indices).fill_null(gap)
-        column = column.to_pylist()
-    return pa.array([gap if value is None else spell(value) for value in column], pa.string())
+def _spelled(column: Any, spell: Callable[[Any], str], gap: str | None, quote: str = "") -> Any:
+    """`quote` goes around a list."""
+    kind = getattr(column, "type", None)
+    if isinstance(column, Bounded):
+        texts = _each(column.array, lambda t: spell(_bounded(t)))
+    elif kind in (pa.bool_(), pa.string()):
+        texts = _each(column, spell)
+    elif kind == pa.float64():
+        texts = floats(column, spell)
+    elif kind == pa.list_(pa.float64()):
+        numbers = floats(column.flatten(), spell).fill_null(spell(math.nan))
+        ends = np.cumsum(np.append(0, pc.list_value_length(column).fill_null(0).to_numpy()))
+        lists = pa.ListArray.from_arrays(ends, numbers, mask=column.is_null())
+        texts = pc.binary_join_element_wise(
+            f"{quote}[", pc.binary_join(lists, ", "), f"]{quote}", ""
+        )
+    elif kind and pa.types.is_integer(kind):
+        texts = column.cast(pa.string())
+    else:
+        values = column.to_pylist() if kind else column
+        texts = pa.array([None if value is None else spell(value) for value in values], pa.string())
+    return texts if gap is None else texts.fill_null(gap)
 
 
-def _floats(array: Any, spell: Callable[[Any], str]) -> Any:
+def _bounded(text: str) -> object:
+    if text.startswith(">"):
+        return UserString(text)  # not a str, so it is not guarded as a text would be
+    return int(text) if text.lstrip("-").isdigit() else float(text)
+
+
+def _each(array: Any, spell: Callable[[Any], str]) -> Any:
+    coded = array.dictionary_encode()  # so that each value is spelled once
+    return pa.array(map(spell, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)
+
+
+def floats(array: Any, spell: Callable[[Any], str] = str) -> Any:
     texts = array.cast(pa.string())
     is_whole = pc.equal(pc.floor(array), array)
     if pc.any(is_whole).as_py():  # with its point, it is read back as a float

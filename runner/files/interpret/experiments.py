@@ -5,9 +5,11 @@ from collections.abc import Iterable, Mapping
 from rollbook.code import loading
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError
-from rollbook.files.sheet import Sheet
+from rollbook.files.interpret.stacking import in_layout
+from rollbook.files.options import ImportOptions
+from rollbook.files.read.grid import ROW_NAME
+from rollbook.files.read.sheet import Sheet
 from rollbook.files.spelling import folded
-from rollbook.files.stacking import in_layout
 from rollbook.rounds.columns import ERROR, WARNING, bounds_for
 
 
@@ -21,8 +23,8 @@ def installed_experiments() -> dict[str, Experiment]:
     return found
 
 
-def known_names(experiments: Iterable[Experiment]) -> set[str]:
-    names = {"round"}
+def known_names(experiments: Iterable[Experiment], options: ImportOptions) -> set[str]:
+    names = {options.round or "round", options.method or "round", *options.parameters}
     for experiment in experiments:
         names |= {column.name for column in experiment.columns or ()}
         names |= set(experiment.declared.wide.headers.values() if experiment.declared.wide else ())
@@ -37,7 +39,7 @@ def recognise(sheet: Sheet, installed: Mapping[str, Experiment]) -> str | None:
         layout = experiment.declared.wide
         if layout and 2 * in_layout(sheet, layout) >= len(sheet.fields):
             return name
-    names = {folded(field.name) for field in sheet.fields} - {ERROR.name, WARNING.name}
+    names = {folded(field.name) for field in sheet.fields} - {ERROR.name, WARNING.name, ROW_NAME}
     fitting = [name for name, experiment in installed.items() if _fits(names, experiment)]
     if len(fitting) == 1 and _is_certain(names, fitting[0], installed[fitting[0]]):
         return fitting[0]

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from rollbook.define.experiment import Experiment, Possible
 from rollbook.define.parameters import Between
 from rollbook.errors import InputError, brief
-from rollbook.files.distinct import first, present
-from rollbook.files.grouping import Group
-from rollbook.files.roles import Roles
+from rollbook.files.interpret.cells import Group
+from rollbook.files.interpret.labels import present
+from rollbook.files.interpret.roles import Roles
+from rollbook.files.interpret.values import Read
+from rollbook.files.read.sheet import first
 from rollbook.files.spelling import folded
-from rollbook.files.values import Read
 
 _FREQUENCIES = {"count", "counts", "freq", "frequency", "times", "occurrences"}
 

@@ -1,19 +1,22 @@
 """Which of a long sheet's columns are parameters, which is `round`, and which are outcomes."""
 
 import difflib
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError, brief
-from rollbook.files.distinct import first, present
-from rollbook.files.sheet import Field, Sheet
+from rollbook.files.interpret.labels import present
+from rollbook.files.interpret.long_layout import METHOD
+from rollbook.files.interpret.values import Read, read_values
+from rollbook.files.options import ImportOptions
+from rollbook.files.read.sheet import Field, Sheet, find_field
 from rollbook.files.spelling import folded
-from rollbook.files.values import Read, ValueReader
 from rollbook.limits import MAX_ROUNDS
 from rollbook.rounds.columns import ERROR, WARNING, Column, bounds_for
-from rollbook.rounds.values import Values
+from rollbook.rounds.values import EXACT, Values
 
 
 @dataclass(frozen=True)
@@ -26,18 +29,16 @@ class Roles:
     leading: list[Read]  # outcomes that the experiment does not declare, and that precede `round`
 
 
-def assign_roles(sheet: Sheet, experiment: Experiment | None) -> Roles:
-    reader, left = ValueReader(sheet), list(sheet.fields)
+def assign_roles(sheet: Sheet, experiment: Experiment | None, options: ImportOptions) -> Roles:
+    left, read = list(sheet.fields), functools.partial(read_values, sheet)
 
     def take(name: str) -> Field | None:
-        matches = [f for f in left if f.name == name] or [
-            f for f in left if folded(f.name) == folded(name)
-        ]
-        left[:] = [field for field in left if field not in matches[:1]]
-        return matches[0] if matches else None
+        if field := find_field(left, name):
+            left.remove(field)
+        return field
 
-    numbers = _round_numbers(reader, take("round"))
-    messages = [reader.read(f, extra) for extra in (ERROR, WARNING) if (f := take(extra.name))]
+    numbers = _round_numbers(sheet, take("round"), is_named=options.round is not None)
+    messages = [read(field, extra) for extra in (ERROR, WARNING) if (field := take(extra.name))]
     declared = list((experiment and experiment.columns) or ())
     stated = declared or (sheet.about.columns if sheet.about else [])
     found = {column: field for column in stated if (field := take(column.name))}
@@ -47,40 +48,62 @@ def assign_roles(sheet: Sheet, experiment: Experiment | None) -> Roles:
             f"it has none of the columns of {experiment.name}: "
             f"{', '.join(column.name for column in declared)}. Rename them, or drop --experiment."
         )
-    outcomes = [reader.read(field, column) for column, field in found.items()]
+    outcomes = [read(field, column) for column, field in found.items()]
     absent = [column for column in declared if column not in found]
+    known = experiment.parameters if experiment else {}
+    named = [(field, p) for p in known.values() if (field := take(p.name))]
+    named.sort(key=lambda pair: sheet.fields.index(pair[0]))
+    parameters = [
+        read(replace(f, name=p.name), p.kind and Column(p.name, p.kind)) for f, p in named
+    ]
+    swept = _swept_names(sheet, None if experiment else numbers)
+    swept += [METHOD] * bool(options.method or (experiment and experiment.methods))
+    parameters += [_parameter(sheet, field, options) for name in swept if (field := take(name))]
     if experiment:
-        named = [(field, p) for p in experiment.parameters.values() if (field := take(p.name))]
-        named.sort(key=lambda pair: sheet.fields.index(pair[0]))
-        parameters = [
-            reader.read(replace(field, name=p.name), p.kind and Column(p.name, p.kind))
-            for field, p in named
-        ]
-        unused = set(experiment.parameters) - {p.name for _, p in named}
+        unused = known.keys() - {p.name for _, p in named}
         _refuse_misspelt(left, [*unused, *(column.name for column in absent)], experiment)
-    else:
-        names = _swept_names(sheet, numbers)
-        parameters = [reader.read(field) for name in names if (field := take(name))]
-    outcomes = _with_bounds([*outcomes, *map(reader.read, left)])
+    outcomes = _with_bounds([*outcomes, *map(read, left)])
     if experiment:
-        for read in outcomes:
-            _check_bounds(read, experiment)
+        for outcome in outcomes:
+            _check_bounds(outcome, experiment)
     _check_failed_rounds(outcomes, messages)
     before = {field.where for field in _before(sheet, numbers)} if experiment and numbers else ()
     leading = [r for r in outcomes if r.field.where in before and r.column not in declared]
     return Roles(parameters, numbers, outcomes, absent, messages, leading)
 
 
-def _round_numbers(reader: ValueReader, field: Field | None) -> Read | None:
+def _round_numbers(sheet: Sheet, field: Field | None, *, is_named: bool) -> Read | None:
+    """What --round names may be any labels, such as seeds or "rep-001"."""
     if field is None:
         return None
     try:
-        read = reader.read(field, Column("round", "int"))
+        read = read_values(sheet, field, Column("round", "int"))
+        data = read.values.data.astype(np.int64)
+        field.refuse(
+            ~present(read.values) | (data < 0) | (data >= MAX_ROUNDS),
+            "is not the number of a round.",
+        )
     except InputError as error:
-        raise InputError(f"{error} If this column does not number the rounds, rename it.") from None
-    data = read.values.data.astype(np.int64)
-    if (row := first(~present(read.values) | (data < 0) | (data >= MAX_ROUNDS))) is not None:
-        raise field.refusal(row, "is not the number of a round. Correct it, or rename the column.")
+        if not is_named:
+            raise InputError(
+                f"{error} If this column does not number the rounds, rename it."
+            ) from None
+        read = read_values(sheet, field, Column("round", "str"))
+        field.refuse(~present(read.values), "names no round. Fill it in.")
+    return read
+
+
+def _parameter(sheet: Sheet, field: Field, options: ImportOptions) -> Read:
+    """R and Stata hold whole numbers as floats, and a scenario's values may be 1, 2 and "auto"."""
+    if options.by is None and options.method is None:
+        return read_values(sheet, field)
+    try:
+        read = read_values(sheet, field)
+    except InputError:
+        return read_values(sheet, field, Column(field.name, "str"))
+    data = read.values.data
+    if read.column.kind == "float" and ((data == np.round(data)) & (abs(data) < EXACT)).all():
+        return read_values(sheet, field, Column(field.name, "int"))
     return read
 
 
@@ -92,8 +115,8 @@ def _before(sheet: Sheet, numbers: Read) -> list[Field]:
 
 def _swept_names(sheet: Sheet, numbers: Read | None) -> list[str]:
     """Those before `round`, unless it numbers the rows of a table whose first columns vary."""
-    if sheet.swept or sheet.about:
-        return sheet.swept or (sheet.about.swept if sheet.about else [])
+    if sheet.swept is not None or sheet.about:
+        return [*(sheet.about.swept if sheet.about else ()), *(sheet.swept or ())]
     if numbers is None:
         return []
     leading = _before(sheet, numbers)
@@ -134,8 +157,8 @@ def _check_bounds(read: Read, experiment: Experiment) -> None:
     name, layout = read.column.name, experiment.declared.wide
     takes_bounds = layout and layout.cap is not None and layout.column == name
     if read.bounds and read.column in (experiment.columns or ()) and not takes_bounds:
-        raise read.field.refusal(
-            first(present(read.bounds)) or 0,
+        read.field.refuse(
+            present(read.bounds),
             f"is only a bound, and the tables of {experiment.name} need the value. Give that, or "
             "import the file as a plain table, without --experiment or a round column.",
         )
@@ -145,5 +168,5 @@ def _check_failed_rounds(outcomes: list[Read], messages: list[Read]) -> None:
     for errors in (read for read in messages if read.column == ERROR):
         for read in outcomes:
             filled = present(read.values) | (present(read.bounds) if read.bounds else False)
-            if (row := first(filled & present(errors.values))) is not None:
-                raise read.field.refusal(row, "is in a round that failed. Clear it, or its _error.")
+            why = "is in a round that failed. Clear it, or its _error."
+            read.field.refuse(filled & present(errors.values), why)

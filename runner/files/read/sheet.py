@@ -4,20 +4,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from rollbook.errors import InputError, brief
 from rollbook.files.about import About
-from rollbook.files.coded import CODED
-from rollbook.files.spelling import cell_text
+from rollbook.files.spelling import folded
 from rollbook.limits import MAX_FILE_COLUMNS
 
+Row = Sequence[str]
 Place = Callable[[int], str]  # from a row, counted from 0, to words such as "line 5"
+
+TEXT = pa.large_string()
+ARRAYS = pa.large_list(pa.float64())
 
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """One column. Its Arrow array is of flags, whole numbers, floats, strings or nulls."""
+    """One column. Its Arrow array is of flags, whole numbers, floats, TEXT, ARRAYS or nulls."""
 
     name: str
     array: Any
@@ -30,7 +35,7 @@ class Field:
 
     @property
     def is_text(self) -> bool:
-        return self.array.type in (pa.large_string(), CODED)
+        return bool(self.array.type == TEXT)
 
     def refusal(self, row: int, why: str) -> InputError:
         value = self.array[row].as_py()
@@ -38,19 +43,35 @@ class Field:
         found = "an empty cell" if value in (None, "") else brief(value)
         return InputError(f"{self.where(row)}: {found} {why}")
 
+    def refuse(self, rows: Any, why: str) -> None:
+        """Raise for the first of these rows, if there is one."""
+        if (row := first(rows)) is not None:
+            raise self.refusal(row, why)
+
 
 @dataclass
 class Sheet:
     fields: list[Field]
     # What "1.234" means where nothing else tells: a fraction, "probably" one, or "unknown".
     point: str = "fraction"
+    decimal: str | None = None  # the mark, if the user has named it
     about: About | None = None
     swept: list[str] | None = None  # where the layout itself says which columns are parameters
     notes: list[str] = field(default_factory=list)
+    doubt: str = ""  # a choice that the reader made, to be told with any later refusal
 
     @property
     def rows(self) -> int:
         return len(self.fields[0].array) if self.fields else 0
+
+    def find(self, name: str) -> Field | None:
+        return find_field(self.fields, name)
+
+
+def find_field(fields: Sequence[Field], name: str) -> Field | None:
+    """The one of that very name, or else one that differs only in case or spaces."""
+    alike = [field for field in fields if folded(field.name) == folded(name)]
+    return min(alike, key=lambda field: field.name != name, default=None)
 
 
 def check_width(columns: int) -> None:
@@ -62,9 +83,18 @@ def check_width(columns: int) -> None:
 
 
 def strings(texts: Sequence[str | None]) -> Any:
-    return pa.array(texts, pa.large_string())
+    return pa.array(texts, TEXT)
 
 
-def spelled_out(values: Sequence[Any]) -> Any:
-    """Values of mixed types, as a file of text would hold them."""
-    return strings([cell_text(value) for value in values])
+def mask(flags: Any) -> NDArray[np.bool_]:
+    """Arrow's flags as NumPy's. A null is false."""
+    return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False))
+
+
+def first(rows: NDArray[np.bool_]) -> int | None:
+    return int(rows.argmax()) if rows.any() else None
+
+
+def extent(row: Row) -> int:
+    """How far along the row its last filled cell is."""
+    return next((at + 1 for at in reversed(range(len(row))) if row[at].strip()), 0)

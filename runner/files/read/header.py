@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from rollbook.errors import InputError, brief, counted
+from rollbook.files.read.sheet import Row, Sheet, extent
 from rollbook.files.spelling import FLAGS, MISSING_TEXT, folded, split_number
-
-Row = Sequence[str]
 
 ROWS_SEARCHED = 200
 _MOST_TITLE_ROWS = 30
@@ -18,13 +17,16 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> int | None:
     found = None
     for place, at in enumerate(filled[:_MOST_TITLE_ROWS]):
         row, below = rows[at], [rows[later] for later in filled[place + 1 :]]
-        if not _spans(row, below):
+        usual = _usual_width(below)
+        if not _spans(row, usual):
             continue
         names = [folded(cell) for cell in row if cell.strip()]
         if _has_values(row):
             has_names = not all(map(_is_value, filter(str.strip, row)))
             if found is None and has_names and _is_new(row, below) and _heads_numbers(row, below):
                 return at  # a name such as "n" or "2024" can be a value too
+            if found is not None and len(row) < usual and len(rows[found]) < usual:
+                continue  # settings, with names of their own, above a wider table
             if not has_names or (found is not None and (at - found <= 1 or extent(row) > 2)):
                 break
         elif any(name in known for name in names) and _is_new(row, below):
@@ -34,20 +36,17 @@ def find_header(rows: Sequence[Row], known: Collection[str]) -> int | None:
     return found
 
 
-def extent(row: Row) -> int:
-    """How far along the row its last filled cell is."""
-    return next((at + 1 for at in reversed(range(len(row))) if row[at].strip()), 0)
+def no_header(options: str) -> InputError:
+    return InputError(
+        f"it has no header. Put a line of column names above the values, or name it with {options}."
+    )
 
 
-def no_header() -> InputError:
-    return InputError("it has no header. Put a line of column names above the values.")
-
-
-def title_notes(rows: Sequence[Row], header: int) -> list[str]:
-    titles = [" ".join(filter(str.strip, row)) for row in rows[:header] if extent(row)]
-    if not titles:
-        return []
-    return [f"Skipped {counted(len(titles), 'line')} above the header: {brief(titles[0])}."]
+def tell_of_titles(sheet: Sheet, above: Sequence[Row], header: str) -> None:
+    if titles := [" ".join(filter(str.strip, row)) for row in above if extent(row)]:
+        sheet.doubt = f" The header was taken to be {header}; --header-line names another."
+        skipped = f"Skipped {counted(len(titles), 'line')} above the header: {brief(titles[0])}."
+        sheet.notes.append(skipped + sheet.doubt)
 
 
 def _is_value(cell: str) -> bool:
@@ -59,10 +58,13 @@ def _has_values(row: Row) -> bool:
     return any(map(_is_value, row))
 
 
-def _spans(row: Row, below: Sequence[Row]) -> bool:
+def _usual_width(rows: Sequence[Row]) -> int:
+    widths = Counter(sum(map(bool, map(str.strip, row))) for row in rows)
+    return max(widths, key=lambda width: (widths[width], width), default=1)
+
+
+def _spans(row: Row, usual: int) -> bool:
     """Whether it has a name for about each column that the rows below it fill."""
-    widths = Counter(sum(map(bool, map(str.strip, later))) for later in below)
-    usual = max(widths, key=lambda width: (widths[width], width), default=1)
     names = sum(map(bool, map(str.strip, row)))
     lacks_index = not row[0].strip()  # R and pandas leave the first column unnamed
     return names + lacks_index >= usual or (names > 1 and 2 * names > usual)

@@ -1,5 +1,6 @@
 """A run's rounds as the rows of a file: long, a row for each round, or wide, cells side by side."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,8 +13,8 @@ from rollbook.db.codec import to_arrow
 from rollbook.db.records import CellRecord
 from rollbook.define.experiment import WideLayout
 from rollbook.errors import InputError
-from rollbook.files.wide_names import wide_name
-from rollbook.files.writers import CAPPED, number_texts
+from rollbook.files.spelling import wide_name
+from rollbook.files.write.records import floats
 from rollbook.limits import MAX_FILE_COLUMNS
 from rollbook.query.batches import BATCH_ROUNDS, RoundBatches
 from rollbook.query.snapshot import Snapshot
@@ -24,7 +25,10 @@ from rollbook.text import shown, spelled
 
 Rows = tuple[Any, Iterator[Any]]  # a schema, and its batches
 
+CAPPED = {b"holds": b"numbers, and bounds such as >50"}  # the metadata of such a field of text
+
 _TYPES = {"bool": pa.bool_(), "int": pa.int64(), "float": pa.float64(), "str": pa.string()}
+_TYPES["array"] = pa.list_(pa.float64())
 _ROUND = pa.field("round", pa.int64())
 
 
@@ -49,8 +53,12 @@ class _Outcome:
             cap = pa.scalar(self.cap).cast(values.type)
             is_past = pc.greater(pc.coalesce(values, bounds), cap).fill_null(False)
             bounds = pc.if_else(is_past, cap, bounds)
-        above = pc.binary_join_element_wise(">", number_texts(bounds), "")
-        return pc.coalesce(above, number_texts(values))
+        spell = (
+            floats
+            if self.column.kind == "float"
+            else functools.partial(pc.cast, target_type=pa.string())
+        )
+        return pc.coalesce(pc.binary_join_element_wise(">", spell(bounds), ""), spell(values))
 
     def _plain(self, values: Values) -> Any:
         return to_arrow(values, self.column).cast(_TYPES[self.column.kind])
@@ -63,9 +71,16 @@ def _outcomes(snapshot: Snapshot) -> list[_Outcome]:
     return [_Outcome(c, bounds_for(c) in columns) for c in (*measured(columns), *said)]
 
 
+def longest_value(values: Values) -> int:
+    """In bytes, roughly."""
+    if values.offsets is not None:
+        return 24 * int(np.diff(values.offsets).max(initial=0))
+    return max(map(len, values.labels), default=0)
+
+
 def _batch_size(width: int, chunks: Sequence[Rounds]) -> int:
-    """Fewer rows where they are wide, or may repeat a long text."""
-    longest = sum(max(map(len, v.labels), default=0) for c in chunks for v in c.values.values())
+    """Fewer rows where they are wide, hold arrays, or may repeat a long text."""
+    longest = sum(longest_value(values) for chunk in chunks for values in chunk.values.values())
     return max(1, min(BATCH_ROUNDS, (1 << 24) // (32 * width + longest)))
 
 

@@ -12,10 +12,8 @@ from numpy.typing import NDArray
 
 from rollbook.define.experiment import WideLayout
 from rollbook.errors import InputError, brief, counted
-from rollbook.files.coded import CODED, decoded, holds, taken
-from rollbook.files.sheet import Field, Sheet, spelled_out, strings
-from rollbook.files.spelling import MISSING_WORDS, cell_text, folded
-from rollbook.files.wide_names import split_wide_name
+from rollbook.files.read.sheet import TEXT, Field, Sheet, mask, strings
+from rollbook.files.spelling import MISSING_WORDS, cell_text, folded, split_wide_name
 
 _GAPS = MISSING_WORDS - {"none"}  # which may well be one of an outcome's labels
 
@@ -36,9 +34,9 @@ class _Block:
 
 def _is_filled(field: Field) -> Any:
     if field.literal or not field.is_text:
-        return field.array.is_valid().to_numpy(zero_copy_only=False)
-    gaps = strings([*_GAPS, None])
-    return ~holds(field.array, lambda t: pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(t)), gaps))
+        return mask(field.array.is_valid())
+    words = pc.utf8_lower(pc.utf8_trim_whitespace(field.array))
+    return ~mask(pc.is_in(words, strings([*_GAPS, None])))
 
 
 def in_layout(sheet: Sheet, layout: WideLayout) -> int:
@@ -73,7 +71,7 @@ def stack_declared(sheet: Sheet, layout: WideLayout) -> Sheet:
 
 def stack_general(sheet: Sheet) -> Sheet | None:
     """None unless each header but `round` names a column and a cell."""
-    numbers = next((field for field in sheet.fields if folded(field.name) == "round"), None)
+    numbers = sheet.find("round")
     cells: dict[tuple[tuple[str, str], ...], dict[str, Field]] = {}
     for field in sheet.fields:
         if field is not numbers:
@@ -91,10 +89,8 @@ def _stacked(sheet: Sheet, blocks: Sequence[_Block], numbers: Field | None) -> S
     ends = np.cumsum(sizes)
 
     def parameter(name: str) -> Field:
-        own = [(block.params[name], len(block.rows)) for block in blocks if len(block.rows)]
-        coded = strings([text for text, _ in own]).dictionary_encode()
-        codes = np.repeat(coded.indices.to_numpy(), [size for _, size in own])
-        texts = pa.DictionaryArray.from_arrays(codes, coded.dictionary, safe=False)
+        texts = strings([block.params[name] for block in blocks])
+        texts = texts.take(np.repeat(np.arange(len(blocks)), sizes))
         return Field(name, texts, lambda _: f"the header, parameter {name}")
 
     def outcome(name: str, sources: Sequence[Field | None]) -> Field:
@@ -104,23 +100,15 @@ def _stacked(sheet: Sheet, blocks: Sequence[_Block], numbers: Field | None) -> S
             return source.where(int(blocks[at].rows[row - ends[at]])) if source else name
 
         parts = [
-            taken(source.array, block.rows) if source else pa.nulls(len(block.rows))
+            source.array.take(block.rows) if source else pa.nulls(len(block.rows))
             for source, block in zip(sources, blocks, strict=True)
         ]
-        if any(part.type != CODED for part in parts):
-            parts = list(map(decoded, parts))
-        typed = [
-            (s, part)
-            for s, part in zip(sources, parts, strict=True)
-            if s and part.type != pa.null()
-        ]
-        forms = {(source.literal, part.type) for source, part in typed} or {(True, pa.null())}
+        forms = {(s.literal, s.array.type) for s in sources if s and s.array.type != pa.null()}
         if len(forms) > 1:  # as text, a column of "3" and ">50" joins one of 3 and 4
             parts = [
-                part if part.type == pa.large_string() else spelled_out(part.to_pylist())
-                for part in parts
+                p if p.type == TEXT else strings([*map(cell_text, p.to_pylist())]) for p in parts
             ]
-        literal, kind = forms.pop() if len(forms) == 1 else (False, pa.large_string())
+        literal, kind = forms.pop() if len(forms) == 1 else (False, TEXT if forms else pa.null())
         return Field(name, pa.concat_arrays([part.cast(kind) for part in parts]), where, literal)
 
     fields = list(map(parameter, blocks[0].params))

@@ -1,0 +1,103 @@
+"""Ordinary SQLite files, which `export` writes and `import` reads."""
+
+import contextlib
+import math
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rollbook.db.connections import open_reader
+from rollbook.db.identity import APPLICATION_ID
+from rollbook.errors import InputError
+
+# SQLite turns NaN into NULL and -0.0 into 0, so this table lists where they were.
+_SPECIAL = "CREATE TABLE IF NOT EXISTS special_values (row INTEGER, column_name TEXT, value TEXT)"
+_STORED_AS = {"nan": None, "-0.0": 0.0}
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def write_rounds(
+    path: Path,
+    types: Mapping[str, str],
+    pages: Iterable[Sequence[list[Any]]],
+    about: Mapping[str, str],
+) -> None:
+    """`types` are SQL's, by column. A page holds a list of values for each."""
+    declared = ", ".join(f"{_quoted(name)} {kind}" for name, kind in types.items())
+    insert, written = f"INSERT INTO rounds VALUES ({', '.join('?' * len(types))})", 0
+    try:
+        with contextlib.closing(sqlite3.connect(path)) as connection, connection:
+            connection.execute("PRAGMA journal_mode = OFF")  # a failed file is thrown away whole
+            connection.execute(f"CREATE TABLE rounds ({declared})")
+            connection.execute("CREATE TABLE about (key TEXT, value TEXT)")
+            connection.executemany("INSERT INTO about VALUES (?, ?)", about.items())
+            for page in pages:
+                connection.executemany(insert, zip(*page, strict=True))
+                if special := [
+                    (row, name, str(value))
+                    for (name, kind), values in zip(types.items(), page, strict=True)
+                    for row, value in enumerate(values if kind == "REAL" else (), written + 1)
+                    if value != value or (value == 0 and math.copysign(1, value) < 0)
+                ]:
+                    connection.execute(_SPECIAL)
+                    connection.executemany("INSERT INTO special_values VALUES (?, ?, ?)", special)
+                written += len(page[0])
+    except sqlite3.Error as error:
+        raise OSError(str(error)) from error
+
+
+class ForeignFile:
+    """Only plain tables are read: a view or a virtual table would run what the file says."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+        if self._execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID:
+            raise InputError(
+                "it is a rollbook database. Open it with --db, or use 'rollbook merge'."
+            )
+        listing = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
+        self.tables = [str(n) for (n,) in self._execute(listing) if str(n)[:7] != "sqlite_"]
+
+    def about(self) -> dict[str, str]:
+        if list(self._types("about")) != ["key", "value"]:
+            return {}
+        return dict(self._execute("SELECT key, value FROM about"))
+
+    def columns(self, table: str, *, is_ours: bool) -> dict[str, list[Any]]:
+        types = self._types(table)
+        columns: dict[str, list[Any]] = {name: [] for name in types}
+        cursor = self._execute(f"SELECT {', '.join(map(_quoted, types))} FROM {_quoted(table)}")
+        while page := cursor.fetchmany(1 << 14):
+            for values, more in zip(columns.values(), zip(*page, strict=True), strict=True):
+                values += more
+        if is_ours and self._types("special_values"):
+            self._restore_special_values(columns)
+        for name, values in columns.items():
+            if types[name].upper().startswith("BOOL") and set(values) <= {0, 1, None}:
+                columns[name] = [None if value is None else bool(value) for value in values]
+        return columns
+
+    def _types(self, table: str) -> dict[str, str]:
+        """As declared, by column. This pragma leaves out computed columns."""
+        rows = self._execute(f"PRAGMA table_info({_quoted(table)})") if table in self.tables else ()
+        return {str(row[1]): str(row[2]) for row in rows}
+
+    def _restore_special_values(self, columns: dict[str, list[Any]]) -> None:
+        rows = {row: at for at, (row,) in enumerate(self._execute("SELECT _rowid_ FROM rounds"))}
+        for row, name, text in self._execute("SELECT row, column_name, value FROM special_values"):
+            is_known = row in rows and name in columns and text in _STORED_AS
+            if is_known and columns[name][rows[row]] == _STORED_AS[text]:
+                columns[name][rows[row]] = float(text)
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[ForeignFile]:
+    try:
+        with contextlib.closing(open_reader(path)) as connection:
+            yield ForeignFile(connection)
+    except (sqlite3.Error, UnicodeError) as error:
+        raise InputError(f"it is not a sound SQLite file ({error}). Write it again.") from None

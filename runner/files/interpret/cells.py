@@ -1,0 +1,134 @@
+"""Sorting the rows of a long sheet into cells, and each cell's into round order."""
+
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from rollbook.define.experiment import Experiment
+from rollbook.define.parameters import Parameter
+from rollbook.errors import InputError
+from rollbook.files.about import About
+from rollbook.files.interpret.labels import present
+from rollbook.files.interpret.values import Read
+from rollbook.files.read.sheet import first
+from rollbook.limits import MAX_CELLS, MAX_ROUND_GAPS
+from rollbook.rounds.columns import Params, Scalar
+
+
+@dataclass(frozen=True)
+class Group:
+    params: Params
+    rows: NDArray[np.intp]  # in round order
+    spans: list[range]  # the numbers of its rounds
+
+
+def cell_rows(
+    parameters: list[Read], size: int, experiment: Experiment | None, about: About | None
+) -> list[Group]:
+    """In the order in which cells first come, each with its rounds numbered from 0."""
+    if not parameters:
+        return [Group({}, np.arange(size), [range(size)])]
+    coded = {read.column.name: _coded(read, experiment, about) for read in parameters}
+    codes = np.zeros(size, np.int64)
+    for own, values in coded.values():
+        codes, _ = _in_order(pa.array(codes * len(values) + own))
+    order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
+    return [
+        Group(
+            {n: values[own[rows[0]]] for n, (own, values) in coded.items()},
+            rows,
+            [range(len(rows))],
+        )
+        for rows in np.split(order, np.cumsum(np.bincount(codes))[:-1])
+    ]
+
+
+def in_grid_order(groups: Sequence[Group]) -> list[Group]:
+    """So that every scenario lists its methods in one order, and has the same baseline."""
+    places: dict[tuple[str, Scalar], int] = {}
+    for group in groups:
+        for item in group.params.items():
+            places.setdefault(item, len(places))
+    return sorted(groups, key=lambda group: [places[item] for item in group.params.items()])
+
+
+def numbered(groups: Sequence[Group], numbers: Read, data: NDArray[Any]) -> list[Group] | None:
+    """With `data` as their rounds' numbers. None if that leaves too many gaps."""
+    found, most = [], MAX_ROUND_GAPS // len(groups) + 10
+    for group in groups:
+        rows = group.rows[np.argsort(data[group.rows], kind="stable")]
+        own = data[rows].astype(np.int64)
+        if (at := first(own[1:] == own[:-1])) is not None:
+            raise numbers.field.refusal(
+                int(rows[at + 1]),
+                "is the number of an earlier round too. Name the columns that tell the two apart "
+                "with --by or --method, or remove the repeat.",
+            )
+        if len(breaks := np.flatnonzero(np.diff(own) > 1)) <= most:
+            ends = own[np.append(0, breaks + 1)].tolist(), (own[np.append(breaks, -1)] + 1).tolist()
+            found.append(Group(group.params, rows, list(map(range, *ends))))
+    return found if len(found) == len(groups) else None
+
+
+def ranked(groups: Sequence[Group], data: NDArray[Any], paired_by: Sequence[str]) -> NDArray[Any]:
+    """Each number's place among those of the cells that it pairs, which closes the gaps."""
+    families = defaultdict(list)
+    for group in groups:
+        families[repr([v for n, v in group.params.items() if n not in paired_by])].append(
+            group.rows
+        )
+    ranks = np.zeros(len(data), np.int64)
+    for rows in map(np.concatenate, families.values()):
+        ranks[rows] = np.unique(data[rows], return_inverse=True)[1]
+    return ranks
+
+
+def stored_value(parameter: Parameter, value: Scalar) -> Scalar:
+    """A value that was stored once already. If that read a file, this must not read it again."""
+    if parameter.parsed and isinstance(value, str):
+        parameter.argument(value)
+        return value
+    return parameter.stored(value)
+
+
+def _in_order(array: Any) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+    """A code for each row, by the order in which values first come, and each code's first row."""
+    codes = pc.dictionary_encode(array, null_encoding="encode").indices.to_numpy().astype(np.int64)
+    highest = np.maximum.accumulate(codes)
+    if highest[-1] >= MAX_CELLS:
+        raise InputError(
+            f"its parameters make over {MAX_CELLS:,} cells, which is the limit. Only parameters "
+            "belong in --by, or before the column round."
+        )
+    return codes, np.flatnonzero(np.append(True, highest[1:] > highest[:-1]))
+
+
+def _coded(
+    read: Read, experiment: Experiment | None, about: About | None
+) -> tuple[NDArray[np.int64], list[Scalar]]:
+    name, values = read.column.name, read.values
+    if read.bounds or read.column.kind == "array":
+        read.field.refuse(present(read.bounds or values), "is no value for a parameter.")
+    codes, firsts = _in_order(pa.array(values.data, mask=values.missing))
+    whole = about.whole.get(name, {}) if about else {}
+    parameter = experiment and experiment.parameters.get(name)
+    stored: list[Scalar] = []
+    for row, value in zip(firsts.tolist(), values[firsts].to_list(read.column), strict=True):
+        value = None if value != value else whole.get(value, value)
+        try:
+            if parameter:
+                value = stored_value(parameter, value) if about else parameter.stored(value)
+        except InputError as error:
+            raise InputError(f"{read.field.where(row)}: {error}") from None
+        stored.append(value)
+    # Two spellings may be one value.
+    keys = [json.dumps(value) for value in stored]
+    earliest = {key: code for code, key in reversed(list(enumerate(keys)))}
+    return np.array([earliest[key] for key in keys])[codes], stored

@@ -1,0 +1,184 @@
+"""From a sheet to a recorded run: its description, its cells and its values."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from rollbook.code.loading import Loaded
+from rollbook.db.records import RunRecord, Settings
+from rollbook.define.experiment import Experiment
+from rollbook.errors import InputError, brief, counted
+from rollbook.files.interpret import cells, experiments, long_layout, plausibility, stacking
+from rollbook.files.interpret.cells import Group
+from rollbook.files.interpret.labels import present
+from rollbook.files.interpret.long_layout import METHOD
+from rollbook.files.interpret.roles import Roles, assign_roles
+from rollbook.files.options import ImportOptions
+from rollbook.files.read.sheet import Sheet
+from rollbook.rounds.columns import Column, Params, bounds_for, check_column_names
+from rollbook.rounds.values import Values
+from rollbook.text import assignments
+
+_PLAIN_TABLE = "table"  # in place of an experiment's name
+
+
+def understand(
+    sheet: Sheet, loaded: Loaded | None, installed: Mapping[str, Experiment], options: ImportOptions
+) -> tuple[RunRecord, list[Group], dict[str, Values]]:
+    for name, times in Counter(field.name.lower() for field in sheet.fields).items():
+        if times > 1:
+            raise InputError(f"two columns are called {brief(name)}. Rename one.")
+    _check_not_empty(sheet)
+    sheet = long_layout.with_named_columns(stacking.stack_general(sheet) or sheet, options)
+    about = sheet.about
+    if loaded:
+        experiment: Experiment | None = loaded.experiment
+        is_installed = loaded.origin.kind == "installed"
+        title = loaded.origin.place if is_installed else loaded.experiment.name
+    else:
+        found = experiments.recognise(sheet, installed)
+        experiment, is_installed = installed[found] if found else None, found is not None
+        title = found or (about.experiment if about else _PLAIN_TABLE)
+    layout = experiment and experiment.declared.wide
+    if layout and stacking.in_layout(sheet, layout):
+        sheet = stacking.stack_declared(sheet, layout)
+    _check_not_empty(sheet)
+
+    roles = assign_roles(sheet, experiment, options)
+    plausibility.check_not_frequencies(roles, experiment, sheet.notes)
+    columns, values = _stored_columns(roles, experiment, sheet.notes)
+    groups = cells.cell_rows(roles.parameters, sheet.rows, experiment, about)
+    groups = cells.in_grid_order(groups) if options.by and not about else groups
+    swept = _swept(sheet, groups, experiment)
+    has_methods = options.method or (experiment and experiment.methods)
+    paired_by = [METHOD] if has_methods and METHOD in swept else about.paired_by if about else []
+    numbered = _numbered(groups, roles, sheet, paired_by)
+    groups = numbered or groups
+    if paired_by and not numbered:
+        sheet.notes.append("The methods are not paired. --round names the column that pairs them.")
+    elif METHOD in swept and numbered and not (paired_by or about):
+        sheet.notes.append(
+            f"If the methods saw the same data, --method {METHOD} pairs them by round."
+        )
+    if not (swept or about or experiment or roles.numbers):
+        sheet.notes += long_layout.advice(roles.outcomes, sheet.rows)
+    check_column_names([column.name for column in columns], swept)
+    if about and about.partial:
+        sheet.notes.append(f"The file was exported from {brief(about.run)} while it was partial.")
+    run = RunRecord(
+        name="",
+        experiment=title,
+        seed=int(about.seed) if about and about.seed else None,
+        rounds=max(group.spans[-1].stop for group in groups),
+        columns=tuple(columns),
+        swept=swept,
+        defaults=experiment.defaults if experiment else {},
+        settings=Settings(
+            recorded=True,
+            from_partial=bool(about and about.partial),
+            installed=is_installed,
+            paired=bool(about and about.paired and numbered),
+            paired_by=paired_by if numbered else [],
+            batch=about.batch if about and numbered else 0,
+            does_not_repeat=about.does_not_repeat if about else "",
+            analysis=(about and about.analysis) or dict(experiment.analysis if experiment else {}),
+            covariances=experiment.covariances if experiment else (),
+        ),
+    )
+    groups = _completed(sheet, groups, experiment)
+    if experiment:
+        plausibility.check_possible(roles, groups, experiment)
+    return run, groups, values
+
+
+def _check_not_empty(sheet: Sheet) -> None:
+    if not sheet.rows:
+        raise InputError("it holds no rounds. Put a row for each below the column names.")
+
+
+def _stored_columns(
+    roles: Roles, experiment: Experiment | None, notes: list[str]
+) -> tuple[list[Column], dict[str, Values]]:
+    """The experiment's come first, in its order."""
+    reads = {read.column.name: read for read in roles.outcomes}
+    declared = {column.name: column for column in (experiment and experiment.columns) or ()}
+    columns, values = [], {read.column.name: read.values for read in roles.messages}
+    for name, column in (declared | {name: read.column for name, read in reads.items()}).items():
+        columns.append(column)
+        if read := reads.get(name):
+            values[name] = read.values
+            if read.bounds:
+                columns.append(bounds_for(column))
+                values[columns[-1].name] = read.bounds
+    filled = [present(v) for v in values.values()]
+    if filled and (empty := int((~np.any(filled, axis=0)).sum())):
+        notes.append(f"Stored with every value missing: {counted(empty, 'round')}.")
+    if roles.absent:
+        notes.append(f"Not recorded: {', '.join(column.name for column in roles.absent)}.")
+    return columns, values
+
+
+def _numbered(
+    groups: list[Group], roles: Roles, sheet: Sheet, paired_by: list[str]
+) -> list[Group] | None:
+    """With the file's own round numbers, if it has any that can be kept, or that pair cells."""
+    if (numbers := roles.numbers) is None:
+        return None
+    data = numbers.values.data
+    try:
+        found = cells.numbered(groups, numbers, data)
+    except InputError:  # numbers may start again for each of, say, a class's students
+        if not roles.leading:
+            raise
+        own = cells.cell_rows([*roles.parameters, *roles.leading], sheet.rows, None, None)
+        cells.numbered(own, numbers, data)
+        names = " and ".join(read.column.name for read in roles.leading)
+        sheet.notes.append(f"Each {names} has its own numbers, so the rounds were numbered afresh.")
+        return None
+    if found and numbers.column.kind == "int":
+        return found
+    cause = "have many gaps" if numbers.column.kind == "int" else "are labels"
+    sheet.notes.append(f"The round numbers {cause}, so the rounds were numbered afresh.")
+    return (
+        cells.numbered(groups, numbers, cells.ranked(groups, data, paired_by))
+        if paired_by
+        else None
+    )
+
+
+def _swept(sheet: Sheet, groups: list[Group], experiment: Experiment | None) -> tuple[str, ...]:
+    """A parameter that never changes is a fixed one, unless the file says otherwise."""
+    said = sheet.swept or (sheet.about.swept if sheet.about else ())
+    return tuple(
+        name
+        for name, value in groups[0].params.items()
+        if not experiment
+        or name in said
+        or name not in experiment.parameters
+        or any(g.params[name] != value for g in groups)
+    )
+
+
+def _completed(sheet: Sheet, groups: list[Group], experiment: Experiment | None) -> list[Group]:
+    """With the parameters that no column gives."""
+    fixed: Params = sheet.about.fixed if sheet.about else {}
+    if experiment is None:
+        return [replace(group, params=fixed | group.params) for group in groups]
+    known = experiment.parameters
+    fixed = {n: cells.stored_value(known[n], v) for n, v in fixed.items() if n in known}
+    lacking = [p for name, p in known.items() if name not in fixed | groups[0].params]
+    for parameter in lacking:
+        if parameter.required:
+            raise InputError(
+                f"{experiment.name} needs a value for {parameter.name}. Add a column of that name."
+            )
+    if assumed := {p.name: p.default for p in lacking if p.default is not None}:
+        sheet.notes.append(
+            f"Taken as {' '.join(assignments(assumed))}, since the file does not say. "
+            "A column named for a parameter gives it another value."
+        )
+    own = (fixed | {n: v for n, v in group.params.items() if n in known} for group in groups)
+    pairs = zip(groups, map(experiment.complete, own), strict=True)
+    return [replace(group, params=params | group.params) for group, params in pairs]

@@ -1,0 +1,50 @@
+"""The data files of R and Stata."""
+
+import io
+
+from rollbook.errors import InputError, brief
+from rollbook.files.options import ImportOptions
+from rollbook.files.read.sheet import Sheet
+from rollbook.files.read.typed import chosen, numbered_row, read_frame
+
+_KINDS_OF_FRAME = ("tbl_df", "spec_tbl_df", "grouped_df", "rowwise_df", "data.table")
+
+
+def read_r(data: bytes, suffix: str, options: ImportOptions) -> Sheet:
+    """An .rds file holds one object, and an .rda file any number, by name."""
+    import pandas as pd
+    import rdata
+
+    classes = dict(rdata.conversion.DEFAULT_CLASS_MAP)
+    classes |= dict.fromkeys(_KINDS_OF_FRAME, classes["data.frame"])
+    try:
+        parsed = rdata.parser.parse_data(data, extension=".rds" if suffix == ".rds" else ".rda")
+        found = rdata.conversion.convert(
+            parsed, constructor_dict=classes, default_encoding=options.encoding or "utf-8"
+        )
+    except Exception as error:  # it has no error class of its own
+        raise InputError(
+            f"it cannot be read as R's data ({brief(error)}). Save just the data frame, with "
+            "saveRDS or write.csv."
+        ) from None
+    named = found if isinstance(found, dict) else {"": found}
+    frames = {str(name): item for name, item in named.items() if isinstance(item, pd.DataFrame)}
+    return read_frame(frames[chosen(frames, options.sheet, "data frame")], numbered_row)
+
+
+def read_stata(data: bytes) -> Sheet:
+    """Values are read as their labels. Stata holds a missing text as an empty one."""
+    import pandas as pd
+
+    try:
+        frame = pd.read_stata(io.BytesIO(data))
+    except Exception as error:  # it has no error class of its own
+        raise InputError(
+            f"it cannot be read as Stata's data ({brief(error)}). Save it again, or as CSV."
+        ) from None
+    for name in frame.select_dtypes("category"):
+        if not all(isinstance(label, str) for label in frame[name].cat.categories):
+            frame[name] = frame[name].cat.rename_categories(str)  # only some values have labels
+    for name in frame.select_dtypes("float32"):  # so that a parameter of 0.1 is not 0.100000001
+        frame[name] = frame[name].astype(str).astype(float)
+    return read_frame(frame.mask(frame.isin([""])), numbered_row)
