@@ -1,18 +1,84 @@
 """Whether two launches ran the same code. It reads only their records."""
 
-from collections.abc import Sequence
+import difflib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from rollbook.code import provenance
+from rollbook.code import released
+from rollbook.code.parts import VALUE, Part, Parts, digest_of, read_parts, stored_parts, title
 from rollbook.db.records import LaunchRecord
+
+_MOST_LINES = 80
 
 
 def changes(before: Sequence[LaunchRecord], now: Sequence[LaunchRecord]) -> dict[str, str]:
-    """What changed from the last of one run's launches to the last of another's, by scope."""
-    text = provenance.changes(before[-1], now[-1])
-    return {"": text} if text else {}
+    """What changed from the last of one run's launches to the last of another's, by scope.
+
+    A scope that only one of them has is no change.
+    """
+    old, new = _by_scope(before[-1]), _by_scope(now[-1])
+    found = {scope: _difference(old[scope], new[scope]) for scope in old if scope in new}
+    if "" in new and released.is_released(before[-1]):
+        found[""] = _difference(released.as_parts(before, new[""]), new[""])
+    elif "" in old and released.is_released(now[-1]):
+        found[""] = _difference(old[""], released.as_parts(now, old[""]))
+    elif "" not in found:
+        was, is_now = before[-1].fingerprint, now[-1].fingerprint
+        found[""] = f"  it had {was}, and now has {is_now}" * (was != is_now)
+        if not found[""] and released.is_released(before[-1]):
+            found[""] = _difference(released.definitions(before), released.definitions(now))
+    return {scope: text for scope, text in sorted(found.items()) if text}
 
 
 def continued(before: Sequence[LaunchRecord], now: LaunchRecord, *, accepted: bool) -> LaunchRecord:
     """The record to store. Only an accepted change gives the run another fingerprint."""
-    return now if accepted else replace(now, fingerprint=before[-1].fingerprint)
+    if released.is_released(now):
+        return now if released.is_released(before[-1]) else before[-1]
+    scopes = _by_scope(now)
+    absent = {key: p for key, p in read_parts(before[-1].code).items() if key[0] not in scopes}
+    fingerprint = now.fingerprint if accepted else before[-1].fingerprint
+    return replace(now, fingerprint=fingerprint, code=now.code | stored_parts(absent))
+
+
+def with_parts(record: LaunchRecord, parts: Parts) -> LaunchRecord:
+    """These scopes take the place of the record's own."""
+    scopes = {scope for scope, _ in parts}
+    whole = {key: p for key, p in read_parts(record.code).items() if key[0] not in scopes} | parts
+    is_versioned = all(scope for scope, _ in whole)
+    fingerprint = record.fingerprint if is_versioned else digest_of(whole)
+    return replace(record, fingerprint=fingerprint, code=stored_parts(whole))
+
+
+def scopes(launch: LaunchRecord) -> list[str]:
+    return list(_by_scope(launch))
+
+
+def _by_scope(launch: LaunchRecord) -> dict[str, dict[str, Part]]:
+    found: dict[str, dict[str, Part]] = defaultdict(dict)
+    for (scope, name), part in read_parts(launch.code).items():
+        found[scope][name] = part
+    return dict(found)
+
+
+def _difference(before: Mapping[str, Part], after: Mapping[str, Part]) -> str:
+    """The lines that changed, or else the names whose values did. Empty if nothing did."""
+    nothing = Part("(none)")
+    lines: list[str] = []
+    told: set[str] = set()  # a function shows both as a statement and as code
+    unshown: dict[str, None] = {}
+    # A statement comes before its value, and tells more.
+    for name in sorted({*before, *after}, key=lambda name: (name.endswith(VALUE), name)):
+        old, new = before.get(name, nothing), after.get(name, nothing)
+        if old.digest == new.digest or (title(name) in told and name.endswith(VALUE)):
+            continue
+        diff = difflib.unified_diff(old.shown.splitlines(), new.shown.splitlines(), lineterm="", n=2)
+        shown = [line for line in list(diff)[2:] if not line.startswith("@@")]
+        edits = {line[0] + line[1:].strip() for line in shown if not line.startswith(" ")}
+        if edits - told:
+            lines += [f"in {title(name)}:", *(f"  {line[:200]}" for line in shown)]
+            told |= {*edits, title(name)}
+        elif not edits and (nothing not in (old, new) or not lines):
+            unshown[f"  {title(name)} is not what it was"] = None
+    lines += unshown
+    return "\n".join(lines[:_MOST_LINES] + ["  ..."] * (len(lines) > _MOST_LINES))

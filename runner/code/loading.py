@@ -2,24 +2,25 @@
 
 import contextlib
 import functools
-import importlib
 import importlib.metadata
 import importlib.util
 import inspect
+import io
 import sys
 import traceback
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
-from rollbook.code.own_code import imported_modules, is_local
+from rollbook.code.importer import ALIAS, LOCK, Importer, Source
+from rollbook.code.importer import stop_if_loading as stop_if_loading
+from rollbook.code.own_code import is_library_file, is_local
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError, brief, suggest
 
 ENTRY_POINTS = "rollbook.experiments"
-FILE_MODULE = "_rollbook_file"
 
 ExperimentLike: TypeAlias = str | Experiment | Callable[..., Any]
 
@@ -38,9 +39,21 @@ class Origin:
 
 
 @dataclass(frozen=True)
+class Entry:
+    """The import that gave an experiment, which each worker repeats."""
+
+    importer: Importer
+    module: str
+    experiment: Experiment  # as the module has it
+
+
+@dataclass(frozen=True)
 class Loaded:
     experiment: Experiment
     origin: Origin
+    entry: Entry | None = None
+    in_memory: bool = False  # it was given as an object, so its caller's values and settings hold
+    working_folder: str = ""  # of its rounds; by default the current one
 
     @property
     def versioned(self) -> bool:
@@ -52,18 +65,12 @@ class Loaded:
         """Its file is the program that is running."""
         return self.origin.kind == "file" and self.experiment.function.__module__ == "__main__"
 
-
-class _StopLoading(BaseException):
-    """The file is a script, and has reached the line where it starts a run of its own."""
-
-
-_loading: list[Path] = []
-_imported: set[str] = set()
-
-
-def stop_if_loading(sweep: object = None) -> None:
-    if _loading:
-        raise _StopLoading
+    def configured(
+        self, seeding: str | None = None, named_values: Mapping[str, object] | None = None
+    ) -> Self:
+        """See `Experiment.configured`, which needs the module to read annotations."""
+        with self.entry.importer.entered() if self.entry else contextlib.nullcontext():
+            return replace(self, experiment=self.experiment.configured(seeding, named_values))
 
 
 @functools.cache
@@ -78,160 +85,177 @@ def installed_names() -> list[str]:
 def load_installed(name: str) -> Experiment | None:
     if name not in _entry_points():
         return None
-    with _explaining(f"the experiment {name!r}"):
-        return _as_experiment(_entry_points()[name].load())
+    with explaining(f"the experiment {name!r}"):
+        return as_experiment(_entry_points()[name].load())
 
 
-def load(given: ExperimentLike, folder: Path | None = None) -> Loaded:
+def load(given: ExperimentLike, folder: Path | None = None, working_folder: str = "") -> Loaded:
     """Relative paths and local modules are looked for in `folder`, or the current one."""
     if not isinstance(given, str):
-        experiment = _as_experiment(given)
-        return Loaded(experiment, _origin_of(experiment))
+        experiment = as_experiment(given)
+        return Loaded(experiment, _origin_of(experiment), None, True, working_folder)
     if installed := load_installed(given):
-        return Loaded(installed, Origin("installed", given))
+        point = _entry_points()[given]
+        origin = Origin("installed", given, "" if installed.version is not None else point.attr)
+        entry = Entry(Importer(""), point.module, installed) if origin.function else None
+        return Loaded(installed, origin, entry, False, working_folder)
     folder = folder or Path.cwd()
     place, colon, function = given.rpartition(":")
     if given.endswith(".py"):
-        return _load_file(folder / Path(given).expanduser(), "")
+        return _load_file(folder / Path(given).expanduser(), "", working_folder)
     if place.endswith(".py"):
-        return _load_file(folder / Path(place).expanduser(), function)
+        return _load_file(folder / Path(place).expanduser(), function, working_folder)
     if colon and all(part.isidentifier() for part in place.split(".")):
-        return _load_module(place, function, folder)
+        return _load_module(place, function, folder.resolve(), working_folder)
     raise InputError(
         f"there is no experiment {brief(given)}. {suggest(given, installed_names())} "
         "Your own goes by file.py:function."
     )
 
 
-def load_origin(origin: Origin) -> Loaded | None:
+def load_origin(origin: Origin, working_folder: str, *, was_in_memory: bool) -> Loaded | None:
     """None when the code is no longer where it was."""
     if origin.kind == "installed":
-        return load(origin.place) if origin.place in installed_names() else None
-    if origin.kind == "file":
-        return load(str(origin)) if Path(origin.place).is_file() else None
+        return load(origin.place, None, working_folder) if origin.place in _entry_points() else None
+    if was_in_memory or origin.kind == "memory":
+        for module in list(sys.modules.values()):  # this process may be the one that began it
+            names = getattr(module, "__dict__", {})
+            found = names.get(origin.function)
+            if isinstance(found, Experiment) or inspect.isfunction(found):
+                is_in_reach = origin.kind != "memory" or names.get("__name__") == "__main__"
+                if is_in_reach and _origin_of(as_experiment(found)) == origin:
+                    return load(found, None, working_folder)
+    if origin.kind == "file" and Path(origin.place).is_file():
+        return load(str(origin), None, working_folder)
     if origin.kind == "module":
-        folder = Path(origin.folder)
-        with _importing_from(folder):
-            if not importlib.util.find_spec(origin.place.partition(".")[0]):
-                return None
-        return load(str(origin), folder.resolve())
-    found = getattr(sys.modules["__main__"], origin.function, None)
-    return load(found) if isinstance(found, Experiment) or inspect.isfunction(found) else None
+        folder = Path(origin.folder).resolve()
+        with (importer := Importer(str(folder))).entered():
+            is_there = importlib.util.find_spec(importer.name_for(origin.place.partition(".")[0]))
+        return load(str(origin), folder, working_folder) if is_there else None
+    return None
 
 
-def _as_experiment(given: Any) -> Experiment:
+def as_experiment(given: Any) -> Experiment:
     return given if isinstance(given, Experiment) else Experiment(given)
 
 
 def _origin_of(experiment: Experiment) -> Origin:
-    function = inspect.unwrap(experiment.function)
-    module, name = function.__module__, function.__name__
     for point in _entry_points().values():
         if point.module in sys.modules and point.load() is experiment:
             return Origin("installed", point.name)
-    scope = function.__globals__
-    file = scope.get("__file__")
-    names = [key for key in (name, *scope) if scope.get(key) is experiment]
-    if scope.get(name) is experiment.function and not (experiment.batch or experiment.compile):
-        names.append(name)
-    if not (file and names):
-        return Origin("memory", "", next(iter(names), name))
-    name = names[0]
-    path = Path(file).resolve()
-    if module not in sys.modules or not is_local(sys.modules[module]):
-        is_library = module in sys.modules and module != "__main__"
-        return Origin("module", module, name) if is_library else Origin("file", str(path), name)
-    if scope.get("__package__") and module != "__main__":
+    function = inspect.unwrap(experiment.function)
+    name = function.__name__
+    scopes = getattr(function, "__globals__", {}), vars(sys.modules["__main__"])
+    for scope in scopes:
+        names = [key for key in (name, *scope) if _stands_for(scope.get(key), experiment)]
+        if names and not scope.get("__file__"):
+            return Origin("memory", "", names[0])
+        if names:
+            return _origin_in(scope, names[0])
+    return Origin("memory", "", name)
+
+
+def _stands_for(value: Any, experiment: Experiment) -> bool:
+    is_plain = not (experiment.batch or experiment.compile or experiment.methods)
+    function = getattr(value, "__dict__", {}).get("py_func", value) if callable(value) else None
+    return value is experiment or (is_plain and function is experiment.function)
+
+
+def _origin_in(scope: dict[str, Any], name: str) -> Origin:
+    module, path = scope["__name__"], Path(scope["__file__"]).resolve()
+    if module == "__main__" or module not in sys.modules:
+        return Origin("file", str(path), name)
+    if not is_local(sys.modules[module]):
+        return Origin("module", module, name)
+    if scope.get("__package__"):
         depth = module.count(".") + (path.name == "__init__.py")
         return Origin("module", module, name, str(path.parents[depth]))
     return Origin("file", str(path), name)
 
 
-def _load_file(path: Path, function: str) -> Loaded:
+def _load_file(path: Path, function: str, working_folder: str) -> Loaded:
     if not path.is_file():
         others = [other.name for other in path.parent.glob("*.py")]
         hint = suggest(path.name, others) if others else "Check the path."
         raise InputError(f"there is no file {path}. {hint}")
     path = path.resolve()
-    module = ModuleType(FILE_MODULE)
-    module.__file__ = str(path)
-    with _importing_from(path.parent), _explaining(str(path)):
-        sys.modules[FILE_MODULE] = module
-        # Compiled from the source: a .pyc can miss an edit made within the same second.
-        code = compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
-        with contextlib.suppress(_StopLoading):
-            exec(code, vars(module))
-        _import_late_neighbours(module)
-    function, experiment = _pick(module, function, str(path))
-    return Loaded(experiment, Origin("file", str(path), function))
+    importer = Importer(str(path.parent))
+    name = path.stem.replace(".", "_")
+    name += ALIAS * importer.is_taken(name)
+    with explaining(str(path)):
+        importer.sources[name] = Source.read(str(path))
+    with running(importer, working_folder, str(path)):
+        function, experiment = _pick(importer.run(name), function, str(path))
+    origin = Origin("file", str(path), function)
+    return Loaded(experiment, origin, Entry(importer, name, experiment), False, working_folder)
 
 
-def _load_module(name: str, function: str, folder: Path) -> Loaded:
-    with _importing_from(folder), _explaining(name):
-        module = importlib.import_module(name)
-        _import_late_neighbours(module)
-    function, experiment = _pick(module, function, name)
-    if (origin := _origin_of(experiment)).kind == "installed":
-        return Loaded(experiment, origin)
-    return Loaded(experiment, Origin("module", name, function, str(folder) * is_local(module)))
+def _load_module(name: str, function: str, folder: Path, working_folder: str) -> Loaded:
+    importer = Importer(str(folder))
+    top, dot, rest = name.partition(".")
+    with running(importer, working_folder, name):
+        module = importer.run(importer.name_for(top) + dot + rest)
+        function, experiment = _pick(module, function, name)
+        if (origin := _origin_of(experiment)).kind == "installed":
+            return load(origin.place, None, working_folder)
+        origin = Origin("module", name, function, str(folder) * is_local(module))
+    entry = Entry(importer, module.__name__, experiment)
+    return Loaded(experiment, origin, entry, False, working_folder)
 
 
 def _pick(module: ModuleType, function: str, where: str) -> tuple[str, Experiment]:
     own = {
         name: value
         for name, value in vars(module).items()
-        if inspect.isfunction(plain := getattr(value, "function", value))
-        and plain.__module__ == module.__name__
+        if isinstance(value, Experiment) or inspect.isfunction(_plain(value))
+        if getattr(_plain(value), "__module__", "") == module.__name__
     }
     if not function:
         marked = [name for name, value in own.items() if isinstance(value, Experiment)]
-        if len(marked) != 1:
-            raise InputError(f"name the function, as in {where}:NAME. {suggest('', marked or own)}")
-        function = marked[0]
+        found = marked or [name for name in own if name != "main" or len(own) == 1]
+        if len(found) != 1:
+            raise InputError(f"name the function, as in {where}:NAME. {suggest('', found)}")
+        function = found[0]
     if not hasattr(module, function):
         raise InputError(f"{where} has no function {brief(function)}. {suggest(function, own)}")
-    return function, _as_experiment(getattr(module, function))
+    return function, as_experiment(getattr(module, function))
 
 
-def _import_late_neighbours(module: ModuleType) -> None:
-    """Import now what its functions import later, when its folder is off the path again."""
-    if is_local(module):
-        imported_modules([module])
+def _plain(value: Any) -> Any:
+    if isinstance(value, Experiment):
+        return value.function
+    return getattr(value, "__dict__", {}).get("py_func", value) if callable(value) else value
 
 
 @contextlib.contextmanager
-def _importing_from(folder: Path) -> Iterator[None]:
-    """The folder leaves the path afterwards, so that a user's `coverage.py` shadows no library."""
-    for name in _imported:  # so that edits since the last load are seen
-        sys.modules.pop(name, None)
-    _imported.clear()
-    before, wrote_bytecode = set(sys.modules), sys.dont_write_bytecode
-    sys.path.insert(0, str(folder))
-    sys.dont_write_bytecode = True
-    importlib.invalidate_caches()
-    _loading.append(folder)
-    try:
+def running(importer: Importer, working_folder: str, what: str) -> Iterator[None]:
+    """For running the top of a user's file in a process that must stay as it was."""
+    from rollbook.code.settings import restoring
+
+    with LOCK, restoring(working_folder), importer.entered(), explaining(what):
+        sys.stdin, sys.stdout, sys.argv = io.StringIO(), sys.stderr, [what]
+        sys.path += filter(None, [importer.folder])  # for its child processes
         yield
-    finally:
-        _loading.pop()
-        sys.dont_write_bytecode = wrote_bytecode
-        with contextlib.suppress(ValueError):
-            sys.path.remove(str(folder))
-        _imported.update(name for name in set(sys.modules) - before if is_local(sys.modules[name]))
 
 
 @contextlib.contextmanager
-def _explaining(what: str) -> Iterator[None]:
+def explaining(what: str) -> Iterator[None]:
     try:
         yield
     except InputError:
         raise
-    except _StopLoading:
-        raise InputError(
-            f"{what} starts a run when it is imported. Put that under if __name__ == '__main__'."
-        ) from None
     except (Exception, SystemExit) as error:
+        ours = (str(Path(__file__).parent), "<frozen")
         frames = traceback.extract_tb(error.__traceback__)
-        theirs = [f for f in frames if f.filename != __file__ and "importlib" not in f.filename]
+        theirs = [f for f in frames if not (f.filename.startswith(ours) or _is_python(f.filename))]
         line = f" on line {theirs[0].lineno}" if theirs else ""
-        raise InputError(f"cannot load {what}: {type(error).__name__}{line}: {error}") from error
+        advice = ""
+        if isinstance(error, EOFError | SystemExit):
+            advice = ". Put what is only for running it as a script under if __name__ == '__main__':"
+        raise InputError(
+            f"cannot load {what}: {type(error).__name__}{line}: {error}{advice}"
+        ) from error
+
+
+def _is_python(file: str) -> bool:
+    return is_library_file(file) and "-packages" not in file

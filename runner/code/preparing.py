@@ -1,21 +1,153 @@
 """From a loaded experiment to what workers are sent and what the database records."""
 
+import contextlib
+import dataclasses
+import inspect
+import os
+import sys
+import time
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from rollbook.code import provenance, shipping
-from rollbook.code.fingerprint import fingerprint
+from rollbook.code import comparing, loading, provenance
+from rollbook.code.code_text import short_hash
+from rollbook.code.importer import LOCK, Importer, Source
 from rollbook.code.loading import Loaded
 from rollbook.code.shipping import Package
-from rollbook.code.unpacking import Survey
 from rollbook.db.records import LaunchRecord
+from rollbook.errors import InputError
+
+if TYPE_CHECKING:
+    from rollbook.code.fingerprint import Fingerprint
+    from rollbook.code.unpacking import Survey
+
+_OF_THE_MACHINE = {"HOME", "PATH", "PYTHONPATH", "PYTHONHASHSEED", "TMPDIR", "TEMP", "TMP", "USER"}
 
 
 def prepare(loaded: Loaded, database: Path, *, compiled: bool) -> tuple[Package, LaunchRecord]:
     """The record is whole only after `surveyed`."""
-    code = None if loaded.versioned else fingerprint(loaded.experiment, compiled=compiled)
-    package = shipping.pack(loaded, code, compiled=compiled)
-    return package, provenance.launch_record(loaded, code, database)
+    experiment, origin = loaded.experiment, dataclasses.asdict(loaded.origin)
+    origin["database_folder"] = str(database.resolve().parent)
+    origin["working_folder"] = loaded.working_folder or str(Path.cwd())
+    origin |= {"script": "yes"} if loaded.is_script else {}
+    origin |= {"in_memory": "yes"} if loaded.in_memory else {}
+    record = dataclasses.replace(provenance.this_process(), origin=origin)
+    if loaded.versioned:
+        file = inspect.getsourcefile(experiment.function)
+        sources = {experiment.function.__module__: Source.read(file).text} if file else {}
+        fingerprint = f"rules version {experiment.version}"
+        record = dataclasses.replace(record, fingerprint=fingerprint, sources=sources)
+        if not experiment.named_values:
+            name, version = loaded.origin.place, experiment.version
+            digest = f"{name}:{version}:{compiled}"
+            return Package(digest, compiled, name, version, entry_point=name), record
+
+    from rollbook.code.fingerprint import Fingerprint
+
+    with _among_its_modules(loaded, origin["working_folder"]) as importer:
+        entry = loaded.entry.module if loaded.entry else ""
+        code = Fingerprint(
+            experiment, importer, compiled=compiled, entry=entry, versioned=loaded.versioned
+        )
+        parts = code.parts
+        package = _pack(loaded, code, origin["working_folder"], compiled=compiled)
+    record = dataclasses.replace(record, sources=record.sources | package.texts)
+    return package, comparing.with_parts(record, parts)
 
 
-def surveyed(record: LaunchRecord, survey: Survey, *, unrepeatable: bool) -> LaunchRecord:
-    return record
+def surveyed(record: LaunchRecord, survey: "Survey", *, unrepeatable: bool) -> LaunchRecord:
+    if survey.unsteady and not unrepeatable:
+        names = ", ".join(survey.unsteady[:5])
+        raise InputError(
+            f"{names} comes out differently each time that its file is loaded, so each worker "
+            "would play with its own. Give its random numbers a seed, as in "
+            "np.random.default_rng(1), or make it inside the function. To run it all the same, "
+            "add --unrepeatable."
+        )
+    return comparing.with_parts(record, survey.parts) if survey.parts else record
+
+
+@contextlib.contextmanager
+def _among_its_modules(loaded: Loaded, working_folder: str) -> Iterator[Importer | None]:
+    """Taking a fingerprint imports the modules that its functions would import later."""
+    from rollbook.code.settings import restoring
+
+    if loaded.entry:
+        with loading.running(loaded.entry.importer, working_folder, str(loaded.origin)):
+            yield loaded.entry.importer
+        return
+    with LOCK, restoring():
+        yield None
+
+
+def _pack(loaded: Loaded, code: "Fingerprint", working_folder: str, *, compiled: bool) -> Package:
+    experiment, entry, spaces = loaded.experiment, loaded.entry, code.spaces
+    is_whole = loaded.in_memory and not loaded.versioned
+    written = entry.experiment.named_values if entry else {}
+    named = {
+        parameter: {
+            name: value
+            for name, value in values.items()
+            if written.get(parameter, {}).get(name, written) is not value
+        }
+        for parameter, values in experiment.named_values.items()
+    }
+    sent = {f"{parameter}={name}" for parameter in named for name in named[parameter]}
+    sent = set(code.scopes) if is_whole else sent
+    memory, checked = b"", {key: part.digest for key, part in code.parts.items()}
+    if sent:
+        memory, is_complete = _memory(loaded, code, named, sent)
+    if is_whole:  # what the worker's own import gives must be what is in memory here
+        checked = {
+            key: part.digest
+            for key, part in code.parts.items()
+            if part.module and (part.is_plain or not is_complete)
+        }
+    sources = {s.module: s.source for s in spaces.all() if s.module and s.source}
+    sources |= entry.importer.sources if entry else {}
+    tops = {name.partition(".")[0] for name in sources}
+    libraries = {name for name in spaces.libraries if name.isidentifier()} - tops
+    return Package(
+        digest=short_hash(os.urandom(16)),
+        compiled=compiled,
+        version=experiment.version,
+        imports=frozenset(libraries - sys.stdlib_module_names - {"cloudpickle", "__main__"}),
+        entry_point=loaded.origin.place if loaded.versioned else "",
+        module=entry.module if entry else "",
+        function=loaded.origin.function,
+        memory=memory,
+        seeding=experiment.seeding,
+        folder=entry.importer.folder if entry else _script_folder(),
+        working_folder=working_folder,
+        sources=sources,
+        texts={s.file: s.text for s in sources.values() if s.text} | spaces.texts,
+        modules=tuple(s.module for s in code.scopes[""].modules if s.module and is_whole),
+        environment={
+            name: os.environ[name]
+            for name in sorted(code.strings - _OF_THE_MACHINE)
+            if name in os.environ
+        },
+        digests=checked,
+        sent_scopes=frozenset(sent),
+        made_at=time.time(),
+    )
+
+
+def _memory(
+    loaded: Loaded, code: "Fingerprint", named: dict[str, Any], scopes: set[str]
+) -> tuple[bytes, bool]:
+    from rollbook.code import by_value
+    from rollbook.code.settings import ProcessSettings
+
+    sent: dict[str, Any] = {"named_values": named}
+    if "" in scopes:
+        own = {str(space.names.get("__name__")).partition(".")[0] for space in code.spaces.all()}
+        settings = ProcessSettings.here({"builtins", "numpy", *own, *code.spaces.libraries})
+        sent = {"experiment": loaded.experiment, "settings": settings}
+    reaches = [reach for scope, reach in code.scopes.items() if scope in scopes]
+    return by_value.dumps(sent, code.spaces, reaches)
+
+
+def _script_folder() -> str:
+    return os.path.realpath(sys.path[0]) if sys.path and not sys.flags.safe_path else ""

@@ -1,5 +1,6 @@
-"""Recording what made a run, finding that code again, and refusing code that has changed."""
+"""Recording what made a run, and finding that code again."""
 
+import contextlib
 import dataclasses
 import functools
 import importlib.metadata
@@ -8,13 +9,14 @@ import os
 import platform
 import shlex
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from rollbook.code import loading, own_code
-from rollbook.code.fingerprint import Fingerprint, difference
+from rollbook.code import comparing, loading
 from rollbook.code.loading import ExperimentLike, Loaded, Origin
 from rollbook.db.records import LaunchRecord, RunRecord
+from rollbook.define.calling import METHOD
 from rollbook.errors import InputError
 from rollbook.reporting import Reporter
 
@@ -40,22 +42,6 @@ def this_process() -> LaunchRecord:
     )
 
 
-def launch_record(loaded: Loaded, code: Fingerprint | None, database: Path) -> LaunchRecord:
-    origin = dataclasses.asdict(loaded.origin)
-    origin["database_folder"] = str(database.resolve().parent)
-    if loaded.is_script:
-        origin["script"] = "yes"
-    if code:
-        made = {"fingerprint": code.digest, "code": code.parts, "sources": code.sources}
-    else:
-        module = inspect.getmodule(loaded.experiment.function)
-        made = {
-            "fingerprint": f"rules version {loaded.experiment.version}",
-            "sources": {module.__name__: own_code.module_source(module)} if module else {},
-        }
-    return dataclasses.replace(this_process(), origin=origin, **made)  # type: ignore[arg-type]
-
-
 def origin_of(launch: LaunchRecord) -> Origin:
     return Origin(*(launch.origin.get(part.name, "") for part in dataclasses.fields(Origin)))
 
@@ -68,18 +54,43 @@ def find_code(
     reporter: Reporter,
 ) -> Loaded:
     """Runs the file that the database names: only for `resume`, `replay` and explicit flags."""
-    if given is not None:
-        return loading.load(given)
+    folder = _still_there(launch, launch.origin.get("working_folder", ""), database)
+    if folder and not Path(folder).is_dir():
+        if not run.settings.installed:
+            reporter.note(
+                f"{run.name!r} began in {folder}, which is not there any more, so its rounds "
+                f"cannot be played there. They will be played in {Path.cwd()}."
+            )
+        folder = ""
+    if given is None:
+        loaded = _load_origin(run, launch, database, folder, reporter)
+    else:
+        loaded = loading.load(given, None, folder)
+    return _with_named_values(loaded.configured(run.settings.seeding), run, launch)
+
+
+def _still_there(launch: LaunchRecord, path: str, database: Path) -> str:
+    """The project's folder may have moved, with the database in it."""
+    if path and not Path(path).exists():
+        with contextlib.suppress(ValueError):  # they were on different drives
+            relative = os.path.relpath(path, launch.origin.get("database_folder") or ".")
+            if (moved := (database.resolve().parent / relative).resolve()).exists():
+                return str(moved)
+    return path
+
+
+def _load_origin(
+    run: RunRecord, launch: LaunchRecord, database: Path, folder: str, reporter: Reporter
+) -> Loaded:
     origin = origin_of(launch)
-    if origin.kind == "file" and not Path(origin.place).is_file():
-        # The project's folder may have moved, with the database in it.
-        relative = os.path.relpath(origin.place, launch.origin.get("database_folder") or ".")
-        moved = (database.resolve().parent / relative).resolve()
-        origin = dataclasses.replace(origin, place=str(moved)) if moved.is_file() else origin
+    if origin.kind == "file":
+        origin = dataclasses.replace(origin, place=_still_there(launch, origin.place, database))
+    origin = dataclasses.replace(origin, folder=_still_there(launch, origin.folder, database))
     if origin.kind in ("file", "module"):
         reporter.note(f"Loading {origin}{f' from {origin.folder}' * bool(origin.folder)}")
     try:
-        if loaded := loading.load_origin(origin):
+        was_in_memory = "in_memory" in launch.origin
+        if loaded := loading.load_origin(origin, folder, was_in_memory=was_in_memory):
             return loaded
     except InputError as error:
         raise InputError(f"{error}{script_advice(launch)}") from error.__cause__
@@ -91,6 +102,38 @@ def find_code(
         f"cannot find the code of {run.name!r}: {where}. Say where it is with "
         "--code file.py:function (in Python, code=function)."
     )
+
+
+def _with_named_values(loaded: Loaded, run: RunRecord, launch: LaunchRecord) -> Loaded:
+    """Those that `Lab.run` was given are in that call, or in a dict beside the function.
+
+    The fingerprint tells whether what is found under the right names is the right thing.
+    """
+    experiment, wanted = loaded.experiment, defaultdict(set)
+    for scope in comparing.scopes(launch):
+        parameter, _, name = scope.partition("=")
+        is_method = parameter == METHOD and parameter not in experiment.named_values
+        if scope and not (is_method and METHOD in run.settings.paired_by):
+            wanted[parameter] |= {name} - experiment.named_values.get(parameter, {}).keys()
+    places = [inspect.unwrap(experiment.function).__globals__, vars(sys.modules["__main__"])]
+    if loaded.entry and loaded.entry.module in loaded.entry.importer.modules:
+        places.insert(0, vars(loaded.entry.importer.modules[loaded.entry.module]))
+    values = [loaded.entry and loaded.entry.importer.sweep]
+    values += [value for names in places for value in list(names.values())]
+    found: dict[str, dict[str, object]] = {}
+    for parameter, names in wanted.items():
+        tables = [value for value in values if isinstance(value, dict)]
+        tables = [t[parameter] for t in tables if isinstance(t.get(parameter), dict)] + tables
+        best = max(tables, key=lambda table: len(names & table.keys()), default={})
+        if again := {name: value for name, value in best.items() if name in names}:
+            found[parameter] = again
+        elif names and parameter not in experiment.named_values:
+            raise InputError(
+                f"cannot find the values of {parameter} that {run.name!r} names "
+                f"({', '.join(sorted(names)[:5])}). Call Lab.run again with the same sweep= and "
+                f"name={run.name!r}, or put them in a dict at the top of the function's file."
+            )
+    return loaded.configured(named_values=found) if found else loaded
 
 
 def script_advice(launch: LaunchRecord) -> str:
@@ -109,15 +152,6 @@ def check_playable(run: RunRecord, verb: str) -> None:
             f"{run.name!r} is a recorded run: its rounds were played elsewhere, with draws that "
             f"rollbook cannot repeat, so it cannot be {verb}. Start a new one with 'rollbook run'."
         )
-
-
-def changes(before: LaunchRecord, now: LaunchRecord) -> str:
-    """Empty if the code is the same."""
-    if before.fingerprint == now.fingerprint:
-        return ""
-    if before.code and now.code:
-        return difference(before.code, now.code)
-    return f"  it had {before.fingerprint}, and now has {now.fingerprint}"
 
 
 def version_changes(launches: Iterable[LaunchRecord], now: LaunchRecord) -> str:

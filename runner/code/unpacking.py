@@ -1,30 +1,212 @@
-"""A package, brought to life in a worker."""
+"""A package, brought to life in a worker, which keeps whatever the user's files set."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+import contextlib
+import importlib
+import linecache
+import multiprocessing
+import operator
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
 
-from rollbook.code import shipping
+from rollbook.code import by_value, loading
+from rollbook.code.fingerprint import Fingerprint
+from rollbook.code.importer import Importer
+from rollbook.code.parts import VALUE, Parts, digest_of, title
 from rollbook.code.shipping import Package
+from rollbook.code.watcher import Watcher
+from rollbook.define.experiment import Experiment
+from rollbook.errors import InputError, RollbookError
 
 
 @dataclass(frozen=True)
 class Survey:
-    """What only a worker can tell about the code."""
+    """What only a worker can tell about the code: its sets have the order that rounds will see."""
 
     data: str = ""  # a digest of the top-level values, which every worker must share
     inputs: dict[str, str] = field(default_factory=dict)
+    parts: Parts = field(default_factory=dict)
+    unsteady: tuple[str, ...] = ()  # values that differ from one import to the next
 
 
 class Unpacked:
     def __init__(self, package: Package) -> None:
-        self.experiment = shipping.unpack(package)
+        self._package = package
+        self._parts: Parts = {}
+        self._watcher: Watcher | None = None
+        self._data = ""
+        if package.installed:  # it may be in a thread of the caller's, so nothing is touched
+            self.experiment = _installed(package)
+            return
+        importer = _move_in(package)
+        watcher = self._watcher = Watcher(package, importer)
+        self.experiment = _load(package, importer)
+        with _quietly(), loading.explaining(_title(package)):
+            code = self._fingerprint(self.experiment, importer)
+        watcher.loaded(code.scopes[""].lines, code.strings)
+        if "" in package.sent_scopes:
+            _check_same_as_the_callers(package, code.parts)
+        else:
+            self._parts = {k: p for k, p in code.parts.items() if k[0] not in package.sent_scopes}
+            self._data = digest_of(self._parts)
+
+    def _fingerprint(self, experiment: Experiment, importer: Importer) -> Fingerprint:
+        package = self._package
+        return Fingerprint(
+            experiment,
+            importer,
+            compiled=package.compiled,
+            entry=package.module,
+            versioned=bool(package.entry_point),
+            texts=package.texts,
+            scratch=self._watcher.scratch if self._watcher else (),
+        )
 
     def survey(self, inputs: Mapping[str, str]) -> Survey:
-        return Survey(inputs=dict(inputs))
+        """`inputs` are those that the run has read so far."""
+        if not self._watcher:
+            return Survey(inputs=dict(inputs))
+        hashes = self._watcher.take() | self._watcher.look_again(inputs)
+        unsteady = self._unsteady()
+        parts = self._parts | {key: replace(self._parts[key], digest="", shown="") for key in unsteady}
+        names = dict.fromkeys(title(name) for _, name in unsteady)
+        return Survey(self._data, hashes, parts, tuple(names))
+
+    def _unsteady(self) -> list[tuple[str, str]]:
+        """A value unlike the parent's is random, or follows a set's order. A new import tells."""
+        package = self._package
+        doubted = [
+            key
+            for key, part in self._parts.items()
+            if key[1].endswith(VALUE) and package.digests.get(key) != part.digest
+        ]
+        if not (doubted and package.module and self._watcher):
+            return []
+        importer = Importer(package.folder, package.sources)
+        with (
+            contextlib.suppress(InputError),  # such as a file that can be run only once
+            self._watcher.paused(),
+            loading.running(importer, package.working_folder, _title(package)),
+            _quietly(),
+        ):
+            again = self._fingerprint(_from_module(package, importer), importer).parts
+            return [key for key in doubted if again.get(key) != self._parts[key]]
+        return []
 
     def check(self, data: str) -> None:
         """Refuses to play on other top-level values than the survey found."""
+        if data and data != self._data:
+            raise RollbookError(
+                f"the values at the top of {_title(self._package)} differ between workers, so no "
+                "more rounds were played. They come from random numbers with no seed, or from a "
+                "file or a machine that is not the same for all. Make them the same."
+            )
 
     def reads(self) -> dict[str, str]:
         """The inputs that were read since the last call."""
-        return {}
+        return self._watcher.take() if self._watcher else {}
+
+
+def _title(package: Package) -> str:
+    source = package.sources.get(package.module)
+    return source.file if source else package.module or "the experiment"
+
+
+def _installed(package: Package) -> Experiment:
+    experiment = loading.load_installed(package.entry_point)
+    if experiment is None or experiment.version != package.version:
+        raise RollbookError(
+            f"a worker lacks {package.entry_point} at rules version {package.version}. "
+            "Install the same packages for every worker."
+        )
+    return experiment
+
+
+def _move_in(package: Package) -> Importer:
+    with contextlib.suppress(OSError):  # another machine may have no such folder
+        os.chdir(package.working_folder)
+    os.environ.update(package.environment)
+    os.environ.setdefault("MPLBACKEND", "agg")  # so that plt.show() waits for nobody
+    # Last on the path, where it hides no library. The importer looks there first all the same.
+    others = [entry for entry in sys.path if os.path.realpath(entry) != package.folder]
+    sys.path[:] = others
+    if package.compiled and "coverage" in package.sources:
+        importlib.import_module("numba")  # which would take that for the library
+    sys.path += filter(None, [package.folder])
+    sys.argv = [_title(package)]
+    for file, text in package.texts.items():  # for tracebacks
+        linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    main.__spec__ = ModuleSpec("__main__", None)  # so that no child runs a script again
+    importer = Importer(package.folder, package.sources)
+    importer.install()
+    return importer
+
+
+def _load(package: Package, importer: Importer) -> Experiment:
+    multiprocessing.set_start_method(None, force=True)  # as a new program has it
+    with _quietly(), loading.explaining(f"{_title(package)} in a worker"):
+        for name in package.modules:
+            importer.run(name)
+        experiment = None
+        if package.entry_point:
+            experiment = _installed(package)
+        elif package.module:
+            experiment = _from_module(package, importer)
+        sent = by_value.loads(package.memory) if package.memory else {}
+        if experiment is None:
+            sent["settings"].apply()
+            experiment = sent["experiment"]
+        else:
+            experiment = experiment.configured(package.seeding, sent.get("named_values"))
+    sys.path.append(_ForChildren(package))
+    return experiment
+
+
+def _from_module(package: Package, importer: Importer) -> Experiment:
+    module = importer.run(package.module)
+    experiment = loading.as_experiment(operator.attrgetter(package.function)(module))
+    return experiment.configured(package.seeding)
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """The caller has seen what the top of the file prints."""
+    nowhere = Path(os.devnull).open("w")  # noqa: SIM115 (the file may keep hold of it)
+    with contextlib.redirect_stdout(nowhere):
+        yield
+
+
+def _check_same_as_the_callers(package: Package, parts: Parts) -> None:
+    for key, digest in package.digests.items():
+        if key in parts and parts[key].digest != digest:
+            raise InputError(
+                f"{title(key[1])} is not what importing {parts[key].module} gives, and cannot be sent to a "
+                "worker as it is. If its file has been edited, import it again. Otherwise set it "
+                "in that file."
+            )
+
+
+class _ForChildren(str):
+    """An entry of `sys.path`, which is pickled for each new child process. So it gets the code."""
+
+    package: Package
+
+    def __new__(cls, package: Package) -> "_ForChildren":
+        entry = super().__new__(cls, "<rollbook>")
+        entry.package = package
+        return entry
+
+    def __reduce__(self) -> Any:
+        return _arrive_in_child, (self.package,)
+
+
+def _arrive_in_child(package: Package) -> str:
+    if not any(isinstance(finder, Importer) for finder in sys.meta_path):
+        _load(package, _move_in(package))
+    return _ForChildren(package)

@@ -1,0 +1,160 @@
+"""A module's top-level statements, sorted by what each of them can change.
+
+A statement that only makes or changes a name matters if the experiment reaches that name. Any other
+is an effect, such as `np.seterr(...)`, and always matters. Left out is what loading never runs: the
+`__main__` block, and everything from the first `Lab.run` on.
+"""
+
+import ast
+import copy
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from rollbook.code.code_text import parse
+from rollbook.code.own_code import Import
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_CONTAINERS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
+_DECLARES = {"experiment", "method", "table", "plot", "finding", "exact", "check"}
+_ONLY_OUTPUT = {"print", "pprint", "logging", "matplotlib", "seaborn"}
+_SETTER = re.compile(r"set.+|seed|config.*|use|update|init.*|.*register.*|overload.*")
+
+
+class Outline:
+    def __init__(self, source: str) -> None:
+        self.statements: dict[str, list[ast.stmt]] = defaultdict(list)  # by name
+        self.effects: list[ast.stmt] = []
+        self.imports: list[Import] = []
+        self.about_runs: set[str] = {"Lab"}  # names of labs, and of what is made from them
+        self._starters: set[str] = set()  # functions that start a run
+        self._libraries: dict[str, str] = {}  # by the name that was imported
+        self._private: set[str] = set()  # names whose value no library holds too
+        for node in _loaded(parse(source).body):
+            is_about_runs, starts = self._about_runs(node)
+            if starts and not isinstance(node, _DEFINITIONS):
+                break
+            names, has_effect = self._read(node)
+            if is_about_runs:
+                self.about_runs |= names
+                self._starters |= names if starts else set()
+            if isinstance(node, _DEFINITIONS):
+                node = _undeclared(node)
+            for name in names:
+                self.statements[name].append(node)
+            if has_effect and not is_about_runs:
+                self.effects.append(node)
+        self.statements = dict(self.statements)
+
+    def _about_runs(self, node: ast.stmt) -> tuple[bool, bool]:
+        names, attributes = set(), set()
+        for part in ast.walk(node):
+            if isinstance(part, ast.Name | ast.alias):
+                names.add(part.id if isinstance(part, ast.Name) else part.name)
+            elif isinstance(part, ast.Attribute):
+                attributes.add(part.attr)
+        is_about = "Lab" in attributes or not names.isdisjoint(self.about_runs)
+        starts = is_about and not attributes.isdisjoint(("run", "resume"))
+        return is_about, starts or not names.isdisjoint(self._starters)
+
+    def _read(self, statement: ast.stmt) -> tuple[set[str], bool]:
+        """The names that it makes or changes, and whether it may change anything else."""
+        names: set[str] = set()
+        changed: list[ast.expr] = []
+        has_effect = False
+        for node in _top_level(statement):
+            match node:
+                case ast.Name(ctx=ast.Store() | ast.Del()):
+                    names.add(node.id)
+                case ast.Attribute(ctx=ctx) | ast.Subscript(ctx=ctx) if type(ctx) is not ast.Load:
+                    changed.append(node)
+                case ast.Expr(value=ast.Call() as call):
+                    changed.append(call)
+                case ast.Assign(value=ast.Call() as call) if _SETTER.fullmatch(_last_name(call)):
+                    changed.append(call)
+                case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                    self._private |= {name} if isinstance(value, _CONTAINERS) else set()
+                case ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
+                    names.add(name)
+                case ast.Import() | ast.ImportFrom():
+                    names |= self._read_import(node)
+                case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                    names.add(node.name)
+                    self._private.add(node.name)
+                    changed += [d for d in node.decorator_list if self._changes_something(d)]
+        for expression in changed:
+            root = _root_name(expression)
+            is_its_own_call = isinstance(expression, ast.Call) and type(expression.func) is ast.Name
+            if root in self._private and not is_its_own_call:
+                names.add(root)
+            elif self._libraries.get(root, root) not in _ONLY_OUTPUT:
+                has_effect = True
+        return names, has_effect
+
+    def _changes_something(self, decorator: ast.expr) -> bool:
+        """Like `@prize.register`. A plain decorator shows in the values that it makes."""
+        root, last = _root_name(decorator), _last_name(decorator)
+        if root in self._libraries:
+            return bool(_SETTER.fullmatch(last))
+        return root != last and last not in _DECLARES
+
+    def _read_import(self, node: ast.Import | ast.ImportFrom) -> set[str]:
+        names = set()
+        for alias in node.names:
+            if isinstance(node, ast.Import):
+                self.imports.append(Import(alias.name))
+            else:
+                self.imports.append(Import(node.module or "", node.level, (alias.name,)))
+            names.add(name := alias.asname or alias.name.partition(".")[0])
+            self._libraries[name] = self.imports[-1].module.partition(".")[0]
+        return names
+
+
+def _loaded(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """With a statement for each imported name, so that importing one more changes no other."""
+    for node in body:
+        if isinstance(node, ast.If) and _is_main_guard(node.test):
+            yield from _loaded(node.orelse)
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            for alias in node.names:
+                single = copy.copy(node)
+                single.names = [alias]
+                yield single
+        else:
+            yield node
+
+
+def _is_main_guard(test: ast.expr) -> bool:
+    if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
+        return any(map(_is_main_guard, test.values))
+    forms = ("__name__ == '__main__'", "'__main__' == __name__")
+    return isinstance(test, ast.Compare) and ast.unparse(test) in forms
+
+
+def _top_level(statement: ast.stmt) -> Iterator[ast.AST]:
+    """Its nodes, but for those in a scope of their own."""
+    pending: list[ast.AST] = [statement]
+    while pending:
+        yield (node := pending.pop())
+        if isinstance(node, ast.comprehension):
+            pending += [node.iter, *node.ifs]
+        elif not isinstance(node, (*_DEFINITIONS, ast.Lambda)):
+            pending += reversed(list(ast.iter_child_nodes(node)))
+
+
+def _undeclared(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> ast.stmt:
+    """Without our decorators, whose options are compared by what they mean."""
+    bare = copy.copy(node)
+    bare.decorator_list = [d for d in node.decorator_list if _last_name(d) not in _DECLARES]
+    return bare
+
+
+def _root_name(node: ast.expr) -> str:
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return getattr(node, "id", "")
+
+
+def _last_name(node: ast.expr) -> str:
+    node = node.func if isinstance(node, ast.Call) else node
+    return str(getattr(node, "attr", None) or getattr(node, "id", ""))

@@ -1,0 +1,126 @@
+"""Reading the fingerprints that version 0.1 stored.
+
+It kept the files as they were written, and a text for each function and class that ended in lines
+such as `N = 100`. Today's parts are rebuilt from those. What it did not record counts as unchanged,
+and is left to the rounds that are played again.
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from rollbook.code import code_text
+from rollbook.code.code_text import short_hash
+from rollbook.code.outline import Outline
+from rollbook.code.parts import CODE, EFFECTS, FORM, SETTINGS, VALUE, Part, title
+from rollbook.db.records import LaunchRecord
+
+
+def is_released(launch: LaunchRecord) -> bool:
+    return FORM in launch.code
+
+
+def as_parts(launches: Sequence[LaunchRecord], today: Mapping[str, Part]) -> dict[str, Part]:
+    """The last launch's code, under the names that `today` has."""
+    old = _Released(launches)
+    found = {}
+    for name, part in today.items():
+        known = old.versions(name, part)
+        found[name] = part if part.digest in known or not known else next(iter(known.values()))
+    for label, outlines in old.outlines.items():
+        is_used = any(name.startswith(label) for name in today)
+        if label and is_used and label + EFFECTS not in today and outlines[0].effects:
+            found[label + EFFECTS] = _written(outlines[0].effects)
+    return found
+
+
+def definitions(launches: Sequence[LaunchRecord]) -> dict[str, Part]:
+    """The statements of the names that it used, which hold more than its fingerprint did."""
+    old = _Released(launches)
+    return {
+        name: _written(outline.statements[name])
+        for outline in old.outlines[""]
+        for name in [*old.code, *old.values[""]]
+        if name in outline.statements
+    }
+
+
+class _Released:
+    def __init__(self, launches: Sequence[LaunchRecord]) -> None:
+        last = launches[-1]
+        self.code = last.code
+        self._has_a_file = last.origin.get("kind") != "memory"
+        alike = [x.sources for x in launches if x.fingerprint == last.fingerprint and x.sources]
+        sources = alike[-1] if alike else {}
+        self.outlines: dict[str, list[Outline]] = {"": []}
+        self.values: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        helpers = set()
+        for owner, text in self.code.items():
+            if owner.startswith("module "):
+                self.outlines[owner.removeprefix("module ") + "."] = [Outline(text)]
+                helpers.add(code_text.tree_hash(code_text.parse(text)))
+                continue
+            for line in text.splitlines():
+                name, equals, value = line.partition(" = ")
+                if equals and not name.startswith((" ", "def ", "lambda")) and owner[0] != "(":
+                    self.values[owner][name].append(value)
+                    self.values[""][name].append(value)
+        for file, text in sources.items():
+            if file == last.origin.get("place"):
+                self.outlines[""] = [Outline(text)]
+                break
+            if code_text.tree_hash(code_text.parse(text)) not in helpers:
+                self.outlines[""].append(Outline(text))
+
+    def versions(self, name: str, part: Part) -> dict[str, Part]:
+        """By digest, what a part may have been. Empty if that was not recorded."""
+        label = max((x for x in self.outlines if name.startswith(x)), key=len)
+        bare = title(name).removeprefix(label)
+        found: list[Part] = []
+        if name == FORM:
+            found = [Part(short_hash(self.code[FORM]), self.code[FORM])]
+        elif name.endswith(VALUE):
+            found = self._values(title(name), bare) if part.is_plain else []
+        elif name.endswith(CODE):
+            # A file's statements tell more, and it missed some functions that share a name.
+            top = bare.partition(".")[0].partition("#")[0]
+            is_told = self._has_a_file and (
+                "<lambda>" in top or any(top in o.statements for o in self.outlines[label])
+            )
+            found = [] if is_told else self._functions(bare.rpartition(".")[2].partition("#")[0])
+        elif bare == EFFECTS:
+            found = [_written(outline.effects) for outline in self.outlines[label]]
+        elif name != SETTINGS and "." not in bare:
+            found = [_written(o.statements.get(bare, [])) for o in self.outlines[label]]
+        return {each.digest: each for each in found}
+
+    def _values(self, whole: str, bare: str) -> list[Part]:
+        owner, _, slot = bare.rpartition(".")
+        if owner:  # a default, a closure's value, an attribute or a member of a class
+            held = self.values.get(owner.rpartition(".")[2].replace("<lambda>", "anonymous"), {})
+            texts = [*held.get(slot, ()), *held.get(bare, ())]
+        else:
+            texts = self.values[""].get(whole) or self.values[""].get(bare, [])
+        return [Part(short_hash(text), f"{whole} = {text}" * _is_number(text)) for text in texts]
+
+    def _functions(self, name: str) -> list[Part]:
+        found = []
+        owner = name.replace("<lambda>", "anonymous")
+        while text := self.code.get(owner):
+            if digests := self.values[owner].get("bytecode"):
+                found.append(Part(digests[0].strip("'")))
+            else:
+                first, *rest = text.splitlines()
+                lines = [line for line in rest if not line or line[0] == " "]
+                for node in code_text.parse("\n".join([first, *lines])).body[:1]:
+                    found.append(_written([node.value if isinstance(node, ast.Expr) else node]))
+            owner += "_"
+        return found
+
+
+def _written(nodes: Sequence[ast.AST]) -> Part:
+    return Part(code_text.tree_hash(*nodes), code_text.shown(*nodes))
+
+
+def _is_number(text: str) -> bool:
+    return text.lstrip("-").replace(".", "", 1).isdigit()

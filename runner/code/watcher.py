@@ -1,0 +1,243 @@
+"""Seeing which files and environment variables a user's code reads, in a worker."""
+
+import contextlib
+import hashlib
+import inspect
+import os
+import sys
+import time
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from stat import S_ISREG
+from types import FrameType
+from typing import Any
+
+from rollbook.code import inputs
+from rollbook.code.code_text import short_hash
+from rollbook.code.importer import Importer
+from rollbook.code.own_code import is_library_file
+from rollbook.code.shipping import Package
+
+MAX_INPUTS = 10_000  # that one worker watches
+
+_FILE, _VARIABLE, _ABSENT = "file ", "environment variable ", "absent"
+_SPAWNS = {"subprocess.Popen", "os.system", "os.fork", "os.posix_spawn"}
+_SCRATCH = {"tempfile.mkdtemp", "tempfile.mkstemp"}
+_EVENTS = frozenset({"open", "os.rename", "sqlite3.connect", "ctypes.dlopen", *_SPAWNS, *_SCRATCH})
+_NOT_DATA = ("/proc/", "/sys/", "/dev/", "/etc/")
+_CACHES = {"__pycache__", ".cache"}
+_OF_THE_MACHINE = {"TMPDIR", "TEMP", "TMP"}
+_PASSES_ON = ("os", "collections.abc", "_collections_abc", __name__)
+
+Line = tuple[str, int]  # a file, and a line of a top-level statement in it
+
+
+class Watcher:
+    """A file that rounds write themselves, or have another program write, is no input."""
+
+    def __init__(self, package: Package, importer: Importer) -> None:
+        self.scratch: list[str] = []  # temporary files and folders
+        self._package, self._importer = package, importer
+        self._home = Path.cwd()
+        self._environment = dict(os.environ)
+        self._is_on, self._is_loading, self._has_children = True, True, False
+        self._at_the_top: list[tuple[Line, Any]] = []
+        self._files: dict[str, tuple[float, bool]] = {}  # read since when, and whether surely read
+        self._variables: dict[str, bool] = {}  # and whether by name, in the user's own code
+        self._copied: set[str] = set()
+        self._written: set[str] = set()
+        self._set: set[str] = set()
+        self._named: Collection[str] = ()
+        self._known: dict[str, tuple[object, str]] = {}  # a file's stamp and hash
+        sys.addaudithook(self._hear)
+        self._watch_environment()
+
+    def _watch_environment(self) -> None:
+        watcher, usual = self, type(os.environ)
+
+        class Watched(usual):  # type: ignore[misc, valid-type]
+            def __getitem__(self, name: str) -> Any:
+                if not watcher._variables.get(name):
+                    watcher._read_variable(name)
+                return usual.__getitem__(self, name)
+
+            def __setitem__(self, name: str, value: str) -> None:
+                usual.__setitem__(self, name, value)
+                watcher._set.add(name)
+
+            def __iter__(self) -> Iterator[str]:
+                watcher._copied = set(names := list(usual.__iter__(self)))
+                return iter(names)
+
+        os.environ.__class__ = Watched
+
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        self._is_on = False
+        try:
+            yield
+        finally:
+            self._is_on = True
+
+    def _caller(self) -> tuple[Line, bool] | None:
+        """The user's top-level line that led here, and whether no library lies between."""
+        frame: FrameType | None = inspect.currentframe()
+        is_direct, line = True, None
+        while frame and self._is_on:
+            name, code = frame.f_globals.get("__name__"), frame.f_code
+            if name == "__main__" and frame.f_globals is not vars(sys.modules["__main__"]):
+                break  # the worker's own program
+            is_theirs = name == "__main__" or name in self._importer.modules
+            if is_theirs or code.co_filename in self._package.texts:
+                line = code.co_filename, frame.f_lineno
+                if code.co_name == "<module>" or not self._is_loading:
+                    break
+            elif line is None:
+                if code.co_name == "<module>":  # a library is being imported
+                    break
+                is_direct &= name in _PASSES_ON
+            frame = frame.f_back
+        return (line, is_direct) if line else None
+
+    def _read_variable(self, name: str) -> None:
+        was_copied = name in self._copied
+        self._copied.discard(name)
+        if name not in self._set and name not in _OF_THE_MACHINE and (caller := self._caller()):
+            is_by_name = caller[1] and not was_copied
+            if self._is_loading:
+                self._at_the_top.append((caller[0], (self._variables, name, is_by_name)))
+            else:
+                self._variables[name] = is_by_name
+
+    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event not in _EVENTS:
+            return
+        with contextlib.suppress(TypeError, ValueError, OSError):  # such as a file descriptor
+            if event in _SCRATCH:
+                if self._is_loading or not self._is_on:
+                    self.scratch.append(os.fsdecode(arguments[0]))
+                elif event == "tempfile.mkdtemp":
+                    self._has_children = True  # whatever writes there may do it unseen
+            elif event in _SPAWNS:
+                self._spawned(arguments[0] if event == "os.system" else arguments[1:2])
+            elif event == "os.rename":
+                self._written.add(_whole_path(arguments[1]))
+            elif event != "open":
+                self._read_file(arguments[0], is_sure=False)
+            elif arguments[2] & (os.O_WRONLY | os.O_CREAT | os.O_TRUNC):
+                self._written.add(_whole_path(arguments[0]))
+            else:
+                is_sure = arguments[1] is not None and not arguments[2] & os.O_RDWR
+                self._read_file(arguments[0], is_sure=is_sure)
+
+    def _spawned(self, command: Any) -> None:
+        """The files in the project that a command names are the program and its data."""
+        if self._caller():
+            self._has_children = True
+            words = command[0] if isinstance(command, tuple) and command else command
+            for word in words if isinstance(words, list | tuple) else [words]:
+                for part in {os.fsdecode(word), *os.fsdecode(word).split()[:20]}:
+                    path = _whole_path(part)
+                    if not (path.startswith(sys.prefix) or Path(self._name(path)).is_absolute()):
+                        self._read_file(path, is_sure=False)
+
+    def _read_file(self, given: Any, *, is_sure: bool) -> None:
+        path = _whole_path(given)
+        if path not in self._files and path not in self._written and (caller := self._caller()):
+            if self._is_loading:
+                self._at_the_top.append((caller[0], (self._files, path, (time.time(), is_sure))))
+            else:
+                self._files[path] = time.time(), is_sure
+
+    def loaded(self, lines: Collection[Line], named: Collection[str]) -> None:
+        """What the top of a file read counts if the statement that read it does."""
+        self._is_loading, self._named = False, named
+        for line, (table, key, value) in self._at_the_top:
+            if line in lines:
+                table[key] = table.get(key) or value
+
+    def take(self) -> dict[str, str]:
+        """Hashes of what was read since the last call. Refuses a file that changed meanwhile."""
+        found = {
+            _VARIABLE + name: _hash_of(self._environment.get(name))
+            for name, is_by_name in self._variables.items()
+            if is_by_name or name in self._named
+        }
+        files, self._files = self._files, {}
+        for path, (read_at, is_sure) in files.items():
+            if digest := self._input(path, read_at, is_sure=is_sure):
+                found[_FILE + self._name(path)] = digest
+        if len(self._written) > 10 * MAX_INPUTS:  # each round makes files of its own
+            self._written, self._has_children = set(), True
+        return found
+
+    def _input(self, path: str, read_at: float, *, is_sure: bool) -> str | None:
+        if path in self._written or path in self._package.texts:
+            return None
+        stamp = _stamp(path)
+        if path in self._known and self._known[path][0] == stamp:
+            return self._known[path][1]
+        if path not in self._known:
+            may_be_output = self._has_children or not is_sure
+            is_new = stamp is None or stamp[0] >= self._package.made_at
+            if (may_be_output and is_new) or not self._is_data(path):
+                return None
+        digest = _hash_file(path)
+        was_edited = stamp and read_at < stamp[0] <= time.time()
+        before = self._known.get(path, (None, "" if was_edited else digest))[1]
+        name = _FILE + self._name(path)
+        inputs.joined({name: before}, {name: digest})
+        self._known[path] = stamp, digest
+        return digest
+
+    def _is_data(self, path: str) -> bool:
+        return len(self._known) < MAX_INPUTS and not (
+            path.startswith((*_NOT_DATA, *self.scratch))
+            or not _CACHES.isdisjoint(self._name(path).split("/"))
+            or is_library_file(path)
+            or Path(path).is_dir()
+        )
+
+    def _name(self, path: str) -> str:
+        """Shards on other machines must call it the same."""
+        for folder, mark in ((self._package.folder, ""), (self._home, "./")):
+            if folder and Path(path).is_relative_to(folder):
+                return mark + Path(path).relative_to(folder).as_posix()
+        return path
+
+    def look_again(self, stored: Mapping[str, str]) -> dict[str, str]:
+        found = {}
+        for name, digest in stored.items():
+            if name.startswith(_FILE):
+                file = name.removeprefix(_FILE)
+                folder = self._home if file.startswith("./") else self._package.folder
+                found[name] = _hash_file(str(Path(folder, file)))
+            else:  # a script that had set it in the caller may have set it here
+                variable = name.removeprefix(_VARIABLE)
+                is_same = variable in self._set and digest == _hash_of(os.environ.get(variable))
+                found[name] = digest if is_same else _hash_of(self._environment.get(variable))
+        return found
+
+
+def _whole_path(given: Any) -> str:
+    return os.path.abspath(os.fsdecode(given))  # noqa: PTH100 (it is called at every open)
+
+
+def _stamp(path: str) -> tuple[float, int, int] | None:
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):
+        return None
+    return (status.st_mtime, status.st_size, status.st_ctime_ns) if S_ISREG(status.st_mode) else None
+
+
+def _hash_of(value: str | None) -> str:
+    return _ABSENT if value is None else short_hash(value)
+
+
+def _hash_file(path: str) -> str:
+    with contextlib.suppress(OSError):
+        if _stamp(path):
+            with Path(path).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    return _ABSENT
