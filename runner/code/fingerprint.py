@@ -82,3 +82,7 @@ def describe_value(value: object) -> str:
     reach = Reach(Namespaces({}, None, {}), {})
     reach.add("", value)
     return digest_of({("", name): part for name, part in reach.parts.items()})
+
+
+def fingerprint(experiment: Experiment, *, compiled: bool) -> bool:  # until launch has moved over
+    return compiled

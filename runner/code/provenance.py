@@ -163,3 +163,13 @@ def version_changes(launches: Iterable[LaunchRecord], now: LaunchRecord) -> str:
         if now.versions.get(name, version) != version
     )
     return ", ".join(dict.fromkeys(found))
+
+
+def launch_record(loaded: Loaded, code: object, database: Path) -> LaunchRecord:  # until launch has moved over
+    from rollbook.code.preparing import prepare
+
+    return prepare(loaded, database, compiled=bool(code))[1]
+
+
+def changes(before: LaunchRecord, now: LaunchRecord) -> str:
+    return "\n".join(comparing.changes([before], [now]).values())

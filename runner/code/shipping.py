@@ -31,3 +31,13 @@ class Package:
     digests: dict[tuple[str, str], str] = field(default_factory=dict)  # of parts, in the parent
     sent_scopes: frozenset[str] = frozenset()  # those that the parent has described for good
     made_at: float = 0.0
+
+
+def pack(loaded, code, *, compiled):  # type: ignore[no-untyped-def]  # until launch has moved over
+    from pathlib import Path
+
+    return __import__("rollbook.code.preparing").code.preparing.prepare(loaded, Path(), compiled=compiled)[0]
+
+
+def unpack(package):  # type: ignore[no-untyped-def]
+    return __import__("rollbook.code.unpacking").code.unpacking.Unpacked(package).experiment

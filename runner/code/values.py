@@ -1,5 +1,6 @@
 """A value as text that differs whenever the value does, and is the same in every process."""
 
+import copyreg
 import enum
 import functools
 import io
@@ -165,7 +166,8 @@ def is_a_lab(value: Any) -> bool:
 def _reduced(value: Any) -> Any:
     """What pickle would save."""
     try:
-        reduced = value.__reduce_ex__(4)
+        reduce = copyreg.dispatch_table.get(type(value))
+        reduced: Any = reduce(value) if reduce else value.__reduce_ex__(4)
     except Exception:  # such as a lock
         return getattr(value, "__dict__", None)
     if isinstance(reduced, str):
