@@ -33,7 +33,7 @@ _COPIED = ("__defaults__", "__kwdefaults__", "__qualname__", "__module__", "__do
 
 @dataclass(frozen=True)
 class _Step:
-    """Sets one name in a namespace or one attribute, unless its name is one of those in `_apply`."""
+    """Sets a name in a namespace, or an attribute, or what `_apply` knows by a name in <>."""
 
     target: Any
     name: str
@@ -213,7 +213,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return marshal.loads, (marshal.dumps(value),)
         if kind is CellType:
             with contextlib.suppress(ValueError):  # not assigned yet
-                return self._made(_new_cell, (), [_Step(value, "cell_contents", value.cell_contents)])
+                return self._made(
+                    _new_cell, (), [_Step(value, "cell_contents", value.cell_contents)]
+                )
             return _new_cell, ()
         if value is os.environ:
             return getattr, (os, "environ")
@@ -223,9 +225,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return object.__new__, (kind,), _playing_part(value)
         elif kind is functools.cached_property:  # it holds a lock
             return kind, (value.func,), {"attrname": value.attrname}
-        elif callable(value) and (reduced := self._callable(value)):
-            return reduced
-        elif self._is_flat and (reduced := self._flattened(value)):
+        elif (callable(value) and (reduced := self._callable(value))) or (
+            self._is_flat and (reduced := self._flattened(value))
+        ):
             return reduced
         self._spaces.libraries.add(own_code.package_of(value if callable(value) else kind))
         return super().reducer_override(value)
@@ -241,7 +243,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _library_function(value)
         reference = _reference(value, self._spaces)
         if reference and not isinstance(value, type):
-            return None if reference == value.__qualname__ else (_find, (value.__module__, reference))
+            return (
+                None if reference == value.__qualname__ else (_find, (value.__module__, reference))
+            )
         if hasattr(value, "cache_parameters") and not isinstance(value, type):
             return _cached, (value.__wrapped__, value.cache_parameters())
         if not isinstance(value, FunctionType):
@@ -265,7 +269,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return self._made(_new_function, arguments, steps)
 
     def _flattened(self, value: Any) -> Any:
-        kind = type(value)
+        kind: Any = type(value)
         is_theirs = self._spaces.is_own_module(str(kind.__module__))
         if not is_theirs or isinstance(value, type) or kind.__hash__ not in (None, object.__hash__):
             return None  # a set would ask for its hash before it has its contents

@@ -72,7 +72,9 @@ def _difference(before: Mapping[str, Part], after: Mapping[str, Part]) -> str:
         old, new = before.get(name, nothing), after.get(name, nothing)
         if old.digest == new.digest or (title(name) in told and name.endswith(VALUE)):
             continue
-        diff = difflib.unified_diff(old.shown.splitlines(), new.shown.splitlines(), lineterm="", n=2)
+        diff = difflib.unified_diff(
+            old.shown.splitlines(), new.shown.splitlines(), lineterm="", n=2
+        )
         shown = [line for line in list(diff)[2:] if not line.startswith("@@")]
         edits = {line[0] + line[1:].strip() for line in shown if not line.startswith(" ")}
         if edits - told:

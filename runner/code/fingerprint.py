@@ -44,7 +44,8 @@ class Fingerprint:
         self.scopes = {"": base}
         if not versioned:
             self._add_experiment(base, experiment, entry, compiled=compiled)
-        for parameter, named in {METHOD: experiment.methods, **experiment.named_values}.items():
+        swept: dict[str, Mapping[str, object]] = {METHOD: experiment.methods}
+        for parameter, named in (swept | experiment.named_values).items():
             for name, value in named.items():
                 reach = self.scopes[f"{parameter}={name}"] = Reach(self.spaces, self._folders, base)
                 reach.add(f"({parameter})", value)

@@ -251,7 +251,9 @@ def explaining(what: str) -> Iterator[None]:
         line = f" on line {theirs[0].lineno}" if theirs else ""
         advice = ""
         if isinstance(error, EOFError | SystemExit):
-            advice = ". Put what is only for running it as a script under if __name__ == '__main__':"
+            advice = (
+                ". Put what is only for running it as a script under if __name__ == '__main__':"
+            )
         raise InputError(
             f"cannot load {what}: {type(error).__name__}{line}: {error}{advice}"
         ) from error

@@ -105,7 +105,9 @@ class Namespaces:
         """
         try:
             package = within.names.get("__package__")
-            parts = importlib.util.resolve_name("." * given.level + given.module, package).split(".")
+            parts = importlib.util.resolve_name("." * given.level + given.module, package).split(
+                "."
+            )
         except ImportError:
             return []
         if self.importer and not given.level:

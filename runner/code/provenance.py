@@ -109,7 +109,7 @@ def _with_named_values(loaded: Loaded, run: RunRecord, launch: LaunchRecord) -> 
 
     The fingerprint tells whether what is found under the right names is the right thing.
     """
-    experiment, wanted = loaded.experiment, defaultdict(set)
+    experiment, wanted = loaded.experiment, defaultdict[str, set[str]](set)
     for scope in comparing.scopes(launch):
         parameter, _, name = scope.partition("=")
         is_method = parameter == METHOD and parameter not in experiment.named_values
@@ -165,7 +165,9 @@ def version_changes(launches: Iterable[LaunchRecord], now: LaunchRecord) -> str:
     return ", ".join(dict.fromkeys(found))
 
 
-def launch_record(loaded: Loaded, code: object, database: Path) -> LaunchRecord:  # until launch has moved over
+def launch_record(
+    loaded: Loaded, code: object, database: Path
+) -> LaunchRecord:  # until launch has moved over
     from rollbook.code.preparing import prepare
 
     return prepare(loaded, database, compiled=bool(code))[1]

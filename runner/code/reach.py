@@ -128,7 +128,13 @@ class Reach:
                 self._name(other_space, name, live=True)
 
     def _chain(
-        self, space: Namespace, name: str, attributes: list[str], *, live: bool, escapes: bool = True
+        self,
+        space: Namespace,
+        name: str,
+        attributes: list[str],
+        *,
+        live: bool,
+        escapes: bool = True,
     ) -> None:
         """`helper.scale` reaches one name of the helper, and a bare `helper` all of them."""
         other = self._spaces.of_module(space.names.get(name))
@@ -183,7 +189,7 @@ class Reach:
         return text
 
     def _code(self, value: Any) -> Steps | None:
-        kind = type(value)
+        kind: type = type(value)
         if kind is FunctionType:
             return self._function(value)
         if issubclass(kind, type):

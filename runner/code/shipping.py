@@ -36,7 +36,9 @@ class Package:
 def pack(loaded, code, *, compiled):  # type: ignore[no-untyped-def]  # until launch has moved over
     from pathlib import Path
 
-    return __import__("rollbook.code.preparing").code.preparing.prepare(loaded, Path(), compiled=compiled)[0]
+    return __import__("rollbook.code.preparing").code.preparing.prepare(
+        loaded, Path(), compiled=compiled
+    )[0]
 
 
 def unpack(package):  # type: ignore[no-untyped-def]

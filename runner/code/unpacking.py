@@ -1,7 +1,6 @@
 """A package, brought to life in a worker, which keeps whatever the user's files set."""
 
 import contextlib
-import importlib
 import linecache
 import multiprocessing
 import operator
@@ -73,7 +72,9 @@ class Unpacked:
             return Survey(inputs=dict(inputs))
         hashes = self._watcher.take() | self._watcher.look_again(inputs)
         unsteady = self._unsteady()
-        parts = self._parts | {key: replace(self._parts[key], digest="", shown="") for key in unsteady}
+        parts = self._parts | {
+            key: replace(self._parts[key], digest="", shown="") for key in unsteady
+        }
         names = dict.fromkeys(title(name) for _, name in unsteady)
         return Survey(self._data, hashes, parts, tuple(names))
 
@@ -133,10 +134,7 @@ def _move_in(package: Package) -> Importer:
     os.environ.update(package.environment)
     os.environ.setdefault("MPLBACKEND", "agg")  # so that plt.show() waits for nobody
     # Last on the path, where it hides no library. The importer looks there first all the same.
-    others = [entry for entry in sys.path if os.path.realpath(entry) != package.folder]
-    sys.path[:] = others
-    if package.compiled and "coverage" in package.sources:
-        importlib.import_module("numba")  # which would take that for the library
+    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != package.folder]
     sys.path += filter(None, [package.folder])
     sys.argv = [_title(package)]
     for file, text in package.texts.items():  # for tracebacks
@@ -186,9 +184,9 @@ def _check_same_as_the_callers(package: Package, parts: Parts) -> None:
     for key, digest in package.digests.items():
         if key in parts and parts[key].digest != digest:
             raise InputError(
-                f"{title(key[1])} is not what importing {parts[key].module} gives, and cannot be sent to a "
-                "worker as it is. If its file has been edited, import it again. Otherwise set it "
-                "in that file."
+                f"{title(key[1])} is not what importing {parts[key].module} gives, and cannot "
+                "be sent to a worker as it is. If its file has been edited, import it again. "
+                "Otherwise set it in that file."
             )
 
 

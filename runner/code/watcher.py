@@ -228,7 +228,9 @@ def _stamp(path: str) -> tuple[float, int, int] | None:
         status = Path(path).stat()
     except (OSError, ValueError):
         return None
-    return (status.st_mtime, status.st_size, status.st_ctime_ns) if S_ISREG(status.st_mode) else None
+    return (
+        (status.st_mtime, status.st_size, status.st_ctime_ns) if S_ISREG(status.st_mode) else None
+    )
 
 
 def _hash_of(value: str | None) -> str:

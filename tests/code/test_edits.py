@@ -172,7 +172,10 @@ NO_EDITS = {
     "layout": ("Out(data)", "(Out(\n        data,\n    ))"),
     "a helper's layout": ("2 * x", "(2*x)  # twice"),
     "a helper's other function": ("def scale", "def other(): return 1\ndef scale"),
-    "another experiment": ("lab =", "K = np.zeros(3)\n@rollbook.experiment\ndef g(r): return K\nlab ="),
+    "another experiment": (
+        "lab =",
+        "K = np.zeros(3)\n@rollbook.experiment\ndef g(r): return K\nlab =",
+    ),
     "another import": ("import helper", "import helper, json\nfrom math import pi"),
     "a global named as a local": ("LIMIT = 10", "LIMIT = 10\ndata = rng = np.random.random()"),
     "the order of definitions": ("import helper\nLIMIT = 10", "LIMIT = 10\nimport helper"),
@@ -208,7 +211,9 @@ def test_an_edit_is_a_change(record, kind):
     assert "900" in comparing.changes(before, after)[""]
 
 
-@pytest.mark.parametrize("kind", [k for k, text in EDITS.items() if not re.search("---|Lock", text)])
+@pytest.mark.parametrize(
+    "kind", [k for k, text in EDITS.items() if not re.search("---|Lock", text)]
+)
 def test_it_is_a_change_in_a_notebook_too(tmp_path, monkeypatch, kind):
     """There, only what is in memory can be compared."""
 
