@@ -23,6 +23,8 @@ from rollbook.rounds.widening import widen_tallies
 # A cell's id, its rounds, the checksum, the blob, and a digest that is kept if there is no blob.
 ChunkRow = tuple[int, range, int, bytes, bytes]
 
+_INSERT_CHUNK = "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, zeroblob(?))"
+
 
 class Writer(Reader):
     """Its changes are committed together or not at all."""
@@ -30,6 +32,7 @@ class Writer(Reader):
     def __init__(self, connection: Connection, lock: Callable[[int], RunLock | None]) -> None:
         super().__init__(connection)
         self._lock = lock
+        self._cache_kilobytes = 2000  # SQLite's default, and the least that it has
 
     def hold(self, run: RunRecord) -> RunLock:
         """Take the run's lock until the store is closed, or say who has it."""
@@ -123,25 +126,27 @@ class Writer(Reader):
         # No id is used twice, so a slow reader can never take a new chunk for an old one.
         opened.execute("UPDATE bookkeeping SET last_chunk_id = last_chunk_id + ?", (len(chunks),))
         (last,) = opened.execute("SELECT last_chunk_id FROM bookkeeping").fetchone()
-        added, stored, digests, sizes = [], [], [], Counter[int]()
-        for number, (cell, span, checksum, data, digest) in enumerate(
-            chunks, last - len(chunks) + 1
-        ):
-            added.append(ChunkRef(number, cell, span.start, span.stop, has_rounds=bool(data)))
-            stored.append((number, cell, span.start, span.stop, checksum, data))
-            sizes[cell] += len(data)
-            if not data:
+        added, summaries, digests, sizes = [], [], [], Counter[int]()
+        for number, row in enumerate(chunks, last - len(chunks) + 1):
+            cell_id, span, checksum, data, digest = row
+            added.append(ChunkRef(number, cell_id, span.start, span.stop, has_rounds=bool(data)))
+            place = number, cell_id, span.start, span.stop, checksum, len(data)
+            if data:
+                self._write_blob(_INSERT_CHUNK, place, data)
+                sizes[cell_id] += len(data)
+            else:
+                summaries.append(place)
                 digests.append((number, digest))
-        opened.executemany("INSERT INTO chunks VALUES (?, ?, ?, ?, ?, ?)", stored)
+        opened.executemany(_INSERT_CHUNK, summaries)
         opened.executemany("INSERT INTO chunk_digests VALUES (?, ?)", digests)
-        opened.executemany("UPDATE cells SET size = size + ?2 WHERE id = ?1", (+sizes).items())
+        opened.executemany("UPDATE cells SET size = size + ?2 WHERE id = ?1", sizes.items())
         return added
 
     def fill_chunk(self, chunk: ChunkRef, data: bytes, checksum: int) -> None:
         """Give a summary its rounds. The caller has checked that they are the same."""
         opened = driver(self._connection)
-        change = "UPDATE chunks SET data = ?, checksum = ? WHERE id = ?"
-        opened.execute(change, (data, checksum, chunk.id))
+        change = "UPDATE chunks SET checksum = ?2, data = zeroblob(?3) WHERE id = ?1"
+        self._write_blob(change, (chunk.id, checksum, len(data)), data)
         opened.execute("DELETE FROM chunk_digests WHERE chunk_id = ?", (chunk.id,))
         opened.execute("UPDATE cells SET size = size + ? WHERE id = ?", (len(data), chunk.cell_id))
 
@@ -169,6 +174,20 @@ class Writer(Reader):
 
     def replace_tallies(self, cell_id: int, rounds: int, tallies: Tallies) -> None:
         tally_store.replace_tallies(self._connection, cell_id, rounds, tallies)
+
+    def _write_blob(self, make_room: str, values: tuple[int, ...], data: bytes) -> None:
+        """Straight into its pages: as a parameter, it would be copied twice on the way.
+
+        The first value is the chunk's id. Its blank pages must fit the cache, or they would be
+        written to the disk too.
+        """
+        opened = driver(self._connection)
+        if (kilobytes := len(data) // 1000 + 1000) > self._cache_kilobytes:
+            self._cache_kilobytes = kilobytes + kilobytes // 8
+            opened.execute(f"PRAGMA cache_size = -{self._cache_kilobytes}")
+        opened.execute(make_room, values)
+        with opened.blobopen("chunks", "data", values[0]) as blob:
+            blob.write(data)
 
     def _count_size(self, cell_id: int) -> None:
         self._connection.execute(update(Cell).where(Cell.id == cell_id).values(size=COUNTED_SIZE))

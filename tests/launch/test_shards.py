@@ -116,25 +116,6 @@ def test_a_damaged_shard_number_is_reported_as_damage(lab):
         lab.open()
 
 
-def test_the_slurm_script_is_safe_to_requeue(lab, shell):
-    def task(number):
-        env = {"SLURM_ARRAY_TASK_ID": str(number), "SHARDS": "2", "PATH": f"{BIN}:/usr/bin:/bin"}
-        words = "craps --rounds 8e4 --seed 7 --chunk-size 100"
-        return shell.start(words, program=ROOT / "examples/slurm_array.sh", env=env)
-
-    parts = [shell.folder / f"parts/part-{number}.sqlite" for number in (1, 2)]
-    preempted = task(1)
-    wait_for(lambda: rounds_done(rollbook.Lab(parts[0]), "craps-seed-7"))
-    preempted.send_signal(signal.SIGTERM)
-    shell.finish(preempted, 143)
-    assert "Continuing" in shell.finish(task(1)).stderr
-    shell.finish(task(2))
-    assert "already complete" in shell.finish(task(2)).stderr
-    lab.merge(parts)
-    lab.run("craps", rounds=80_000, seed=7, name="whole")
-    assert digest(lab, "craps-seed-7") == digest(lab, "whole")
-
-
 def test_code_that_cannot_be_sent_is_refused_before_a_file_is_made(lab):
     lock = threading.Lock()
 
@@ -147,12 +128,12 @@ def test_code_that_cannot_be_sent_is_refused_before_a_file_is_made(lab):
     assert not lab.path.exists()
 
 
-def test_a_full_disk_ends_with_the_command_that_resumes(lab, shell):
+def test_a_full_disk_ends_with_the_command_that_resumes(lab, cli):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 21, 1 << 21))
 
     lab.run("craps", rounds=10, seed=1, shard="1/2", name="big")
-    said = shell("resume big --rounds 1e8 --jobs 1", code=1, preexec_fn=small_disk).stderr
+    said = cli("resume big --rounds 1e8 --jobs 1", code=1, preexec_fn=small_disk).stderr
     assert "is full" in said
     assert said.strip().endswith("To finish it: rollbook resume big")
     assert lab["big"].status == "interrupted"

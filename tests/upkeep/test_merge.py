@@ -179,18 +179,18 @@ def test_a_damaged_chunk_is_refused_by_name_and_nothing_is_kept(lab, parts, tmp_
         lab.merge(parts[3] if lab.path.exists() else parts[0])
 
 
-def test_errors_and_warnings_come_along_other_code_does_not_and_no_code_runs(lab, shell, tmp_path):
-    file = shell.write("flaky_study.py", FLAKY.format(result="x"))
+def test_errors_and_warnings_come_along_other_code_does_not_and_no_code_runs(lab, cli, tmp_path):
+    file = cli.write("flaky_study.py", FLAKY.format(result="x"))
     options = {"experiment": f"{file}:flaky", "sweep": {}, "rounds": 200, "on_error": "record"}
     halves = [played(tmp_path / f"{k}.sqlite", shard=(k, 2), **options) for k in (1, 2)]
     whole = rollbook.Lab(played(tmp_path / "whole.sqlite", **options))
-    shell.write("flaky_study.py", FLAKY.format(result="x + 0"))
+    cli.write("flaky_study.py", FLAKY.format(result="x + 0"))
     changed = played(tmp_path / "changed.sqlite", shard="2/2", **options)
     accepted = rollbook.Lab(shutil.copy(halves[0], tmp_path / "accepted.sqlite"))
     accepted.resume(rounds=220, accept_change=True, jobs=1)
-    shell.write("flaky_study.py", "open('ran', 'w')")
+    cli.write("flaky_study.py", "open('ran', 'w')")
 
-    shell(["merge", *halves])
+    cli(["merge", *halves])
     assert not (tmp_path / "ran").exists()
     assert digest(lab, "study") == digest(whole, "study")
     assert len(whole["study"].table("errors")) == 2
@@ -293,9 +293,9 @@ def test_a_kill_in_mid_merge_loses_nothing(lab, shell, parts, whole, is_new):
     assert [file.name for file in shell.folder.glob("rollbook*")] == ["rollbook.sqlite"]
 
 
-def test_merges_that_begin_together_all_land(lab, shell, parts, whole):
-    for child in [shell.start(["merge", *parts[at : at + 2]]) for at in (0, 2)]:
-        shell.finish(child)
+def test_merges_that_begin_together_all_land(lab, cli, parts, whole):
+    for child in [cli.start(["merge", *parts[at : at + 2]]) for at in (0, 2)]:
+        cli.finish(child)
     assert_same(lab, whole)
 
 
