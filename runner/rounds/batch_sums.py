@@ -31,6 +31,12 @@ class Sums(NamedTuple):
     nt: Fraction = Fraction(0)
     tt: Fraction = Fraction(0)
 
+    @property
+    def spread(self) -> Fraction:
+        """The sum of squares of each batch's total about its share of the whole."""
+        mean = self.t / self.n
+        return self.tt - 2 * self.nt * mean + self.nn * mean**2
+
     def plus(self, other: "Sums") -> "Sums":
         return Sums(*map(operator.add, self, other))
 

@@ -13,6 +13,7 @@ FEW_BATCHES = 10  # with fewer, even strong dependence often passes for chance
 # Normal quantiles for the chance of a false alarm. One that narrows an interval does more harm.
 _TOO_WIDE = 3.09  # 1 in 1,000
 _TOO_NARROW = -3.72  # 1 in 10,000
+_SUSPECT = 2  # times the usual variance, which only few batches can give by chance
 _MOST_SKEWED = 0.25  # degrees of freedom, below which `_chi_squared` fails
 
 
@@ -28,19 +29,19 @@ def standard_error(tally: Tally) -> StandardError:
     usual = StandardError(math.sqrt(variance / tally.n) if tally.n else math.nan, tally.n - 1)
     if not (tally.batches and tally.minimum and tally.maximum and 0 < variance < math.inf):
         return usual
-    batches, n, nn, t, nt, tt = tally.batches.sums
+    sums = tally.batches.sums
+    batches, n, nn = sums[:3]
     usual = usual._replace(unchecked=batches < min(FEW_BATCHES, n))
     if not 1 < batches < n:
         return usual
-    # The batches' totals about their shares of the whole, against what independence would give.
-    spread = tt - 2 * nt * t / n + nn * (t / n) ** 2
+    # The spread that independent rounds would give.
     expected = (tally.squares - tally.total**2 / n) / (n - 1) * (n * n - nn) / n
-    ratio = max(float(spread / expected), 0.0)
+    ratio = max(float(sums.spread / expected), 0.0)
     freedom = max(n * n / nn - 1, 1.0)  # unequal batches count as fewer
     farthest = max(tally.maximum.value - tally.mean, tally.mean - tally.minimum.value)
     share = min((farthest / math.sqrt(variance)) ** 2 / (n - 1), 1.0)
     if _is_chance(ratio, freedom, share):
-        return usual
+        return usual._replace(unchecked=usual.unchecked or ratio > _SUSPECT)
     return StandardError(usual.se * math.sqrt(ratio), freedom, from_batches=True)
 
 

@@ -126,20 +126,17 @@ def _agrees(one: Tally, other: Tally) -> bool:
         return one.n == other.n and one.curve.is_close(other.curve)
     if replace(one, total=other.total, squares=other.squares, batches=other.batches) != other:
         return False
-    size = max(one.squares, other.squares) / 10**12
-    if not (abs(one.squares - other.squares) <= size and _is_near(one.total, other, size)):
+    if one.n and bool(one.batches) != bool(other.batches):
         return False
-    if one.n and (one.batches or other.batches):
-        if not (one.batches and other.batches):
-            return False
+    largest = max((abs(end.value) for end in (other.minimum, other.maximum) if end), default=0)
+    if abs(one.mean - other.mean) > 1e-12 * largest:
+        return False
+    if one.n and one.batches and other.batches:
         ours, theirs = one.batches.sums, other.batches.sums
-        if ours[:3] != theirs[:3] or abs(ours.tt - theirs.tt) > size * one.batches.size:
+        slack = theirs.spread / 10**6 + other.squares * other.batches.size / 10**20
+        if ours[:3] != theirs[:3] or abs(ours.spread - theirs.spread) > slack:
             return False
     return not abs(one.variance - other.variance) > 1e-9 * other.variance
-
-
-def _is_near(total: Fraction, other: Tally, size: Fraction) -> bool:
-    return (total - other.total) ** 2 <= size * other.n / 10**12
 
 
 def tally_rounds(

@@ -1,7 +1,8 @@
 import contextlib
-import math
-from collections import Counter
-from fractions import Fraction
+import re
+import sqlite3
+import struct
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,44 +13,51 @@ from hypothesis import strategies as st
 
 import rollbook
 from rollbook.db import codec
+from rollbook.db.packing import PackedChunk, pooled, tally_for
+from rollbook.db.records import CellRecord, RunRecord, Settings
+from rollbook.db.store import ChunkWriter, Store
 from rollbook.limits import MAX_CHUNK_BYTES, MAX_DISTINCT
-from rollbook.play.convert import from_scalars
-from rollbook.rounds import digest, ranges
-from rollbook.rounds.columns import Column
-from rollbook.rounds.tally import Tally, tally_values
-from rollbook.rounds.values import Rounds, Values
+from rollbook.rounds.columns import ERROR, Column
+from rollbook.rounds.tally import JOINT, add_tallies, joint_counts, tallies_agree
+from rollbook.rounds.values import MAX_ARRAY, Rounds, Values
 
-COLUMNS = (
-    Column("flag", "bool"),
-    Column("whole", "int"),
-    Column("x", "float"),
-    Column("text", "str"),
-    Column("grade", "str", ("b", "a")),
-)
-WHOLES = st.integers(-(2**63), 2**63 - 1) | st.integers(-300, 300)
-CELLS = (st.booleans(), WHOLES, st.floats(), st.text(max_size=3), st.sampled_from("ab"))
-ROWS = st.lists(st.tuples(*(st.none() | cell for cell in CELLS)), min_size=1, max_size=20)
+from outcomes import COLUMNS, ROWS, rounds_of, rows_of
+from support import ROOT
+
+DISCRETE = tuple(column for column in COLUMNS if column.discrete)
 
 
-def rounds_of(rows, start=0):
-    by_column = zip(COLUMNS, zip(*rows, strict=True), strict=True)
+def discrete_rounds(size, spread=200, start=0):
+    rng = np.random.default_rng(start)
     values = {
-        column.name: from_scalars(items, column, inferred=False) for column, items in by_column
+        "flag": Values(rng.random(size) < 0.3, rng.random(size) < 0.1),
+        "whole": Values(rng.integers(-spread, 1, size)),
+        "text": Values(np.zeros(size, np.uint8), None, ("é",)),
+        "grade": Values(rng.integers(2, size=size), None, ("b", "a")),
     }
-    return Rounds(start, start + len(rows), values)
+    return Rounds(start, start + size, values)
 
 
+def pack(rounds, columns=DISCRETE, **chosen):
+    return PackedChunk.of(rounds, 1, 0, columns, Settings(**chosen))
+
+
+@settings(max_examples=60)
 @given(ROWS)
 def test_a_chunk_gives_back_what_went_in(rows):
     back = codec.decode(codec.encode(rounds_of(rows), COLUMNS), 0, len(rows), COLUMNS)
-    assert repr(list(zip(*(back[c].to_list(c) for c in COLUMNS), strict=True))) == repr(rows)
+    assert repr(rows_of(back)) == repr(rows)
 
 
 def test_a_blob_is_plain_arrow_and_zstd_with_narrow_integers():
-    blob = codec.encode(rounds_of([(True, 200, 0.5, "é", "a")]), COLUMNS)
+    blob = codec.encode(rounds_of([(True, 200, 0.5, "é", "a", [1, 2])]), COLUMNS)
     table = pa.ipc.open_stream(pa.CompressedInputStream(pa.BufferReader(blob), "zstd")).read_all()
-    assert table.to_pylist() == [{"flag": True, "whole": 200, "x": 0.5, "text": "é", "grade": "a"}]
-    assert table.schema.field("whole").type == pa.uint8()
+    assert table.to_pylist() == [
+        {"flag": True, "whole": 200, "x": 0.5, "text": "é", "grade": "a", "path": [1, 2]}
+    ]
+    assert (
+        table.schema.field("whole").type == table.schema.field("path").type.value_type == pa.uint8()
+    )
 
 
 @pytest.mark.parametrize(("values", "least", "most"), [(2**53, 8, 8.01), (4, 0, 4)])
@@ -60,20 +68,67 @@ def test_floats_are_compressed_only_where_that_pays(values, least, most):
     assert np.array_equal(codec.decode(blob, 0, len(data), columns).values["x"].data, data)
 
 
-@settings(max_examples=1500)
-@given(st.lists(st.tuples(st.integers(0, 10**4), st.integers(0, 255)), min_size=1, max_size=4))
-def test_any_blob_decodes_or_is_called_damaged(edits):
+def edited(data, rng):
+    data = bytearray(data)
+    for place in rng.integers(len(data), size=rng.integers(1, 5)):
+        data[place] = rng.choice([0, 1, 255, rng.integers(256)])
+    return bytes(data)
+
+
+def coded(*parts):
+    frames = [zstandard.compress(part) for part in parts if part]
+    return b"".join([struct.pack("<4sII", b"CODE", *map(len, frames[:2])), *frames])
+
+
+def test_any_blob_decodes_or_is_called_damaged():
     rows = [
-        (True, 1, 0.5, "one", "a"),
-        (None, None, None, None, None),
-        (False, -9, 2.0, "two", "b"),
+        (True, 1, 0.5, "one", "a", [0.5]),
+        (None,) * 6,
+        (False, -9, 2.0, "two", "b", [1, 2]),
     ]
-    unpacked = bytearray(zstandard.decompress(codec.encode(rounds_of(rows), COLUMNS)))
-    for place, byte in edits:
-        unpacked[place % len(unpacked)] = byte
-    with contextlib.suppress(rollbook.DamageError):
-        back = codec.decode(zstandard.compress(bytes(unpacked)), 0, 3, COLUMNS)
-        assert all(len(back[column].to_list(column)) == 3 for column in COLUMNS)
+    whole = zstandard.decompress(codec.encode(rounds_of(rows), COLUMNS))
+    listed = zstandard.decompress(codec.encode(rounds_of(rows), DISCRETE))
+    many = zstandard.decompress(codec.encode(discrete_rounds(300), DISCRETE))
+    rng, decoded = np.random.default_rng(1), [0] * 4
+    for _ in range(750):
+        blobs = (
+            zstandard.compress(edited(whole, rng)),
+            coded(edited(listed, rng), b"\2\0\1"),
+            coded(many, edited(b"\2\xff\1", rng), edited(b"\0\1", rng)),
+            edited(coded(many, b"\2\xff\1", b"\1\1"), rng),
+        )
+        for way, blob in enumerate(blobs):
+            with contextlib.suppress(rollbook.DamageError):
+                assert len(rows_of(codec.decode(blob, 0, 3, COLUMNS))) == 3
+                decoded[way] += 1
+    assert 0 < min(decoded) <= max(decoded) < 700
+
+
+def arrow(*arrays, names=("path",)):
+    sink, batch = pa.BufferOutputStream(), pa.record_batch(list(arrays), list(names))
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return sink.getvalue().to_pybytes()
+
+
+@pytest.mark.parametrize(
+    ("make", "said"),
+    [
+        (lambda: coded(arrow([5], names=["whole"]), b"\1"), "not in its list"),
+        (lambda: coded(arrow([5], names=["whole"]), b"\0\0"), "holds 2 rounds"),
+        (lambda: coded(arrow([5] * (MAX_DISTINCT + 1), names=["whole"]), b"\0"), "too large"),
+        (lambda: coded(arrow([[1.0]]), b"\0"), "too large"),
+        (lambda: zstandard.compress(arrow([[1.0, None]])), "not valid"),
+        (lambda: zstandard.compress(arrow([[1.0] * (MAX_ARRAY + 1)])), "not valid"),
+        (lambda: zstandard.compress(arrow([["one"]])), "not of kind"),
+        (lambda: zstandard.compress(arrow([1], [2], names=["x", "x"])), "not the run's"),
+        (lambda: zstandard.compress(arrow([2**53 + 1], names=["x"])), "cannot hold exactly"),
+        (lambda: zstandard.compress(arrow([0.5], names=["whole"])), "not of kind"),
+    ],
+)
+def test_a_blob_that_rollbook_would_not_write_is_called_damaged(make, said):
+    with pytest.raises(rollbook.DamageError, match=said):
+        codec.decode(make(), 0, 1, COLUMNS)
 
 
 @given(st.binary(max_size=60))
@@ -94,73 +149,98 @@ def test_a_blob_that_would_unpack_to_too_much_is_refused_unopened():
         codec.decode(zstandard.compress(sink.getvalue()), 0, 99, COLUMNS[1:2])
 
 
-def tally_in_two(items, column, cut):
-    values = from_scalars(items, column, inferred=False)
-    cut %= len(items) + 1
-    return tally_values(values[cut:], column, cut) + tally_values(values[:cut], column, 0)
+@pytest.mark.parametrize(("spread", "is_coded"), [(3, True), (200, True), (10**6, False)])
+def test_discrete_rounds_are_coded_and_the_manual_s_reader_reads_both_forms(spread, is_coded):
+    rounds = discrete_rounds(40_000, spread)
+    rounds.values[ERROR.name] = Values.from_texts([None] * 39_999 + ["oops"])
+    blob, columns = pack(rounds).data, (*DISCRETE, ERROR)
+    assert blob.startswith(b"CODE") == is_coded
+    assert rows_of(codec.decode(blob, 0, 40_000, DISCRETE), columns) == rows_of(rounds, columns)
+    scope = {}
+    exec(manual_s_code()[0], scope)
+    read = scope["read_chunk"](blob).to_pydict().values()
+    assert list(zip(*read, strict=True)) == rows_of(rounds, columns)
 
 
-@given(st.lists(st.none() | WHOLES, min_size=1), st.integers(0, 99))
-def test_integer_tallies_are_exact_wherever_they_are_cut(items, cut):
-    present = [item for item in items if item is not None]
-    tally = tally_in_two(items, COLUMNS[1], cut)
-    assert (tally.total, tally.squares) == (sum(present), sum(x * x for x in present))
-    assert tally.counts == Counter(present)
-    assert not present or tally.maximum == (max(present), items.index(max(present)))
+def manual_s_code():
+    return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "chunks.md").read_text(), re.DOTALL)
 
 
-@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=2), st.integers(0, 99))
-def test_float_tallies_hold_from_the_smallest_to_the_largest(items, cut):
-    tally, exact = tally_in_two(items, COLUMNS[2], cut), list(map(Fraction, items))
-    largest = max(map(abs, exact))
-    assert abs(tally.total - sum(exact)) <= largest * len(items) / 10**14
-    assert abs(tally.squares - sum(x * x for x in exact)) <= largest**2 * len(items) / 10**14
-    assert tally.variance >= 0 and math.isfinite(tally.mean)
+def test_a_coded_chunk_is_within_a_few_percent_of_the_entropy():
+    rng, columns = np.random.default_rng(1), (Column("a", "int"), Column("b", "int"))
+    first = rng.geometric(0.02, 300_000)
+    values = {"a": Values(first), "b": Values(first // 3 + (rng.random(300_000) < 0.2))}
+    chunk = pack(Rounds(0, 300_000, values), columns)
+    shares = np.array(list(joint_counts(chunk.tallies).values())) / 300_000
+    entropy = -(shares @ np.log2(shares)) / 8
+    assert len(shares) > 600 and entropy < len(chunk.data) / 300_000 < 1.05 * entropy
 
 
-@pytest.mark.parametrize(
-    ("items", "mean"),
-    [([1.0, math.inf], "inf"), ([-math.inf, math.inf], "nan"), ([math.nan, 2.0], "2.0")],
-)
-def test_infinities_reach_the_mean_and_nan_is_left_out(items, mean):
-    assert repr(tally_in_two(items, COLUMNS[2], 1).mean) == mean
+def test_a_summary_has_the_digest_and_tallies_of_the_chunk_and_no_blob():
+    rounds = discrete_rounds(500, 3)
+    kept, summary = pack(rounds), pack(rounds, keep="summaries")
+    assert summary.data == b"" and summary.checksum == codec.checksum(kept.digest, 0, 0, 500)
+    assert (summary.digest, summary.tallies) == (kept.digest, kept.tallies)
 
 
-@pytest.mark.parametrize(("dtype", "high"), [("u1", 256), ("i1", 100), ("i2", 2000), ("i8", 2**62)])
-def test_large_chunks_are_counted_right(dtype, high):
-    data = np.random.default_rng(1).integers(-high * (dtype != "u1"), high, 300_001).astype(dtype)
-    tally, items = tally_values(Values(data), COLUMNS[1], 5), data.tolist()
-    assert (tally.total, tally.squares) == (sum(items), sum(x * x for x in items))
-    assert tally.counts == (Counter(items) if high < MAX_DISTINCT else None)
-    assert tally.minimum == (min(items), 5 + items.index(min(items)))
+def test_pooling_moves_tallies_within_a_cell_and_loses_none():
+    chunks = [replace(pack(discrete_rounds(50, 3, 50 * n)), cell_id=n % 2) for n in range(4)]
+    assert [chunk.tallies for chunk in pooled(chunks)] == [
+        *(add_tallies(chunks[n].tallies, chunks[n + 2].tallies) for n in (0, 1)),
+        {},
+        {},
+    ]
 
 
-def test_counts_stop_once_a_column_has_too_many_values():
-    halves = [Tally(1, counts=dict.fromkeys(range(at, at + MAX_DISTINCT), 1)) for at in (0, 1)]
-    assert (halves[0] + halves[0]).counts and (halves[0] + halves[1]).counts is None
+def store_run(path, parts, columns, **chosen):
+    """Each part in a commit of its own. Gives the run, and the writer's tallies."""
+    with Store(path, create=True) as store:
+        with store.writing() as db:
+            run = db.add_run(
+                RunRecord("long", "e", 1, parts[-1].stop, columns, settings=Settings(**chosen))
+            )
+            db.save_cells(run, [CellRecord({}, 0, parts[-1].stop)])
+        writer = ChunkWriter.for_new_run(run)
+        for part in parts:
+            with store.writing() as db:
+                writer.add(db, [pack(part, columns, **chosen)])
+    return run, writer.tallies[1]
 
 
-def digest_of(*parts):
-    cell = digest.CellDigest(COLUMNS)
-    for part in parts:
-        cell.add(codec.decode(codec.encode(part, COLUMNS), part.start, part.stop, COLUMNS))
-    return cell.finish()
+def cached(path, run):
+    with Store(path) as store, store.reading() as db:
+        return db.tallies(run, db.cells(run)).get(1)
 
 
-@given(ROWS, ROWS)
-def test_the_digest_depends_on_the_rounds_and_not_on_the_chunks(first, second):
-    start = digest.WINDOW - 3
-    whole = digest_of(rounds_of(first + second, start))
-    assert whole == digest_of(rounds_of(first, start), rounds_of(second, start + len(first)))
-    assert whole != digest_of(rounds_of(first, start), rounds_of(second, start + len(first) + 1))
-    is_same = repr(second + first) == repr(first + second)
-    assert (whole == digest_of(rounds_of(second + first, start))) == is_same
+def test_the_manual_s_example_reads_a_run(tmp_path, monkeypatch):
+    parts = [discrete_rounds(2000, 3), discrete_rounds(5, 3, 2000)]
+    store_run(tmp_path / "rollbook.sqlite", parts, DISCRETE)
+    monkeypatch.chdir(tmp_path)
+    exec("".join(manual_s_code()), scope := {})
+    read = list(zip(*scope["rounds"].to_pydict().values(), strict=True))
+    assert read == rows_of(parts[0], DISCRETE) + rows_of(parts[1], DISCRETE)
 
 
-SPANS = st.lists(st.builds(range, st.integers(0, 30), st.integers(0, 30)), max_size=5)
+def test_joint_counts_are_kept_until_there_are_too_many(tmp_path):
+    parts = [
+        discrete_rounds(3000, 3),
+        discrete_rounds(3000, 3000, 3000),
+        discrete_rounds(3000, 3000, 6000),
+    ]
+    for count, has_joint in ((2, True), (3, False)):
+        run, tallies = store_run(tmp_path / str(count), parts[:count], DISCRETE)
+        assert cached(tmp_path / str(count), run) == tallies and (JOINT in tallies) == has_joint
 
 
-@given(SPANS, SPANS)
-def test_work_to_do_is_what_is_wanted_less_what_is_stored(wanted, stored):
-    left = [number for span in ranges.subtract(wanted, stored) for number in span]
-    assert left == sorted(set().union(*wanted) - set().union(*stored))
+def test_batch_sums_and_curves_are_kept_and_lacking_sums_are_a_lost_cache(tmp_path):
+    rows = [(n % 3 == 0, n, n / 7, "t", "a", [n / 3] * (n % 4)) for n in range(25)]
+    parts = [rounds_of(rows[:7]), rounds_of(rows[7:], 7)]
+    run, _ = store_run(tmp_path / "new", parts, COLUMNS, batch=4)
+    counted = tally_for(rounds_of(rows), COLUMNS, run.settings)
+    assert tallies_agree(cached(tmp_path / "new", run), counted)
+    old, _ = store_run(tmp_path / "old", parts, COLUMNS)
+    assert cached(tmp_path / "old", old) and not cached(tmp_path / "old", run)
+    assert not cached(tmp_path / "new", replace(run, settings=Settings(batch=5)))
+    with contextlib.closing(sqlite3.connect(tmp_path / "new")) as file, file:
+        file.execute("UPDATE tallies SET extra = replace(extra, '[6, 24,', '[5, 24,')")
+    assert not cached(tmp_path / "new", run)

@@ -1,0 +1,123 @@
+import math
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from rollbook.launch import precision
+from rollbook.rounds.columns import Column
+from rollbook.rounds.standard_error import standard_error
+from rollbook.rounds.tally import Tally, tally_values
+from rollbook.rounds.values import Values
+
+KINDS = {"b": "bool", "i": "int", "f": "float"}
+
+
+def tally_of(batches, start=0):
+    column = Column("x", KINDS[batches.dtype.kind])
+    return tally_values(Values(batches.ravel()), column, start, batches.shape[1])
+
+
+def usual_se(tally):
+    return math.sqrt(tally.variance / tally.n)
+
+
+def coverage(tallies, mean):
+    """By the standard error that is reported, and by the one that assumes independence."""
+    se, freedom, *_ = np.array([standard_error(tally) for tally in tallies]).T
+    off = np.abs([tally.mean - mean for tally in tallies])
+    usual = np.array([usual_se(tally) for tally in tallies])
+    return np.mean(off <= stats.t.ppf(0.975, freedom) * se), np.mean(off <= 1.96 * usual)
+
+
+def shared_shock(rng, batches, size=4096):
+    market = 0.2**0.5 * rng.standard_normal((batches, 1))
+    chance = stats.norm.cdf((stats.norm.ppf(0.02) - market) / 0.8**0.5)
+    return rng.random((batches, size), np.float32) < chance.astype(np.float32)
+
+
+@pytest.mark.parametrize("scale", [1, 2**59, 0.25, 2.0**1000, 2.0**-1000])
+def test_sums_are_the_same_wherever_chunks_and_missing_values_cut_the_batches(scale):
+    rng = np.random.default_rng(1)
+    data, missing = rng.integers(-9, 9, 103) * scale, rng.random(103) < 0.3
+    missing[20:30] = True
+    column, values = Column("x", KINDS[data.dtype.kind]), Values(data, missing)
+    batches = [data[at : at + 10][~missing[at : at + 10]].tolist() for at in range(0, 103, 10)]
+    found = [(len(batch), sum(map(Fraction, batch))) for batch in batches if batch]
+    expected = tuple(
+        map(sum, zip(*[(1, n, n * n, t, n * t, t * t) for n, t in found], strict=True))
+    )
+    for _ in range(20):
+        pieces = rng.permutation(list(pairwise([0, *np.sort(rng.integers(103, size=6)), 103])))
+        parts = [tally_values(values[a:b], column, 50 + a, 10) for a, b in pieces.tolist()]
+        added = sum(parts, Tally()).batches
+        assert added.sums == expected and list(added.parts) == [15]
+    rows = np.flatnonzero(~missing)
+    picked = [tally_values(values[r], column, 0, 10, numbers=r) for r in (rows[:33], rows[33:])]
+    assert (picked[0] + picked[1]).batches.sums == expected
+
+
+def test_the_error_is_that_of_the_batch_means_even_under_a_huge_mean():
+    rng = np.random.default_rng(1)
+    batches = 1e9 + rng.standard_normal((40, 1)) + rng.standard_normal((40, 64))
+    expected = (stats.sem((batches - 1e9).mean(1)), 39, True, False)
+    assert standard_error(tally_of(batches)) == pytest.approx(expected, rel=1e-6)
+
+
+def test_intervals_cover_under_a_shared_shock():
+    rng = np.random.default_rng(1)
+    covered, before = coverage([tally_of(shared_shock(rng, 50)) for _ in range(600)], 0.02)
+    assert 0.9 < covered < 0.97 and before < 0.2
+
+
+@pytest.mark.parametrize(
+    ("batches", "inflation", "least"), [(50, 3, 0.93), (50, 1.6, 0.88), (200, 1.6, 0.93)]
+)
+def test_weaker_dependence_is_found_as_far_as_the_batches_can_show_it(batches, inflation, least):
+    rng, spread = np.random.default_rng(1), math.sqrt((inflation - 1) / 32)
+    shocks = spread * rng.standard_normal((600, batches, 1))
+    tallies = [tally_of(shock + rng.standard_normal((batches, 32))) for shock in shocks]
+    covered, before = coverage(tallies, 0)
+    assert before < covered and least < covered < 0.975
+
+
+def test_scrambled_sobol_gets_its_smaller_error():
+    rng = np.random.default_rng(1)
+    points = [stats.qmc.Sobol(2, rng=rng).random(256) for _ in range(16 * 60)]
+    tallies = list(map(tally_of, np.exp(np.sum(points, 2)).reshape(60, 16, 256)))
+    assert all(standard_error(tally).se < usual_se(tally) / 10 for tally in tallies)
+    assert coverage(tallies, (math.e - 1) ** 2)[0] > 0.88
+
+
+def test_ordinary_batches_keep_the_usual_figures():
+    rng, alarms = np.random.default_rng(1), 0
+    for shape in [(2, 64), (10, 16), (50, 16), (300, 4)] * 200:
+        rare = rng.random(shape) < 8 / math.prod(shape)
+        for batches in (rng.standard_normal(shape), rng.lognormal(0, 2, shape), rare):
+            found = standard_error(tally := tally_of(batches))
+            alarms += found.from_batches
+            assert found.from_batches or found[:2] == (usual_se(tally), tally.n - 1)
+    assert alarms <= 5  # of 2,400
+
+
+def test_too_few_batches_are_said_to_be_so():
+    rng = np.random.default_rng(1)
+    found = [standard_error(tally_of(rng.standard_normal((n, 64)))) for n in (1, 9, 30)]
+    assert [each.unchecked for each in found] == [True, True, False]
+    noise = stats.zscore(rng.standard_normal((12, 64)), 1)
+    suspect = standard_error(tally_of(noise + 0.19 * np.resize([1, -1], (12, 1))))
+    assert suspect.unchecked and not suspect.from_batches
+
+
+def test_stopping_on_the_standard_error_waits_for_the_batch_means():
+    rng, tallies = np.random.default_rng(1), []
+    for _ in range(200):
+        tally = Tally()
+        while not precision.is_precise({"x": tally}, {"x": 0.1}):
+            shocked = rng.standard_normal((10, 1)) + rng.standard_normal((10, 64))
+            tally += tally_of(shocked, tally.n)
+        tallies.append(tally)
+    assert 90 < np.mean([tally.n / 64 for tally in tallies]) < 115
+    assert coverage(tallies, 0)[0] > 0.91
