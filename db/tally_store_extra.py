@@ -63,7 +63,8 @@ def _outcomes(listed: Any, columns: Sequence[Column]) -> dict[tuple[Any, ...], i
 
 
 def _batches(extra: Any, n: int) -> BatchSums:
-    whole = Sums(*map(int, extra["sums"][:3]), *map(fraction, extra["sums"][3:]))  # type: ignore[arg-type]
+    read: list[Any] = [*map(int, extra["sums"][:4]), *map(fraction, extra["sums"][4:])]
+    whole = Sums(**dict(zip(Sums._fields, read, strict=True)))
     parts = {int(at): Part(int(r), int(m), fraction(t)) for at, r, m, t in extra["parts"]}
     batches = BatchSums(int(extra["batch"]), whole, parts)
     sums = batches.sums

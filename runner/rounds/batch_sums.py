@@ -22,14 +22,35 @@ class Part(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """Over batches that hold a value. A batch has `n` values, and `t` is their total."""
+    """Of products of `n`, the number of values in a batch, and `t`, their total."""
 
-    batches: int = 0
+    batches: int = 0  # that hold a value
     n: int = 0
     nn: int = 0
+    nnn: int = 0
     t: Fraction = Fraction(0)
     nt: Fraction = Fraction(0)
+    nnt: Fraction = Fraction(0)
     tt: Fraction = Fraction(0)
+    ntt: Fraction = Fraction(0)
+    ttt: Fraction = Fraction(0)
+
+    @classmethod
+    def of(cls, counts: list[int], totals: list[int], unit: Fraction) -> "Sums":
+        """The totals are whole numbers of `unit`."""
+        nn, tt = _products(counts, counts), _products(totals, totals)
+        return cls(
+            len(counts) - counts.count(0),
+            sum(counts),
+            sum(nn),
+            sum(_products(nn, counts)),
+            sum(totals) * unit,
+            sum(_products(counts, totals)) * unit,
+            sum(_products(nn, totals)) * unit,
+            sum(tt) * unit**2,
+            sum(_products(counts, tt)) * unit**2,
+            sum(_products(tt, totals)) * unit**3,
+        )
 
     @property
     def spread(self) -> Fraction:
@@ -37,12 +58,21 @@ class Sums(NamedTuple):
         mean = self.t / self.n
         return self.tt - 2 * self.nt * mean + self.nn * mean**2
 
+    @property
+    def cubes(self) -> Fraction:
+        """As `spread`, but of cubes."""
+        mean = self.t / self.n
+        return self.ttt - 3 * self.ntt * mean + 3 * self.nnt * mean**2 - self.nnn * mean**3
+
     def plus(self, other: "Sums") -> "Sums":
         return Sums(*map(operator.add, self, other))
 
     def with_batch(self, part: Part) -> "Sums":
-        _, n, t = part
-        return self.plus(Sums(1, n, n * n, t, n * t, t * t)) if n else self
+        return self.plus(Sums.of([part.n], [1], part.total)) if part.n else self
+
+
+def _products(left: list[int], right: list[int]) -> list[int]:
+    return list(map(operator.mul, left, right))
 
 
 @dataclass(frozen=True)
@@ -89,9 +119,7 @@ def sum_batches(
         if (rounds := int(edges[at + 1] - edges[at])) < size:
             parts[first + at] = Part(rounds, ns[at], ts[at] * unit)
             ns[at] = ts[at] = 0
-    nn, nt, tt = (sum(map(operator.mul, *pair)) for pair in ((ns, ns), (ns, ts), (ts, ts)))
-    whole = Sums(len(ns) - ns.count(0), sum(ns), nn, sum(ts) * unit, nt * unit, tt * unit**2)
-    return BatchSums(size, whole, parts)
+    return BatchSums(size, Sums.of(ns, ts, unit), parts)
 
 
 def _totals(data: NDArray[Any], starts: NDArray[Any]) -> tuple[list[int], Fraction]:

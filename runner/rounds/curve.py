@@ -48,9 +48,10 @@ class Curve:
         if self.shortest != other.shortest or not np.array_equal(self.n, other.n):
             return False
         with np.errstate(all="ignore"):
-            slack = np.nan_to_num(1e-9 * (np.abs(other.mean) + np.sqrt(other.variance.clip(0))))
-            pairs = ((self.mean, other.mean), (self.variance**0.5, other.variance**0.5))
-            return all(np.isclose(*pair, atol=slack, equal_nan=True).all() for pair in pairs)
+            sds = [np.sqrt(curve.spread / curve.n) for curve in (self, other)]
+            slack = np.nan_to_num(1e-11 * (np.abs(other.mean) + sds[1]))
+            pairs = ((self.mean, other.mean), sds)
+            return all(np.isclose(a, b, 0, slack, equal_nan=True).all() for a, b in pairs)
 
 
 def curve_of(values: Values) -> Curve | None:

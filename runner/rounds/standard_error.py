@@ -5,6 +5,7 @@ It is a noisy one, and is used only when it differs from the usual one by more t
 """
 
 import math
+from fractions import Fraction
 from typing import NamedTuple
 
 from rollbook.rounds.tally import Tally
@@ -22,6 +23,16 @@ class StandardError(NamedTuple):
     freedom: float  # for Student's t
     from_batches: bool = False
     unchecked: bool = False  # there are batches, but too few to tell
+    skew: float = 0.0  # of the mean, if it is from batches
+
+    def interval(self, mean: float, quantile: float) -> tuple[float, float]:
+        """For a quantile of Student's t. Batch means are few and often skewed, and an even interval
+        would then miss on one side. Hall's (1992) transformation moves it that way.
+        """
+        ends = [quantile - self.skew / 6, -quantile - self.skew / 6]
+        if abs(self.skew) > 1e-6:
+            ends = [3 * (math.cbrt(1 + self.skew * end) - 1) / self.skew for end in ends]
+        return mean - ends[0] * self.se, mean - ends[1] * self.se
 
 
 def standard_error(tally: Tally) -> StandardError:
@@ -42,7 +53,9 @@ def standard_error(tally: Tally) -> StandardError:
     share = min((farthest / math.sqrt(variance)) ** 2 / (n - 1), 1.0)
     if _is_chance(ratio, freedom, share):
         return usual._replace(unchecked=usual.unchecked or ratio > _SUSPECT)
-    return StandardError(usual.se * math.sqrt(ratio), freedom, from_batches=True)
+    skew = math.sqrt(min(sums.cubes**2 / sums.spread**3, Fraction(1))) if ratio else 0.0
+    skew = skew if sums.cubes > 0 else -skew
+    return StandardError(usual.se * math.sqrt(ratio), freedom, from_batches=True, skew=skew)
 
 
 def _is_chance(ratio: float, freedom: float, share: float) -> bool:

@@ -134,7 +134,7 @@ def _agrees(one: Tally, other: Tally) -> bool:
     if one.n and one.batches and other.batches:
         ours, theirs = one.batches.sums, other.batches.sums
         slack = theirs.spread / 10**6 + other.squares * other.batches.size / 10**20
-        if ours[:3] != theirs[:3] or abs(ours.spread - theirs.spread) > slack:
+        if ours[:4] != theirs[:4] or abs(ours.spread - theirs.spread) > slack:
             return False
     return not abs(one.variance - other.variance) > 1e-9 * other.variance
 

@@ -112,13 +112,17 @@ def form_for(
 
 def narrowing(results: Results, *, grouping: bool = True) -> list[Control]:
     controls = [
-        Control("by", "Group by", choices=_groupings(results), help="Columns, with commas between."),
+        Control(
+            "by", "Group by", choices=_groupings(results), help="Columns, with commas between."
+        ),
         Control("where", "Condition", "sql", help="In SQL. Only rounds that meet it count."),
         Control("let", "Derived column", "sql", help="NAME = EXPRESSION, in SQL."),
     ][not grouping :]
     for name in results.swept:
         values = [spelled(value) for value in values_of(results.cells, name)]
-        kind, words = ("ticks", "") if len(values) <= _MOST_TICKS else ("text", "As in 1,2 or 1..5.")
+        kind, words = (
+            ("ticks", "") if len(values) <= _MOST_TICKS else ("text", "As in 1,2 or 1..5.")
+        )
         controls.append(Control(f"only.{name}", f"Only {name}", kind, values[:200], "all", words))
     return controls
 

@@ -62,7 +62,11 @@ def _page(
         skip = max(skip - len(batch), 0)
         if not wanted:
             break
-    return number, pa.Table.from_batches(parts, reader.schema), results.narrow(only=options.get("only"))
+    return (
+        number,
+        pa.Table.from_batches(parts, reader.schema),
+        results.narrow(only=options.get("only")),
+    )
 
 
 def _extremes(view: Results) -> dict[str, str]:

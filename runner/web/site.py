@@ -65,13 +65,17 @@ def here(suffix: str = "", /, **changes: object) -> str:
     return address(path + suffix, kept | changes)
 
 
-def page(template: str, status: int = 200, /, *, live: bool = False, **values: Any) -> flask.Response:
+def page(
+    template: str, status: int = 200, /, *, live: bool = False, **values: Any
+) -> flask.Response:
     """A live page asks for itself again, after a pause that grows with what it cost."""
     cost = time.process_time() - flask.g.began
     pause = max(cost / _CPU_SHARE / (os.cpu_count() or 1), _LEAST_PAUSE) if live else 0
     shared = {"url_for": flask.url_for, "here": here, "address": address, "request": flask.request}
     if flask.request.endpoint:
-        shared["here_alone"] = flask.url_for(flask.request.endpoint, **flask.request.view_args or {})
+        shared["here_alone"] = flask.url_for(
+            flask.request.endpoint, **flask.request.view_args or {}
+        )
     text = render(
         f"dashboard/{template}", **shared, database=site().lab.path.name, pause=pause, **values
     )

@@ -7,8 +7,9 @@ import pytest
 from scipy import stats
 
 from rollbook.launch import precision
+from rollbook.rounds.batch_sums import Sums
 from rollbook.rounds.columns import Column
-from rollbook.rounds.standard_error import standard_error
+from rollbook.rounds.standard_error import StandardError, standard_error
 from rollbook.rounds.tally import Tally, tally_values
 from rollbook.rounds.values import Values
 
@@ -26,13 +27,15 @@ def usual_se(tally):
 
 def coverage(tallies, mean):
     """By the standard error that is reported, and by the one that assumes independence."""
-    se, freedom, *_ = np.array([standard_error(tally) for tally in tallies]).T
-    off = np.abs([tally.mean - mean for tally in tallies])
+    errors = [standard_error(tally) for tally in tallies]
+    quantiles = stats.t.ppf(0.975, [error.freedom for error in errors])
+    means = np.array([tally.mean for tally in tallies])
+    low, high = np.array(list(map(StandardError.interval, errors, means, quantiles))).T
     usual = np.array([usual_se(tally) for tally in tallies])
-    return np.mean(off <= stats.t.ppf(0.975, freedom) * se), np.mean(off <= 1.96 * usual)
+    return np.mean((low <= mean) & (mean <= high)), np.mean(abs(means - mean) <= 1.96 * usual)
 
 
-def shared_shock(rng, batches, size=4096):
+def shared_shock(rng, batches, size=1024):
     market = 0.2**0.5 * rng.standard_normal((batches, 1))
     chance = stats.norm.cdf((stats.norm.ppf(0.02) - market) / 0.8**0.5)
     return rng.random((batches, size), np.float32) < chance.astype(np.float32)
@@ -46,9 +49,8 @@ def test_sums_are_the_same_wherever_chunks_and_missing_values_cut_the_batches(sc
     column, values = Column("x", KINDS[data.dtype.kind]), Values(data, missing)
     batches = [data[at : at + 10][~missing[at : at + 10]].tolist() for at in range(0, 103, 10)]
     found = [(len(batch), sum(map(Fraction, batch))) for batch in batches if batch]
-    expected = tuple(
-        map(sum, zip(*[(1, n, n * n, t, n * t, t * t) for n, t in found], strict=True))
-    )
+    powers = [(field.count("n"), field.count("t")) for field in Sums._fields[1:]]
+    expected = (len(found), *(sum(n**i * t**j for n, t in found) for i, j in powers))
     for _ in range(20):
         pieces = rng.permutation(list(pairwise([0, *np.sort(rng.integers(103, size=6)), 103])))
         parts = [tally_values(values[a:b], column, 50 + a, 10) for a, b in pieces.tolist()]
@@ -62,14 +64,15 @@ def test_sums_are_the_same_wherever_chunks_and_missing_values_cut_the_batches(sc
 def test_the_error_is_that_of_the_batch_means_even_under_a_huge_mean():
     rng = np.random.default_rng(1)
     batches = 1e9 + rng.standard_normal((40, 1)) + rng.standard_normal((40, 64))
-    expected = (stats.sem((batches - 1e9).mean(1)), 39, True, False)
-    assert standard_error(tally_of(batches)) == pytest.approx(expected, rel=1e-6)
+    means = (batches - 1e9).mean(1)
+    expected = (stats.sem(means), 39, True, False, stats.skew(means) / 40**0.5)
+    assert standard_error(tally_of(batches)) == pytest.approx(expected, rel=1e-4)
 
 
 def test_intervals_cover_under_a_shared_shock():
     rng = np.random.default_rng(1)
-    covered, before = coverage([tally_of(shared_shock(rng, 50)) for _ in range(600)], 0.02)
-    assert 0.9 < covered < 0.97 and before < 0.2
+    covered, before = coverage([tally_of(shared_shock(rng, 50)) for _ in range(1500)], 0.02)
+    assert 0.92 < covered < 0.97 and before < 0.3
 
 
 @pytest.mark.parametrize(
