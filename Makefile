@@ -36,7 +36,7 @@ bench: $(VENV)/.developing
 	$(BIN)/python benchmarks/run.py $(ONLY)
 
 soak: $(VENV)/.developing
-	$(BIN)/python benchmarks/soak.py
+	$(BIN)/python benchmarks/soak.py $(KILLS)
 
 clean:
 	rm -rf build *.egg-info

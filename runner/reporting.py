@@ -6,6 +6,7 @@ import sys
 import time
 import warnings
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 from rollbook.errors import ResultWarning
@@ -28,9 +29,17 @@ def rate_text(rate: float) -> str:
     return f"{rate:.3g} rounds/s"
 
 
+def _is_notebook() -> bool:
+    ipython = sys.modules.get("IPython.display") and sys.modules["IPython"].get_ipython()
+    return hasattr(ipython, "kernel")
+
+
 class Reporter:
-    def __init__(self, *, enabled: bool) -> None:
-        self._enabled = enabled
+    def __init__(self, *, enabled: bool | None) -> None:
+        """None is quiet, but for one line that a notebook shows while the run lasts."""
+        self._enabled = bool(enabled)
+        self._in_notebook = enabled is not False and _is_notebook()
+        self._line: Any = None
         self._bar: Any = None
         self._samples: deque[tuple[float, int]] = deque()
         self._began = 0.0
@@ -49,9 +58,10 @@ class Reporter:
         else:
             warnings.warn(text, ResultWarning, stacklevel=2)
 
-    def advance(self, done: int, target: int) -> None:
+    def advance(self, done: int, target: int, estimate: Callable[[], str] = str) -> None:
         now = time.monotonic()
-        if not self._enabled or (self._samples and now - self._samples[-1][0] < 0.1):
+        is_shown = self._enabled or self._in_notebook
+        if not is_shown or (self._samples and now - self._samples[-1][0] < 0.1):
             return
         self._began = self._began or now
         self._samples.append((now, done))
@@ -65,7 +75,11 @@ class Reporter:
             rate = (done - earlier) / (now - then)
             left = datetime.timedelta(seconds=round(min((target - done) / rate, 1e12)))
             text += f", {rate_text(rate)}, {left} left"
-        if sys.stderr.isatty():
+        if answer := printable(estimate(), one_line=True):
+            text += f"; so far {answer}"
+        if self._in_notebook:
+            self._display(f"{done / target:.0%}: {text}" if now - self._began > 0.5 else "")
+        elif sys.stderr.isatty():
             with contextlib.suppress(OSError):
                 self._draw(done, target, text)
         elif now - self._began > self._next_line:
@@ -76,11 +90,12 @@ class Reporter:
         if self._bar is None:
             from rich.console import Console
             from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+            from rich.table import Column
 
             self._bar = Progress(
-                BarColumn(bar_width=None),
+                BarColumn(bar_width=16),
                 TaskProgressColumn(),
-                TextColumn("{task.description}", markup=False),
+                TextColumn("{task.description}", markup=False, table_column=Column()),
                 console=Console(stderr=True),
                 transient=True,
                 auto_refresh=False,
@@ -91,7 +106,15 @@ class Reporter:
             self._bar.start()
         self._bar.update(0, completed=done, total=target, description=text, refresh=True)
 
+    def _display(self, text: str) -> None:
+        shown = {"text/plain": text}
+        if self._line:
+            self._line.update(shown, raw=True)
+        elif text:
+            self._line = sys.modules["IPython.display"].display(shown, raw=True, display_id=True)
+
     def close(self) -> None:
+        self._display("")
         if self._bar:
             with contextlib.suppress(OSError):
                 self._bar.stop()

@@ -24,6 +24,7 @@ INTERNAL = {
 
 def commands():
     for name, command in typer.main.get_command(build_app()).commands.items():
+        getattr(command, "add_flags", list)()  # those that tables and plots declare
         arguments = [p for p in command.params if p.param_type_name == "argument"]
         yield f"command {name}"
         yield from (f"command {name} argument {i} {p.name}" for i, p in enumerate(arguments))

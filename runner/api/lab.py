@@ -1,8 +1,9 @@
 """A database of runs."""
 
+import datetime
 import inspect
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,14 +12,14 @@ from rollbook.api.notices import announce, announced
 from rollbook.api.run import Run
 from rollbook.code import loading, provenance
 from rollbook.code.loading import ExperimentLike, Loaded
-from rollbook.db.store import NoDatabase, Store, default_path
+from rollbook.db.store import Store, default_path
 from rollbook.define.spec import OPTIONS, RunSpec
 from rollbook.define.study import read_study, with_files_in
 from rollbook.errors import InputError
-from rollbook.query import overview
-from rollbook.query.frames import frame
+from rollbook.query import overview, run_list
 from rollbook.query.snapshot import Snapshot
 from rollbook.reporting import Reporter
+from rollbook.upkeep import labels, stopping
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,9 +100,12 @@ class Lab:
                 record = db.run(run)
                 provenance.check_playable(record, "resumed")
                 launch = db.last_launch(record)
+                is_to_fill = record.settings.keep == "rounds" and not all(
+                    chunk.has_rounds for own in db.chunks(record).values() for chunk in own
+                )
             status = Snapshot(store, record.id).status
         reporter = Reporter(enabled=bool(spec.progress))
-        asks_more = spec.accept_change or spec.redo or spec.retry_failed or spec.keep
+        asks_more = spec.accept_change or spec.redo or spec.retry_failed or spec.keep or is_to_fill
         if status == "complete" and spec.rounds in (None, record.rounds) and not asks_more:
             reporter.note(f"{record.name!r} is already complete. To extend it, add --rounds.")
             return self.open(record.name, code=code)
@@ -141,8 +145,21 @@ class Lab:
         given = [files] if isinstance(files, str | os.PathLike) else files
         return announced(merge(self.path, [Path(file).expanduser() for file in given], run, name))
 
-    def runs(self) -> "pd.DataFrame":
-        return frame(self._run_rows(), overview.RUN_COLUMNS)
+    def runs(
+        self,
+        *,
+        experiment: str | None = None,
+        status: str | None = None,
+        tag: str | Iterable[str] | None = None,
+        since: str | datetime.date | None = None,
+        search: str | None = None,
+        sort: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> "pd.DataFrame":
+        """A row for each run that meets every filter, oldest first. `sort="-size"` descends."""
+        wanted = run_list.checked_filter(experiment, status, tag, since, search, sort)
+        return run_list.runs_table(self.path, wanted, limit, offset)
 
     def experiments(self, experiment: ExperimentLike | None = None) -> "pd.DataFrame":
         """The installed experiments, or just this one, with parameters, columns and tables."""
@@ -181,11 +198,28 @@ class Lab:
         with Store(self.path) as store:
             store.backup(Path(out).expanduser(), force=force)
 
-    def delete(self, run: str | int) -> None:
-        """Remove a run that is not live, and give its space back."""
+    def delete(
+        self, run: str | int | Iterable[str | int], params: Mapping[str, object] | None = None
+    ) -> None:
+        """Remove runs that are not live, or with `params` just those cells of one."""
         from rollbook.upkeep.deleting import delete
 
-        delete(self.path, self.open(run).id)
+        is_many = isinstance(run, Iterable) and not isinstance(run, str)
+        delete(self.path, list(run) if is_many else [run], params or {})  # type: ignore[arg-type, list-item]
+
+    def rename(self, run: str | int, name: str) -> None:
+        labels.rename(self.path, run, name)
+
+    def tag(self, run: str | int, *tags: str, remove: bool = False) -> None:
+        labels.tag(self.path, run, tags, remove=remove)
+
+    def note(self, run: str | int, text: str) -> None:
+        """Replaces the run's note. An empty text removes it."""
+        labels.note(self.path, run, text)
+
+    def stop(self, run: str | int) -> bool:
+        """End a live run cleanly, and wait until it has. False if it was not running."""
+        return stopping.stop(self.path, run)
 
     def _launch(self, loaded: Loaded, spec: RunSpec) -> Run:
         from rollbook.launch.launching import launch
@@ -193,8 +227,4 @@ class Lab:
         return Run(self.path, *launch(self.path, loaded, spec))
 
     def _run_rows(self) -> list[tuple[Any, ...]]:
-        try:
-            with Store(self.path) as store:
-                return overview.run_rows(store)
-        except NoDatabase:
-            return []
+        return run_list.run_rows(self.path, run_list.checked_filter())[0]

@@ -1,13 +1,14 @@
 """One stored run."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rollbook.api.notices import announce, announced
-from rollbook.code.loading import Loaded, load_installed
+from rollbook.code.loading import Loaded, load, load_installed
 from rollbook.db.records import RunRecord
 from rollbook.db.store import Store
 from rollbook.define.experiment import Experiment
@@ -15,7 +16,7 @@ from rollbook.define.quantities import parse_count
 from rollbook.errors import InputError
 from rollbook.query import comparison, overview
 from rollbook.query.results import Results, check_ranges, tables_of
-from rollbook.query.snapshot import Snapshot
+from rollbook.query.snapshot import Snapshot, Unkept
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -210,11 +211,13 @@ class Run:
         progress: bool = False,
     ) -> "pd.DataFrame":
         """Play one round again, and check it against the stored one. `params` picks the cell."""
-        from rollbook.upkeep.replay import replay
+        from rollbook.upkeep.replay import code_of, replay
 
         number = parse_count(round, "the round", least=0)
         with self._snapshot() as snapshot:
-            return replay(snapshot, self._loaded, number, params or {}, pdb=pdb, progress=progress)
+            loaded = code_of(snapshot, self._loaded, progress=progress)
+        with self._snapshot(loaded=loaded) as snapshot:
+            return replay(snapshot, loaded, number, params or {}, pdb=pdb)
 
     def _definition(self) -> Experiment | None:
         """The caller's code or an installed package's, never a file that the database names."""
@@ -223,9 +226,21 @@ class Run:
         return load_installed(self.experiment) if self._is_installed else None
 
     @contextlib.contextmanager
-    def _snapshot(self, *, rebuild: bool = False) -> Iterator[Snapshot]:
-        with Store(self._path) as store:
-            yield Snapshot(store, self.id, rebuild=rebuild)
+    def _snapshot(
+        self, *, rebuild: bool = False, loaded: Loaded | None = None
+    ) -> Iterator[Snapshot]:
+        with Store(self._path) as store, contextlib.ExitStack() as held:
+
+            @functools.cache
+            def player() -> Unkept:
+                from rollbook.launch.playing_again import UnkeptRounds
+
+                code = loaded or self._loaded
+                if code is None and self._definition():
+                    code = load(self.experiment)
+                return held.enter_context(UnkeptRounds(store, code))
+
+            yield Snapshot(store, self.id, rebuild=rebuild, unkept=lambda *ask: player()(*ask))
 
 
 def _stream(runs: list[Run], read: Callable[[list[Snapshot]], Iterator[Any]]) -> Any:

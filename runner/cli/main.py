@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from rollbook.cli import files, looking, pictures, playing, starter, upkeep
+from rollbook.cli import files, looking, ordering, pictures, playing, starter, upkeep
 from rollbook.cli.output import data_stream
 from rollbook.errors import InputError, Interrupted, ResultWarning, RollbookError
 from rollbook.launch.signals import catch_signals
@@ -22,7 +22,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "list": looking.list_experiments,
     "run": playing.run,
     "resume": playing.resume,
-    "runs": looking.runs,
+    "runs": ordering.runs,
     "show": looking.show,
     "query": looking.query,
     "compare": looking.compare,
@@ -37,6 +37,10 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "merge": upkeep.merge,
     "backup": upkeep.backup,
     "delete": upkeep.delete,
+    "rename": ordering.rename,
+    "tag": ordering.tag,
+    "note": ordering.note,
+    "stop": ordering.stop,
     "new": starter.new,
 }
 

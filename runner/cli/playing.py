@@ -133,7 +133,7 @@ def replay(
     """Play one round again, draw by draw, and check it against the stored one."""
     from rollbook.api.notices import announced
     from rollbook.define.sweeps import split_assignments, unescape
-    from rollbook.play.narration import ReplayError
+    from rollbook.upkeep.replay import ReplayError
 
     params = {name: unescape(text) for name, text in split_assignments(cell or ()).items()}
     try:

@@ -1,9 +1,14 @@
-"""How a run's end is told, with the commands that come next."""
+"""How a run's start and end are told, with the commands that come next."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from rollbook.db.connections import default_path
 from rollbook.db.records import CellRecord, RunRecord
+from rollbook.db.store import default_path
+from rollbook.define.annotations import slots_of
+from rollbook.define.calling import SEED_NAMES, seed_name
+from rollbook.define.experiment import Experiment
+from rollbook.errors import counted
 from rollbook.play.tasks import Failure
 from rollbook.text import assignments, command_line
 
@@ -23,12 +28,48 @@ def round_name(run: RunRecord, cell: CellRecord, number: int) -> str:
     return f"round {number} of the cell {words}" if words else f"round {number}"
 
 
-def failure_text(run: RunRecord, cell: CellRecord, failure: Failure, path: Path) -> str:
+def opening(run: RunRecord, cells: Sequence[CellRecord], *, is_new: bool) -> str:
+    where = f" in each of {len(cells):,} cells" if len(cells) > 1 else ""
+    if shard := run.settings.shard:
+        where += f", of which shard {shard}/{run.settings.shards} plays {cells[0].target:,}"
+    return (
+        f"{'Starting' if is_new else 'Continuing'} {run.name!r}: {run.experiment}, "
+        f"seed {run.seed}, {'up to ' * bool(run.settings.until_se)}"
+        f"{counted(run.rounds, 'round')}{where}."
+    )
+
+
+def failure_text(
+    run: RunRecord, cell: CellRecord, failure: Failure, path: Path, experiment: Experiment
+) -> str:
     replay = command_for("replay", run, path, failure.round, *cell_words(run, cell))
     lines = [
         f"{run.name!r} failed: {round_name(run, cell, failure.round)} {failure.summary}",
         failure.frames,
-        f"Finished rounds are kept. To play that round again (--pdb debugs it): {replay}",
+        f"Finished rounds are kept. To play that round again (--pdb debugs it): {replay}"
+        if failure.repeats
+        else "Its tables will say that it does not repeat.",
+        _seeding_advice(experiment, failure),
         failure.advice,
     ]
     return "\n".join(filter(None, lines))
+
+
+def _seeding_advice(experiment: Experiment, failure: Failure) -> str:
+    """For a function that was not written to take a Generator first."""
+    if experiment.seeding != "generator" or experiment.compile or not failure.frames:
+        return ""
+    first = slots_of(experiment.function)[0]
+    is_meant = first.name.lower() in ("rng", "gen", "generator")
+    is_unmeant = first.default is not first.empty or first.name in SEED_NAMES
+    if is_meant or not (is_unmeant or "Generator" in failure.summary):
+        return ""
+    flags = (
+        f"--seeding argument, which passes a whole number as {name}"
+        if (name := seed_name(experiment.function))
+        else "--seeding global, which seeds random and np.random for each round"
+    )
+    return (
+        f"Its first parameter, {first.name}, was given a NumPy Generator. If it takes none, run "
+        f"it with {flags}."
+    )

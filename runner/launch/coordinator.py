@@ -1,158 +1,204 @@
 """The parent's loop: hand out tasks, and commit what comes back."""
 
+import contextlib
 import math
-import shutil
 import time
+from collections import deque
+from collections.abc import Iterable
 from dataclasses import replace
 
-from rollbook.db import chunk_store, run_store
-from rollbook.db.chunk_store import ChunkWriter
-from rollbook.db.database import Database
-from rollbook.db.records import CellRecord, PackedChunk, RunRecord
+from rollbook.db.packing import PackedChunk
+from rollbook.db.records import CellRecord, RunRecord
+from rollbook.db.store import Store
+from rollbook.errors import RollbookError
 from rollbook.launch import precision
-from rollbook.launch.dispatcher import Dispatcher, RoundFailed
-from rollbook.launch.plan import TASK_SECONDS, Plan
+from rollbook.launch.committing import Committer
+from rollbook.launch.dispatcher import RoundFailed
+from rollbook.launch.estimate import running_estimate
+from rollbook.launch.plan import Plan
+from rollbook.launch.workers import Workers
 from rollbook.play import worker
-from rollbook.play.tasks import Failure, Lost, Piece, Played, Task
+from rollbook.play.failures import TIMED_OUT, with_messages
+from rollbook.play.tasks import Failure, Lost, Piece, Played, Sample, Task
 from rollbook.rounds import ranges
+from rollbook.rounds.values import Rounds
 
-_SECONDS_WORTH_A_WORKER = 1.0  # about what starting one costs
+_SECONDS_WORTH_A_WORKER = 0.5
 _DRAIN_SECONDS = 1.0
 _SPLIT = 8
+_LAST_AUDIT_SHARE = 0.005  # of the run's time
+_LAST_AUDIT_SECONDS = 0.01
 
 
 class Coordinator:
-    def __init__(
-        self,
-        database: Database,
-        run: RunRecord,
-        writer: ChunkWriter,
-        dispatcher: Dispatcher,
-        plan: Plan,
-    ) -> None:
-        self._database, self._run, self._writer = database, run, writer
-        self._dispatcher, self._plan = dispatcher, plan
+    def __init__(self, store: Store, run: RunRecord, workers: Workers, plan: Plan) -> None:
+        self._store, self._workers, self._plan = store, workers, plan
+        self._dispatcher = workers.dispatcher
+        self.committer = Committer(store, run, self._dispatcher.reporter)
         self._failures: list[Failure] = []
+        self._has_timed_out = False  # finished rounds were then lost, and are worth waiting for
         self._looks: dict[int, int] = {}  # where each unsettled cell is next looked at
-        self._bytes = self.played = 0
-        self._has_warned = False
-        with database.reading() as connection:
-            self._cells = {cell.id: cell for cell in run_store.read_cells(connection, run)}
-            stored = chunk_store.list_chunks(connection, run)
-        self._done = sum(cell.done for cell in self._cells.values())
+        self._witnesses: deque[Sample] = deque(maxlen=16)
+        with store.reading() as db:
+            self._cells = {cell.id: cell for cell in db.cells(run)}
+            stored = db.chunks(run)
+        self._done_before = sum(cell.done for cell in self._cells.values())
         self._target = sum(cell.target for cell in self._cells.values())
+        missing = []
         for cell in self._cells.values():
-            spans = [chunk.span for chunk in stored.get(cell.id, ())]
-            wanted = cell.wanted
+            spans, wanted = [chunk.span for chunk in stored.get(cell.id, ())], cell.wanted
             if run.settings.until_se and cell.done < cell.target:
                 reached = max((span.stop for span in spans), default=0)
                 self._looks[cell.id] = min(precision.next_look(reached), cell.target)
                 wanted = [range(self._looks[cell.id])]
-            plan.add(cell, ranges.subtract(wanted, spans))
+            missing.append((cell, ranges.subtract(wanted, spans)))
+        plan.add(missing, run.settings.paired_by)
         self._look_at(list(self._looks))
 
-    def play(self, *, whole_pieces: bool) -> None:
+    @property
+    def run(self) -> RunRecord:
+        return self.committer.run
+
+    def play(self) -> None:
         """Returns when every round is stored, and raises otherwise."""
+        began = time.monotonic()
+        try:
+            self._loop()
+        except BaseException:
+            with contextlib.suppress(RollbookError):  # the first error is the one to tell
+                self._commit()
+            raise
+        self._commit()
+        if self._failures:
+            raise RoundFailed(min(self._failures, key=lambda f: (f.repeats, f.cell_id, f.round)))
+        self._audit(_LAST_AUDIT_SECONDS + _LAST_AUDIT_SHARE * (time.monotonic() - began))
+
+    def _loop(self) -> None:
         pool, give_up = self._dispatcher.pool, math.inf
-        while pool.in_flight or (self._plan.remaining and not self._failures):
-            self._dispatch(whole_pieces)
-            self._dispatcher.reporter.advance(self._done, self._target)
+        while pool.in_flight or self._has_work:
+            self._dispatch()
+            self._report()
             answers = self._dispatcher.collect()
-            chunks = [
-                c for task, a in answers if isinstance(a, Played) for c in self._take(task, a)
-            ]
-            self._dispatch(whole_pieces)  # first, so that workers play during the commit
-            self._commit(chunks)
+            for task, answer in answers:
+                if isinstance(answer, Played):
+                    self._take(task, answer)
+            self._dispatch()  # first, so that workers play during the commit
+            if self.committer.is_due or not self._plan.remaining:
+                self._commit()
             for task, answer in answers:
                 if isinstance(answer, Lost):
                     self._retry(task, answer)
-            if self._failures:  # what is nearly finished is worth a moment's wait
+            if not (pool.in_flight or self._has_work):
+                self._commit()  # a look may find more to play
+            if self._failures and not self._has_timed_out:
+                # What is nearly finished is worth a moment's wait.
                 give_up = min(give_up, time.monotonic() + _DRAIN_SECONDS)
                 if time.monotonic() > give_up:
                     break
-            elif pool.in_flight or self._plan.remaining:
+            elif pool.in_flight or self._has_work:
                 self._dispatcher.watch.check()
-        if self._failures:
-            raise RoundFailed(min(self._failures, key=lambda f: (f.cell_id, f.round)))
 
-    def _dispatch(self, whole_pieces: bool) -> None:
-        pool, plan, run = self._dispatcher.pool, self._plan, self._run
-        if self._failures:
-            return
+    @property
+    def _has_work(self) -> bool:
+        return bool(self._plan.has_isolated if self._failures else self._plan.remaining)
+
+    def _dispatch(self) -> None:
+        pool, plan = self._dispatcher.pool, self._plan
         pool.grow(min(math.ceil(plan.seconds_left / _SECONDS_WORTH_A_WORKER), plan.remaining))
         depth = 3 if plan.has_quick_rounds else 1
-        while plan.remaining and pool.in_flight < depth * pool.workers:
+        while self._has_work and pool.in_flight < depth * pool.workers:
+            is_whole = plan.has_isolated or plan.chunk_size is not None
             pieces = plan.take(pool.workers)
-            seconds = 1.5 * TASK_SECONDS
-            pool.submit(Task(worker.play, pieces, run.columns, run.settings, seconds, whole_pieces))
+            pool.submit(
+                self._workers.task(
+                    worker.play, self.run, pieces, seconds=1.5 * plan.seconds, whole_pieces=is_whole
+                )
+            )
 
-    def _take(self, task: Task, played: Played) -> tuple[PackedChunk, ...]:
+    def _report(self) -> None:
+        self._dispatcher.reporter.advance(
+            self._done_before + self.committer.rounds,
+            self._target,
+            lambda: running_estimate(self.run, self._cells.values(), self.committer.tallies),
+        )
+
+    def _take(self, task: Task, played: Played) -> None:
+        self.committer.add(played.chunks, played.reads)
+        self._witnesses += played.witnesses
         for index, piece in enumerate(task.pieces):
-            reached = played.chunks[index].stop if index < len(played.chunks) else piece.start
-            self._plan.give_back(piece.part(reached, piece.stop))
-        for chunk, seconds in zip(played.chunks, played.seconds, strict=True):
-            self._plan.observe(chunk.cell_id, seconds / (chunk.stop - chunk.start))
+            count = played.counts[index] if index < len(played.counts) else 0
+            self._plan.give_back(piece.part(piece.start + count, piece.stop))
+            if count:
+                self._plan.observe(piece.cell_id, played.seconds[index] / count, played.overhead)
         if played.failure:
             self._failures.append(played.failure)
-        return played.chunks
 
     def _retry(self, task: Task, lost: Lost) -> None:
-        if failure := self._dispatcher.judge(task, lost):
+        failure = self._dispatcher.judge(task, lost)
+        is_recorded = lost.final and task.settings.on_error == "record"
+        if failure and not is_recorded:
             self._failures.append(failure)
+        is_before = lost.final  # the pieces before the one in play had been finished
         for piece in task.pieces:
-            if lost.at and lost.at[0] == piece.cell_id and lost.at[1] < piece.stop:
-                suspect = max(lost.at[1], piece.start)
-                self._plan.isolate(
-                    [piece.part(piece.start, suspect), piece.part(suspect, suspect + 1)]
-                )
-                self._plan.give_back(piece.part(suspect + 1, piece.stop))
-            elif lost.cause and not lost.at:
-                self._plan.isolate(_split(piece))
+            cells = piece.apart()
+            if not lost.at and lost.cause:
+                for part in _split(piece):
+                    self._plan.give_back(part, first=True)
+            elif not (
+                lost.at and lost.at[0] in [c.cell_id for c in cells] and lost.at[1] < piece.stop
+            ):
+                self._plan.give_back(piece, first=is_before)
             else:
-                self._plan.give_back(piece)
+                is_before, unit = False, self._plan.unit
+                first = max(lost.at[1], piece.start)
+                stop = min(first - first % unit + unit, piece.stop)
+                self._plan.give_back(piece.part(piece.start, first), first=True)
+                self._plan.give_back(piece.part(stop, piece.stop))
+                for suspect in (cell.part(first, stop) for cell in cells):
+                    if failure and is_recorded and suspect.cell_id == failure.cell_id:
+                        self._record_timeout(suspect, lost)
+                    elif not failure or is_recorded:
+                        self._plan.give_back(suspect, first=True)
+        self._has_timed_out |= lost.final and not is_recorded
 
-    def _commit(self, chunks: list[PackedChunk]) -> None:
-        if not chunks:
-            return
-        with self._database.writing() as connection:
-            self._writer.add(connection, chunks)
-        rounds = sum(chunk.stop - chunk.start for chunk in chunks)
-        self._done += rounds
-        self.played += rounds
-        self._bytes += sum(len(chunk.data) for chunk in chunks)
-        self._look_at(list({chunk.cell_id for chunk in chunks} & self._looks.keys()))
-        if not self._has_warned and (self._bytes > 1 << 18 or self.played > 1 << 16):
-            self._warn_if_too_big()
+    def _record_timeout(self, piece: Piece, lost: Lost) -> None:
+        """In a chunk of its own, which is always kept, as it could not be played again."""
+        errors = dict.fromkeys(range(piece.start, piece.stop), TIMED_OUT + lost.cause)
+        rounds = with_messages(Rounds(piece.start, piece.stop, {}), errors, {})
+        settings = replace(self.run.settings, keep="rounds")
+        chunk = PackedChunk.of(rounds, piece.cell_id, piece.key, self.run.columns, settings)
+        self.committer.add([chunk], {})
 
-    def _look_at(self, cell_ids: list[int]) -> None:
+    def _commit(self) -> None:
+        if grown := self.committer.commit():
+            self._look_at(grown & self._looks.keys())
+            self.committer.warn_if_too_big(self._target - self._done_before - self.committer.rounds)
+
+    def _look_at(self, cell_ids: Iterable[int]) -> None:
         settled: list[CellRecord] = []
-        for cell_id in cell_ids:
+        further = []
+        for cell_id in sorted(cell_ids):
             cell, look = self._cells[cell_id], self._looks[cell_id]
-            if not self._writer.done.get(cell_id, 0) == look < cell.target:
+            if not self.committer.done(cell_id) == look < cell.target:
                 continue
-            if precision.is_precise(self._writer.tallies[cell_id], self._run.settings.until_se):
+            if precision.is_precise(self.committer.tallies(cell_id), self.run.settings.until_se):
                 settled.append(replace(cell, target=look))
                 self._target -= cell.target - look
             else:
                 self._looks[cell_id] = min(precision.next_look(look + 1), cell.target)
-                self._plan.add(cell, [range(look, self._looks[cell_id])])
+                further.append((cell, [range(look, self._looks[cell_id])]))
+        self._plan.add(further, self.run.settings.paired_by)
         if settled:
-            with self._database.writing() as connection:
-                run_store.save_cells(connection, self._run, settled)
+            with self._store.writing() as db:
+                db.save_cells(self.run, settled)
 
-    def _warn_if_too_big(self) -> None:
-        needed = self._bytes / self.played * (self._target - self._done)
-        free = shutil.disk_usage(self._database.path.resolve().parent).free
-        if needed > free and not self._run.settings.until_se:
-            self._has_warned = True
-            self._dispatcher.reporter.warn(
-                f"the rest of this run needs about {_size(needed)}, and the disk has {_size(free)} "
-                "free. It will stop there, intact. Make room, or resume with fewer --rounds."
-            )
-
-
-def _size(count: float) -> str:
-    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"
+    def _audit(self, seconds: float) -> None:
+        """Workers check their own rounds. Only this shows one that differs from another."""
+        if self._witnesses and self._plan.cost < seconds:
+            samples = list(reversed(self._witnesses))
+            task = self._workers.task(worker.audit_afresh, self.run, (), samples, seconds=seconds)
+            if failure := self._workers.ask(task):
+                raise RoundFailed(failure)
 
 
 def _split(piece: Piece) -> list[Piece]:

@@ -1,276 +1,237 @@
-"""Starting, resuming and extending a run: claim it, check it, and play what is missing."""
+"""Starting, resuming and extending a run: claim it, check it, write it down, and play the rest."""
 
 import contextlib
+import signal
 import time
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Connection
-
-from rollbook.code import provenance, shipping
-from rollbook.code.fingerprint import fingerprint
 from rollbook.code.loading import Loaded
-from rollbook.db import chunk_store, run_store
-from rollbook.db.chunk_store import ChunkWriter
-from rollbook.db.database import Database
-from rollbook.db.records import CellRecord, ChunkRef, LaunchRecord, RunRecord
+from rollbook.db.packing import PackedChunk
+from rollbook.db.records import CellRecord, LaunchRecord, RunRecord
+from rollbook.db.store import NoDatabase, Store, check_run_name
+from rollbook.define.grid import build_grid
 from rollbook.define.spec import RunSpec
 from rollbook.errors import InputError, Interrupted, RollbookError, RunFailed, counted
-from rollbook.launch import advice, checks, sharding, targets
+from rollbook.launch import advice, redoing, sharding, targets
+from rollbook.launch.checking import Checks
 from rollbook.launch.coordinator import Coordinator
-from rollbook.launch.dispatcher import Dispatcher, RoundFailed
+from rollbook.launch.dispatcher import RoundFailed
 from rollbook.launch.plan import Plan
-from rollbook.launch.run_lock import hold
+from rollbook.launch.playing_again import unkept_rounds
 from rollbook.launch.signals import StopWatch, TimeIsUp
-from rollbook.play.tasks import Pool, PoolLost
+from rollbook.launch.stored import Stored
+from rollbook.launch.workers import Workers, open_workers
+from rollbook.play.tasks import Failure, PoolLost
 from rollbook.pools.dask.client import connected
-from rollbook.pools.local import LocalPool
 from rollbook.reporting import Reporter, rate_text
 
-
-@dataclass(frozen=True)
-class _Stored:
-    """A run as it was found."""
-
-    run: RunRecord
-    cells: list[CellRecord]
-    chunks: list[tuple[CellRecord, ChunkRef]]
-    launch: LaunchRecord
+_UNWRITTEN_SECONDS = 0.5  # after which a new run is written down, so that a kill leaves it
+_UNWRITTEN_ID = 1 << 40  # and up: for cells that are checked before they have an id
 
 
-def launch(path: Path, loaded: Loaded, request: RunSpec) -> tuple[RunRecord, Loaded]:
-    """Continues the run of that name if there is one."""
-    request.check()
-    reporter = Reporter(enabled=bool(request.progress))
-    if request.shard and request.name is None:
-        assert request.seed is not None
-        name = sharding.default_name(targets.experiment_name(loaded), request.seed)
-        request = replace(request, name=name)
-    if request.name is not None:
-        run_store.check_run_name(request.name)
-    attempt = _Launch(path, loaded, request, reporter)
+def launch(path: Path, loaded: Loaded, spec: RunSpec) -> tuple[RunRecord, Loaded]:
+    """Continues the run of that name if there is one. Also gives the code as the run uses it."""
+    spec.check()
+    if spec.shard and spec.name is None:
+        assert spec.seed is not None
+        spec = replace(spec, name=sharding.default_name(targets.experiment_name(loaded), spec.seed))
+    found = _stored_under(path, spec.name)
+    if found is None and spec.experiment is None:
+        raise InputError(f"the run {spec.name!r} has just been deleted.")
+    loaded = targets.configured(loaded, spec, found)
+    grid = None
+    if spec.experiment is not None:
+        grid = build_grid(loaded.experiment, spec.params, spec.sweep, spec.cells)
+    # Bad input is refused before a file is made.
+    target = None if found else targets.new_run(loaded, spec, grid)
     with contextlib.ExitStack() as held:
-        if request.scheduler is not None:
-            attempt.client = held.enter_context(connected(request.scheduler))
-        database = held.enter_context(Database(path, create=True))
-        with database.writing() as connection:
-            attempt.claim(connection, held)
-        attempt.finish(database)
-    return attempt.run, loaded
+        client = None if spec.scheduler is None else held.enter_context(connected(spec.scheduler))
+        attempt = _Launch(held.enter_context(Store(path, create=True)), loaded, spec)
+        if found:
+            target = targets.continued_run(attempt.claim(found), loaded, spec, grid)
+        assert target
+        return attempt.finish(target, client), loaded
+
+
+def _stored_under(path: Path, name: str | None) -> RunRecord | None:
+    if name is None:
+        return None
+    check_run_name(name)
+    try:
+        with Store(path) as store, store.reading() as db:
+            return db.run_named(name)
+    except NoDatabase:
+        return None
 
 
 class _Launch:
-    run: RunRecord
-    cells: list[CellRecord]
+    checks: Checks
 
-    def __init__(self, path: Path, loaded: Loaded, request: RunSpec, reporter: Reporter) -> None:
-        self.path, self.loaded, self.request, self.reporter = path, loaded, request, reporter
-        self.stored: _Stored | None = None
-        self.changed = False
-        self.client: Any = None
-        self.deadline = request.max_time and time.monotonic() + request.max_time
-        if request.experiment:  # so that bad input is refused before a file is made
-            self.run, self.cells = targets.new_run(loaded, request)
-            if self.run.columns:
-                checks.check_columns(self.run)
-        self._pack(compiled=loaded.experiment.compile and request.compile is not False)
+    def __init__(self, store: Store, loaded: Loaded, spec: RunSpec) -> None:
+        self.store, self.loaded, self.spec = store, loaded, spec
+        self.reporter = Reporter(enabled=spec.progress)
+        self.stored: Stored | None = None
+        self.written: RunRecord | None = None
+        self.cells: dict[int, CellRecord] = {}  # by id, before they are written and after
+        self._lock: Any = None
+        self._began = time.monotonic()
 
-    def _pack(self, *, compiled: bool) -> None:
-        loaded = self.loaded
-        code = None if loaded.versioned else fingerprint(loaded.experiment, compiled=compiled)
-        self.package = shipping.pack(loaded, code, compiled=compiled)
-        self.record = provenance.launch_record(loaded, code, self.path)
+    def claim(self, run: RunRecord) -> Stored:
+        with self.store.writing() as db:
+            self._lock = db.hold(run)
+            self.stored = Stored.read(db, db.run(run.id))
+        return self.stored
 
-    def claim(self, connection: Connection, held: contextlib.ExitStack) -> None:
-        """Lock the run and write down its target, in one transaction."""
-        found = run_store.run_named(connection, self.request.name) if self.request.name else None
-        if found:
-            provenance.check_playable(found, "resumed")
-            targets.check_same_experiment(found, self.loaded)
-            held.enter_context(hold(self.path, connection, found))
-            stored = self.stored = _read_stored(connection, found)
-            chunks = [chunk for _, chunk in stored.chunks]
-            self.run, self.cells = targets.continued_run(
-                found, stored.cells, chunks, self.loaded, self.request
-            )
-            if self.run.columns:
-                checks.check_columns(self.run)
-            run_store.update_run(connection, self.run)
-        elif self.request.experiment:
-            self.run = run_store.add_run(connection, self.run)
-            held.enter_context(hold(self.path, connection, self.run))
-        else:
-            raise InputError(f"the run {self.request.name!r} has just been deleted.")
-        run_store.save_cells(connection, self.run, self.cells)
-        self.cells = run_store.read_cells(connection, self.run)
-        self._describe_code(connection)
-
-    def _describe_code(self, connection: Connection) -> None:
-        compiled, stored = self.run.settings.compiled, self.stored
-        if compiled != self.package.compiled:  # the run was started with --no-compile
-            self._pack(compiled=compiled)
-        if not (stored and stored.chunks):
-            run_store.forget_launches(connection, self.run)
-            run_store.add_launch(connection, self.run, self.record)
-            return
-        changes = provenance.changes(stored.launch, self.record)
-        if changes and not self.request.accept_change:
-            raise InputError(
-                f"the code of {self.run.name!r} has changed since its rounds were played:\n"
-                f"{changes}\n"
-                "Undo that, or start a run with another --name. If the change leaves every round "
-                "as it was, add --accept-change."
-                + (provenance.script_advice(stored.launch) if not self.loaded.is_script else "")
-            )
-        self.changed = bool(changes)
-        if self._missing() or self.changed:
-            # New code is put on record only once it has played stored rounds right.
-            holder = replace(self.record, fingerprint=stored.launch.fingerprint, sources={})
-            run_store.add_launch(connection, self.run, replace(holder, code=stored.launch.code))
-
-    def _missing(self) -> int:
-        return sum(max(cell.target - cell.done, 0) for cell in self.cells)
-
-    def finish(self, database: Database) -> None:
-        run, resume = self.run, self._resume_command()
-        if not (self._missing() or self.changed):
-            self.reporter.note(f"{run.name!r} is already complete.")
-            return
-        cells = f" in each of {len(self.cells):,} cells" if len(self.cells) > 1 else ""
-        if shard := run.settings.shard:
-            cells += (
-                f", of which shard {shard}/{run.settings.shards} plays {self.cells[0].target:,}"
-            )
-        self.reporter.note(
-            f"{'Continuing' if self.stored else 'Starting'} {run.name!r}: {run.experiment}, "
-            f"seed {run.seed}, {'up to ' * bool(run.settings.until_se)}"
-            f"{counted(run.rounds, 'round')}{cells}."
-        )
+    def finish(self, target: targets.Target, client: Any) -> RunRecord:
+        for note in target.notes:
+            self.reporter.warn(note)
+        cells = [replace(c, id=c.id or _UNWRITTEN_ID + i) for i, c in enumerate(target.cells)]
+        self.cells = {cell.id: cell for cell in cells}
+        target = replace(target, cells=cells)
+        self.checks = Checks(self.store, self.stored, self.loaded, self.spec, target)
         try:
-            self._play(database)
+            self._check_and_play(client)
         except RoundFailed as error:
-            cell = next(cell for cell in self.cells if cell.id == error.failure.cell_id)
-            text = advice.failure_text(self.run, cell, error.failure, self.path)
-            with database.writing() as connection:
-                run_store.update_run(connection, replace(self.run, failure=text.partition("\n")[0]))
-            raise RunFailed(text) from None
+            raise RunFailed(self._fail(error.failure)) from None
         except KeyboardInterrupt as error:
-            text = f"Interrupted {self._how_far(database)}. To finish it: {resume}"
+            if self.written is None:
+                raise
+            text = f"Interrupted {self._how_far()}. To finish it: {self._resume_command()}"
             raise Interrupted(text, getattr(error, "signal_number", 2)) from None
         except PoolLost as error:
-            here = advice.command_for("resume", run, self.path)
+            here = advice.command_for("resume", self._as_stored(), self.store.path)
             raise RollbookError(
-                f"{error} The run is interrupted {self._how_far(database)}. To finish it, here or "
-                f"with a --scheduler added: {here}"
+                f"{error} The run is interrupted {self._how_far()}. To finish it, here or with a "
+                f"--scheduler added: {here}"
             ) from None
         except TimeIsUp:
-            self.reporter.note(f"Time is up {self._how_far(database)}. To finish it: {resume}")
+            resume = self._resume_command()
+            self.reporter.note(f"Time is up {self._how_far()}. To finish it: {resume}")
+        return self._as_stored()
 
-    def _resume_command(self) -> str:
-        address = self.request.scheduler
-        words = ["--scheduler", address] if isinstance(address, str) else []
-        return advice.command_for("resume", self.run, self.path, *words)
-
-    def _play(self, database: Database) -> None:
-        request, unit = self.request, self.loaded.experiment.batch or 1
-        writer = ChunkWriter.continuing(database, self.run)
-        plan = Plan(unit, request.chunk_size)
+    def _check_and_play(self, client: Any) -> None:
+        spec, checks = self.spec, self.checks
+        deadline = spec.max_time and self._began + spec.max_time
         with (
-            StopWatch(self.deadline) as watch,
+            StopWatch(deadline, self._poll) as watch,
             contextlib.closing(self.reporter),
-            contextlib.closing(self._open_pool()) as pool,
+            open_workers(checks.package, spec, watch, self.reporter, client) as workers,
         ):
-            dispatcher = Dispatcher(pool, watch, self.reporter)
             try:
-                dispatcher.wait_for_a_worker()
-                self._check(database, dispatcher, plan)
-            except RollbookError as error:
-                if not isinstance(error, PoolLost):
-                    self._withdraw(database)
+                checks.make(workers)
+            except (KeyboardInterrupt, TimeIsUp, PoolLost, RoundFailed):
+                self._write(*checks.so_far())  # no refusal: `resume` takes it from here
                 raise
-            began = time.monotonic()
-            coordinator = Coordinator(database, self.run, writer, dispatcher, plan)
+            except RollbookError:
+                if self.written:  # a new run, which slow checks had made us write
+                    with self.store.writing() as db:
+                        db.delete_run(self.written)
+                raise
+            run = self._write(*checks.passed())
             try:
-                coordinator.play(whole_pieces=request.chunk_size is not None)
+                self._play(workers, run)
             except RollbookError as error:  # such as a full disk
-                if type(error) is RollbookError:
+                if type(error) is RollbookError and "Make room" in str(error):
                     error.args = (f"{error} To finish it: {self._resume_command()}",)
                 raise
-            seconds, workers = time.monotonic() - began, pool.workers
+
+    def _poll(self) -> None:
+        if self._lock is None and time.monotonic() - self._began > _UNWRITTEN_SECONDS:
+            self._write(*self.checks.so_far())
+        if self._lock is not None and self._lock.stop_was_asked():
+            raise Interrupted("interrupted.", signal.SIGINT)
+
+    def _write(self, target: targets.Target, launch: LaunchRecord | None) -> RunRecord:
+        """The run, its cells and its code, in one transaction."""
+        run, known = target.run, self.written or (self.stored.run if self.stored else None)
+        with self.store.writing() as db:
+            if known is None:
+                run, ids = db.add_run(run), []
+                self._lock = db.hold(run)
+            else:
+                run, now = replace(run, id=known.id, name=known.name), db.run(known.id)
+                db.empty_cells(target.redone)
+                if target.kept:
+                    db.widen(now, run.columns)
+                db.update_run(run)
+                ids = [cell.id for cell in db.cells(run)]
+            ids += [0] * (len(target.cells) - len(ids))
+            db.save_cells(run, (replace(c, id=i) for c, i in zip(target.cells, ids, strict=True)))
+            self.cells |= {cell.id: cell for cell in db.cells(run)}
+            if launch and not target.kept:
+                db.forget_launches(run)
+            if launch:
+                db.add_launch(run, launch)
+        if self.written is None and (target.missing or self.checks.retried):
+            self.reporter.note(advice.opening(run, target.cells, is_new=known is None))
+        self.written = run
+        return run
+
+    def _play(self, workers: Workers, run: RunRecord) -> None:
+        checks, began, filled = self.checks, time.monotonic(), 0
+        for cell in checks.retried:
+            redoing.drop_failed(self.store, run, cell)
+        if checks.fills_in:
+            filled = self._fill_in(workers, run)
+        plan = Plan(run, self.spec.chunk_size)
+        if checks.cost:
+            plan.observe(0, checks.cost)
+        coordinator = Coordinator(self.store, run, workers, plan)
+        coordinator.play()
+        seconds, jobs = time.monotonic() - began, workers.dispatcher.pool.workers
+        if not (rounds := filled + coordinator.committer.rounds):
+            self.reporter.note(f"{run.name!r} is already complete.")
+            return
+        self.reporter.close()
         self.reporter.note(
-            f"Stored {counted(coordinator.played, 'round')} in {seconds:.1f} s "
-            f"({rate_text(coordinator.played / max(seconds, 1e-6))} on {counted(workers, 'job')})."
+            f"Stored {'summaries of ' * (run.settings.keep == 'summaries')}"
+            f"{counted(rounds, 'round')} in {seconds:.1f} s "
+            f"({rate_text(rounds / max(seconds, 1e-6))} on {counted(jobs, 'job')})."
         )
 
-    def _open_pool(self) -> Pool:
-        jobs, round_timeout = self.request.jobs, self.request.round_timeout
-        if self.client is None:
-            return LocalPool(self.package, jobs, round_timeout)
-        from rollbook.pools.dask.pool import DaskPool
+    def _fill_in(self, workers: Workers, run: RunRecord) -> int:
+        with self.store.reading() as db:
+            jobs = Stored.read(db, run).unkept()
+        writer, total = self.store.chunk_writer(run), sum(len(chunk.span) for _, chunk in jobs)
+        again, done = unkept_rounds(workers, self.store, run, jobs), 0
+        for (cell, _), rounds in zip(jobs, again, strict=True):
+            chunk = PackedChunk.of(rounds, cell.id, cell.key, run.columns, run.settings)
+            with self.store.writing() as db:
+                writer.fill_in(db, [chunk])
+            self.reporter.advance(done := done + len(rounds), total)
+        return done
 
-        return DaskPool(self.client, self.package, jobs, round_timeout, self.reporter)
+    def _fail(self, failure: Failure) -> str:
+        cell, experiment = self.cells[failure.cell_id], self.loaded.experiment
+        with self.store.writing() as db:
+            assert self.written
+            run = db.run(self.written.id)
+            text = advice.failure_text(run, cell, failure, self.store.path, experiment)
+            if not failure.repeats:
+                how = f"{advice.round_name(run, cell, failure.round)} {failure.summary}"
+                run = replace(run, settings=replace(run.settings, does_not_repeat=how))
+            db.update_run(replace(run, failure=text.partition("\n")[0]))
+        return text
 
-    def _check(self, database: Database, dispatcher: Dispatcher, plan: Plan) -> None:
-        stored, unit = self.stored, self.loaded.experiment.batch or 1
-        is_known = self.loaded.versioned and self.run.settings.compiled
-        is_new = (
-            not (stored and stored.chunks) or self.changed or len(self.cells) > len(stored.cells)
-        )
-        if not is_known:
-            dispatcher.pool.grow(2)
-        self.run = checks.prepare(dispatcher, self.run, self.cells)
-        if is_new and not is_known:
-            self.run, cost = checks.try_out(dispatcher, self.run, self.cells, unit)
-            if not self.run.settings.compiled:  # there, one round at a time is all overhead
-                plan.observe(self.cells[0].id, cost)
-        if stored and stored.chunks and not self.run.settings.unrepeatable:
-            self._replay(database, dispatcher, stored)
-        with database.writing() as connection:
-            run_store.update_run(connection, self.run)
-            if self.changed:
-                run_store.add_launch(connection, self.run, self.record)
+    def _as_stored(self) -> RunRecord:
+        assert self.written
+        with self.store.reading() as db:
+            return db.run(self.written.id)
 
-    def _replay(self, database: Database, dispatcher: Dispatcher, stored: _Stored) -> None:
-        with database.reading() as connection:
-            launches = run_store.read_launches(connection, self.run)
-        upgrades = provenance.version_changes(launches, self.record)
-        thorough = self.changed or bool(upgrades)
-        found = checks.replay_stored(
-            dispatcher, database, self.run, stored.chunks, thorough=thorough
-        )
-        if found:
-            cause = (
-                "The change in its code alters the rounds"
-                if self.changed
-                else f"Since then, {upgrades}"
-                if upgrades
-                else "Something that it reads, such as a data file, has changed"
-            )
-            raise RollbookError(
-                f"{advice.round_name(self.run, *found)} of {self.run.name!r} now differs from the "
-                f"stored one, so nothing was added. {cause}. Undo that, or start a new run."
-            )
+    def _resume_command(self) -> str:
+        """With whatever was asked for and may not have been done."""
+        spec, address = self.spec, self.spec.scheduler
+        words = ["--scheduler", address] if isinstance(address, str) else []
+        if not self.checks.have_passed:
+            words += ["--accept-change"] * bool(spec.accept_change)
+            words += ["--retry-failed"] * bool(spec.retry_failed)
+            words += [w for k, v in (spec.redo or {}).items() for w in ("--redo", f"{k}={v}")]
+        return advice.command_for("resume", self._as_stored(), self.store.path, *words)
 
-    def _withdraw(self, database: Database) -> None:
-        """A refused request leaves things as they were."""
-        with database.writing() as connection:
-            if self.stored is None:
-                run_store.delete_run(connection, self.run)
-                return
-            run_store.update_run(connection, self.stored.run)
-            run_store.save_cells(connection, self.run, self.stored.cells)
-            run_store.delete_cells_after(connection, self.run, self.stored.cells[-1].id)
-
-    def _how_far(self, database: Database) -> str:
-        with database.reading() as connection:
-            cells = run_store.read_cells(connection, self.run)
+    def _how_far(self) -> str:
+        with self.store.reading() as db:
+            cells = db.cells(self._as_stored())
         done, target = sum(cell.done for cell in cells), sum(cell.target for cell in cells)
         return f"with {done:,} of {target:,} rounds stored"
-
-
-def _read_stored(connection: Connection, run: RunRecord) -> _Stored:
-    cells = run_store.read_cells(connection, run)
-    chunks = chunk_store.list_chunks(connection, run)
-    pairs = [(cell, chunk) for cell in cells for chunk in chunks.get(cell.id, ())]
-    return _Stored(run, cells, pairs, run_store.last_launch(connection, run))

@@ -3,6 +3,7 @@
 import signal
 import threading
 import time
+from collections.abc import Callable
 from typing import Any, Self
 
 from rollbook.errors import Interrupted
@@ -28,8 +29,9 @@ def catch_signals(handler: Any) -> dict[int, Any]:
 
 
 class StopWatch:
-    def __init__(self, deadline: float | None) -> None:
-        self._deadline = deadline
+    def __init__(self, deadline: float | None, poll: Callable[[], None] = lambda: None) -> None:
+        """`poll` is called at each check, and may raise too."""
+        self._deadline, self._poll = deadline, poll
         self._caught: tuple[int, float] | None = None
 
     def __enter__(self) -> Self:
@@ -50,3 +52,4 @@ class StopWatch:
             raise Interrupted("interrupted.", self._caught[0])
         if self._deadline and time.monotonic() > self._deadline:
             raise TimeIsUp
+        self._poll()

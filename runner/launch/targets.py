@@ -1,106 +1,202 @@
-"""The run and cells that a request describes, alone or on top of a stored run."""
+"""The run and cells that a `RunSpec` describes, alone or on top of a stored run."""
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from rollbook.code import provenance
 from rollbook.code.loading import Loaded
-from rollbook.db.records import CellRecord, ChunkRef, RunRecord, Settings
-from rollbook.define.grid import Grid, build_grid, check_file_names
-from rollbook.define.quantities import Shard
+from rollbook.db.records import CellRecord, RunRecord, Settings
+from rollbook.define.calling import METHOD, asked_by, check_function
+from rollbook.define.experiment import Experiment
+from rollbook.define.grid import Grid, check_file_names
 from rollbook.define.spec import RunSpec
-from rollbook.errors import InputError
+from rollbook.errors import InputError, counted
+from rollbook.launch import advice, redoing
+from rollbook.launch.same_study import check_fixed_values, check_same_study
 from rollbook.launch.sharding import with_shares
-from rollbook.limits import MAX_CELLS
-from rollbook.rounds.columns import Params
-from rollbook.streams.keys import cell_key, identity
-from rollbook.text import spelled
+from rollbook.launch.stored import Stored
+from rollbook.limits import MAX_CELLS, MAX_SEEDED_ROUNDS
+from rollbook.rounds.columns import Params, check_column_names, find_column
+from rollbook.streams.keys import identity
 
 DEFAULT_ROUNDS = 10_000
+
+
+@dataclass(frozen=True)
+class Target:
+    run: RunRecord
+    cells: Sequence[CellRecord]  # the stored ones first; a new one has no id
+    redone: Sequence[CellRecord] = ()  # their rounds are to go, so `cells` counts none for them
+    notes: Sequence[str] = ()
+
+    @property
+    def kept(self) -> list[CellRecord]:
+        """The cells with rounds that stay."""
+        return [cell for cell in self.cells if cell.done]
+
+    @property
+    def missing(self) -> int:
+        return sum(max(cell.target - cell.done, 0) for cell in self.cells)
 
 
 def experiment_name(loaded: Loaded) -> str:
     return loaded.origin.place if loaded.origin.kind == "installed" else loaded.experiment.name
 
 
-def new_run(loaded: Loaded, request: RunSpec) -> tuple[RunRecord, list[CellRecord]]:
-    experiment = loaded.experiment
-    grid = build_grid(experiment, request.params, request.sweep, request.cells)
-    shard, shards = request.shard or (0, 0)
+def configured(loaded: Loaded, spec: RunSpec, found: RunRecord | None) -> Loaded:
+    """The code as this run calls it."""
+    seeding = spec.seeding
+    if found:
+        provenance.check_playable(found, "resumed")
+        if experiment_name(loaded) != found.experiment:
+            raise InputError(
+                f"{found.name!r} is a run of {found.experiment}, not {experiment_name(loaded)}. "
+                "Pick another --name."
+            )
+        if found.settings.seeding != "generator":
+            seeding = seeding or found.settings.seeding
+    experiment = loaded.experiment.configured(seeding, spec.sweep)
+    check_function(experiment.name, experiment.function, experiment.seeding, experiment.batch)
+    for method in experiment.methods.values():
+        asked_by(method, experiment.parameters)
+    return replace(loaded, experiment=experiment)
+
+
+def new_run(loaded: Loaded, spec: RunSpec, grid: Grid | None) -> Target:
+    assert grid
+    shard, shards = spec.shard or (0, 0)
     run = RunRecord(
-        name=request.name or "",
+        name=spec.name or "",
         experiment=experiment_name(loaded),
-        seed=secrets.randbits(48) if request.seed is None else request.seed,
-        rounds=request.rounds or DEFAULT_ROUNDS,
+        seed=secrets.randbits(48) if spec.seed is None else spec.seed,
+        rounds=spec.rounds or DEFAULT_ROUNDS,
         columns=(),
         swept=grid.swept,
-        defaults=experiment.defaults,
+        defaults=loaded.experiment.defaults,
         settings=Settings(
-            paired=bool(request.paired), until_se=request.until_se or {}, shard=shard, shards=shards
+            paired=bool(spec.paired), until_se=spec.until_se or {}, shard=shard, shards=shards
         ),
     )
-    run = _with_code(run, loaded, request, has_rounds=False)
-    return with_shares(run, [_new_cell(run, params) for params in grid.cells])
+    run = _with_code(run, loaded, spec, has_rounds=False)
+    check_columns(run)
+    return Target(*with_shares(run, [_new_cell(run, params) for params in grid.cells]))
 
 
-def continued_run(
-    run: RunRecord,
-    cells: Sequence[CellRecord],
-    chunks: Sequence[ChunkRef],
-    loaded: Loaded,
-    request: RunSpec,
-) -> tuple[RunRecord, list[CellRecord]]:
-    _check_same_study(run, request)
+def continued_run(stored: Stored, loaded: Loaded, spec: RunSpec, grid: Grid | None) -> Target:
+    run, experiment = stored.run, loaded.experiment
+    check_same_study(run, spec)
+    known = stored.cells[0].params.keys()
+    for name in known - experiment.parameters.keys():
+        raise InputError(
+            f"{run.name!r} sets {name}, which its function no longer takes. Put it back."
+        )
+    if experiment.methods and not run.settings.paired_by:
+        raise InputError(f"{run.name!r} was started without methods. Pick another --name.")
+    cells = [replace(cell, params=experiment.complete(cell.params)) for cell in stored.cells]
+    redone = redoing.cells_to_redo(cells, experiment, spec.redo or {})
+    gone = {cell.id for cell in redone}
+    chunks = [chunk for cell, own in stored.chunks.items() if cell not in gone for chunk in own]
     reached = max((chunk.stop for chunk in chunks), default=0)
-    rounds = request.rounds or run.rounds
+    rounds = spec.rounds or run.rounds
     if rounds < reached:
         raise InputError(
             f"{run.name!r} already holds rounds up to {reached:,}, so --rounds cannot go down to "
             f"{rounds:,}. Ask for more, or start a run with another --name."
         )
-    goals = request.until_se or run.settings.until_se
+    goals = spec.until_se or run.settings.until_se
     if (rounds, goals) != (run.rounds, run.settings.until_se):
         cells = [replace(cell, target=rounds) for cell in cells]
-    experiment = loaded.experiment
+    cells = [replace(c, done=0, target=rounds) if c.id in gone else c for c in cells]
     # The keys were made with the old defaults, so those stay.
-    known = cells[0].params.keys()
     defaults = {k: v for k, v in experiment.defaults.items() if k not in known} | run.defaults
     run = replace(run, rounds=rounds, defaults=defaults, failure=None)
     run = replace(run, settings=replace(run.settings, until_se=goals))
-    run = _with_code(run, loaded, request, has_rounds=reached > 0)
-    for name in known - experiment.parameters.keys():
-        raise InputError(
-            f"{run.name!r} sets {name}, which its function no longer takes. Put it back."
-        )
-    cells = [replace(cell, params=experiment.complete(cell.params)) for cell in cells]
-    if request.experiment:
-        grid = build_grid(experiment, request.params, request.sweep, request.cells)
+    run = _with_code(run, loaded, spec, has_rounds=reached > 0)
+    notes: list[str] = []
+    if grid:
+        notes = _unlisted(run, cells, grid)
         run, cells = _with_grid(run, cells, grid)
         files = [name for name in run.swept if experiment.parameter(name).parsed]
         check_file_names([cell.params for cell in cells], files)
-    return with_shares(run, cells, chunks)
+    check_columns(run)
+    run, cells = with_shares(run, cells, chunks)
+    for cell in (c for c in cells if c.done < c.target and not is_playable(c, experiment)):
+        words = advice.cell_words(run, cell)
+        raise InputError(
+            f"{run.name!r} has rounds to play for {' '.join(words)}, which its code no longer "
+            f"has. Put that back, or drop it with 'rollbook delete' and {words[-1]}."
+        )
+    return Target(run, cells, redone, notes)
+
+
+def is_playable(cell: CellRecord, experiment: Experiment) -> bool:
+    """Whether the code still has the cell's method and named values."""
+    named = [*experiment.named_values, *[METHOD] * bool(experiment.methods)]
+    return all(cell.params.get(name) in experiment.parameters[name].choices for name in named)
+
+
+def check_columns(run: RunRecord) -> None:
+    """Those that the run needs, once they are known."""
+    if not run.columns:
+        return
+    check_column_names([column.name for column in run.columns], run.swept)
+    for name in run.settings.until_se:
+        if not (column := find_column(run.columns, name)).numeric:
+            what = "text" if column.kind == "str" else "an array"
+            raise InputError(f"{name} is {what}, so it has no standard error. Name a number.")
+    for name in (name for pair in run.settings.covariances for name in pair):
+        if find_column(run.columns, name).kind != "int":
+            raise InputError(f"covariances are kept for integer columns, and {name} is not one.")
 
 
 def _new_cell(run: RunRecord, params: Params) -> CellRecord:
-    assert run.seed is not None
-    key = cell_key(run.seed, params, run.defaults, paired=run.settings.paired)
-    return CellRecord(params, key, run.rounds)
+    return CellRecord(params, run.key_of(params), run.rounds)
 
 
-def _with_code(run: RunRecord, loaded: Loaded, request: RunSpec, *, has_rounds: bool) -> RunRecord:
+def _with_code(run: RunRecord, loaded: Loaded, spec: RunSpec, *, has_rounds: bool) -> RunRecord:
     experiment, settings = loaded.experiment, run.settings
-    if request.compile and not experiment.compile:
+    if spec.compile and not experiment.compile:
         raise InputError(f"to compile {experiment.name}, give its decorator compile=True.")
-    compiles = request.compile
+    if experiment.seeding != "generator" and run.rounds > MAX_SEEDED_ROUNDS:
+        raise InputError(
+            f"--seeding {experiment.seeding} has seeds for {MAX_SEEDED_ROUNDS:,} rounds a cell. "
+            "Ask for fewer --rounds, or let the function take a Generator."
+        )
+    if has_rounds and experiment.seeding != settings.seeding:
+        raise InputError(
+            f"{run.name!r} was started with --seeding {settings.seeding}. Keep to that to continue "
+            "it, or pick another --name."
+        )
+    if has_rounds and settings.does_not_repeat and not (spec.unrepeatable or settings.unrepeatable):
+        raise InputError(
+            f"{run.name!r} does not repeat, so its rounds cannot be trusted: "
+            f"{settings.does_not_repeat}. Fix that, and start a run with another --name. To go on "
+            "as it is, run it again with --unrepeatable."
+        )
+    compiles = spec.compile
     if compiles is None:
         compiles = settings.compiled or not has_rounds
     settings = replace(
         settings,
         compiled=experiment.compile and compiles,
         installed=loaded.origin.kind == "installed",
-        on_error=request.on_error or settings.on_error,
-        unrepeatable=bool(request.unrepeatable or settings.unrepeatable),
+        on_error=spec.on_error or settings.on_error,
+        unrepeatable=bool(spec.unrepeatable or settings.unrepeatable),
+        keep=spec.keep or settings.keep,
+        seeding=experiment.seeding,
+        batch=settings.batch if has_rounds and settings.batch else experiment.batch or 0,
+        paired_by=[METHOD] * bool(experiment.methods),
+        analysis=experiment.analysis | (spec.analysis or {}) or settings.analysis,
+        inferred=experiment.columns is None,
     )
+    if spec.redo or spec.retry_failed:
+        settings = replace(settings, witnesses={})
+    if settings.unrepeatable and settings.keep == "summaries":
+        raise InputError(
+            "--keep summaries needs rounds that can be played again, so it does not go with "
+            "--unrepeatable. Drop one."
+        )
     if has_rounds:
         if experiment.columns not in (None, run.columns):
             stored = ", ".join(f"{column.name} ({column.kind})" for column in run.columns)
@@ -108,61 +204,30 @@ def _with_code(run: RunRecord, loaded: Loaded, request: RunSpec, *, has_rounds: 
                 f"{run.name!r} stores {stored}, and its function now returns other columns. "
                 "Put them back, or start a run with another --name."
             )
-        return replace(run, settings=replace(settings, inferred=experiment.columns is None))
+        return replace(run, settings=settings)
     settings = replace(
-        settings, inferred=experiment.columns is None, covariances=experiment.covariances
+        settings, covariances=experiment.covariances, does_not_repeat="", inputs={}, witnesses={}
     )
     return replace(run, columns=experiment.columns or (), settings=settings)
 
 
-def check_same_experiment(run: RunRecord, loaded: Loaded) -> None:
-    if experiment_name(loaded) != run.experiment:
-        raise InputError(
-            f"{run.name!r} is a run of {run.experiment}, not {experiment_name(loaded)}. "
-            "Pick another --name."
-        )
-
-
-def _check_same_study(run: RunRecord, request: RunSpec) -> None:
-    def refuse(was: str, fix: str) -> InputError:
-        return InputError(
-            f"{run.name!r} was started {was}. {fix} to continue it, or pick another --name."
-        )
-
-    if request.seed not in (None, run.seed):
-        raise refuse(f"with seed {run.seed}, not {request.seed}", "Drop --seed")
-    if request.paired not in (None, run.settings.paired):
-        raise refuse(
-            *(("without --paired", "Drop it") if request.paired else ("with --paired", "Add it"))
-        )
-    shard = Shard(run.settings.shard, run.settings.shards)
-    if request.shard not in (None, shard):
-        was = f"shard {shard}" if shard.number else "a whole run"
-        raise InputError(
-            f"{run.name!r} is {was} in this file, not shard {request.shard}. "
-            "Give each shard a --db of its own."
-        )
-    before = run.settings.until_se
-    if request.until_se and not before:
-        raise refuse("without --until-se", "Drop it")
-    # A looser goal would have stopped sooner, so the rounds would depend on when it was given.
-    if request.until_se and any(request.until_se.get(n, 2 * se) > se for n, se in before.items()):
-        goals = " ".join(f"{name}={se:g}" for name, se in before.items())
-        raise refuse(f"with --until-se {goals}", "Give that or a smaller error")
+def _unlisted(run: RunRecord, cells: Sequence[CellRecord], grid: Grid) -> list[str]:
+    listed = {identity(params, run.defaults) for params in grid.cells}
+    others = [cell for cell in cells if identity(cell.params, run.defaults) not in listed]
+    if not others:
+        return []
+    words = " ".join(advice.cell_words(run, others[0]))
+    return [
+        f"{run.name!r} holds {counted(len(others), 'cell')} no longer listed"
+        f"{', such as' if len(others) > 1 else ':'} {words}. Stored cells stay in the run and its "
+        "tables. Drop them with 'rollbook delete RUN NAME=VALUE'."
+    ]
 
 
 def _with_grid(
     run: RunRecord, cells: list[CellRecord], grid: Grid
 ) -> tuple[RunRecord, list[CellRecord]]:
-    for name, stored in cells[0].params.items():
-        values = list(dict.fromkeys(params[name] for params in grid.cells))
-        if name not in run.swept and stored not in values:
-            asked = ",".join(map(spelled, values[:5]))
-            what = "another file as " + name if asked == spelled(stored) else f"{name}={asked}"
-            raise InputError(
-                f"{run.name!r} was started with {name}={spelled(stored)}, not {what}. "
-                "Give the same value to continue it, or pick another --name."
-            )
+    check_fixed_values(run, cells, grid)
     run = replace(run, swept=tuple(dict.fromkeys((*run.swept, *grid.swept))))
     known = {identity(cell.params, run.defaults) for cell in cells}
     added = [params for params in grid.cells if identity(params, run.defaults) not in known]

@@ -1,27 +1,80 @@
-"""Noticing draws from the generators that a whole process shares."""
+"""The generators that a whole process shares: seeding them, and noticing draws from them."""
 
+import contextlib
+import functools
 import random
-from typing import TypeAlias
+import sys
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 ADVICE = (
     "Draw everything from the function's first argument (for SciPy, pass it as random_state= or "
-    "rng=). To run it as it is, as for timings, add --unrepeatable."
+    "rng=), or let rollbook seed the global generators with --seeding global. To run it as it is, "
+    "as for timings, add --unrepeatable."
 )
-
-State: TypeAlias = dict[str, object]
-
-
-def snapshot() -> State:
-    numpy_state = np.random.get_state(legacy=False)
-    position = [np.asarray(part).tobytes() for part in numpy_state["state"].values()]
-    return {
-        "Python's random module": random.getstate(),
-        "NumPy's global generator (np.random.*)": (position, numpy_state["has_gauss"]),
-    }
+_NAMES = (
+    "Python's random module",
+    "NumPy's global generator (np.random.*)",
+    "numba's global generator",
+)
+_LOW_32 = (1 << 32) - 1
 
 
-def advanced(before: State, once: State, twice: State) -> str | None:
-    """The generator that two equal plays both moved on. One that is seeded ends the same twice."""
-    return next((name for name in before if before[name] != once[name] != twice[name]), None)
+def seed_all(wide: int, narrow: int) -> None:
+    """NumPy and numba take 32 bits, and would give the same numbers for the same seed."""
+    random.seed(wide)
+    np.random.seed(narrow)
+    if "numba" in sys.modules:
+        _in_numba()(narrow ^ 0x5BD1E995, narrow ^ 0x2545F491)
+
+
+def scramble(number: int) -> None:
+    """Put them at a known place."""
+    seed_all(number, number & _LOW_32)
+
+
+def places() -> dict[str, object]:
+    """Where each now stands, told by a draw, since numba offers no other way."""
+    draws = [random.random(), np.random.random()]
+    if "numba" in sys.modules:
+        draws.append(_in_numba()(-1, -1))
+    return dict(zip(_NAMES, draws, strict=False))
+
+
+def moved_since(number: int) -> dict[str, object]:
+    """The places of those that were used after `scramble(number)`."""
+    now = places()
+    untouched = _untouched(number, len(now))
+    return {name: place for name, place in now.items() if place != untouched[name]}
+
+
+@functools.cache
+def _untouched(number: int, _count: int) -> dict[str, object]:
+    scramble(number)
+    return places()
+
+
+@functools.cache
+def _in_numba() -> Callable[[int, int], float]:
+    """Seeds numba's two generators; or, given -1, draws from both."""
+
+    def seed_or_draw(first: int, second: int) -> float:
+        if first < 0:
+            return np.random.random() + random.random()
+        np.random.seed(first)
+        random.seed(second)
+        return 0.0
+
+    return sys.modules["numba"].njit("f8(i8, i8)")(seed_or_draw)  # type: ignore[no-any-return]
+
+
+@contextlib.contextmanager
+def restored() -> Iterator[None]:
+    """For rounds that are played in the caller's own process."""
+    python, numpy = random.getstate(), np.random.get_state(legacy=False)
+    try:
+        yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)

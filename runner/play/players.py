@@ -1,47 +1,38 @@
-"""Playing rounds of an uncompiled function: one at a time, or in fixed blocks."""
+"""Playing rounds of an uncompiled function: one at a time, in batches, or for several methods."""
 
 import contextlib
-import os
-import traceback
-import warnings
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
 
 from rollbook.define.experiment import Experiment
 from rollbook.define.outcomes import fields_of
-from rollbook.play import convert
-from rollbook.play.convert import OutcomeError
+from rollbook.play import calls, convert
+from rollbook.play.calls import Call
+from rollbook.play.failures import error_text, failure_of, is_recorded, with_messages
+from rollbook.play.recorder import Caught, Recorder, drain, every_warning
+from rollbook.play.recorder import Slab as Slab
 from rollbook.play.round_marker import CELL, IDLE, ROUND
-from rollbook.play.tasks import Failure, Piece, Task
-from rollbook.rounds.columns import ERROR, WARNING
+from rollbook.play.tasks import Piece, Task
+from rollbook.rounds import coding
+from rollbook.rounds.columns import ERROR, WARNING, Column
 from rollbook.rounds.values import Rounds, Values, join_rounds
-from rollbook.streams.generator import RoundGenerator
-from rollbook.streams.stream import Stream
-
-MESSAGE_LENGTH = 1000
-_TYPE_ADVICE = (
-    "Return the same columns and types in every round. A column that holds both whole numbers and "
-    "fractions needs the annotation float."
-)
-
-
-class Slab(NamedTuple):
-    """Rounds played in one go. A failure is in the round after the last."""
-
-    rounds: Rounds
-    failure: Failure | None = None
 
 
 class Player:
     """The plain form, and what the other forms share with it."""
 
     unit = 1  # rounds that are played together
+    loops = coding.PLAIN
 
     def __init__(self, experiment: Experiment, marker: memoryview) -> None:
         self.experiment = experiment
         self.marker = marker
-        self.harmless_changes = 0  # to global generators, as by a function that seeds them
-        self._cell: tuple[Piece, dict[str, Any], Callable[[int], Any]] | None = None
+        self.sources: calls.Sources = calls.streams if experiment.compile else calls.generators
+        self.catching: Callable[[], contextlib.AbstractContextManager[Caught]] = every_warning
+        self._cell: tuple[tuple[int, int], dict[str, Any], Call] | None = None
 
     def is_prepared(self, task: Task) -> bool:
         return True
@@ -52,79 +43,101 @@ class Player:
     def most_at_once(self) -> int:
         return 1 << 14
 
-    def enter(self, piece: Piece) -> tuple[dict[str, Any], Callable[[int], Any]]:
-        """The cell's arguments, and the function from a round to its stream."""
-        if not self._cell or (self._cell[0].key, self._cell[0].cell_id) != (
-            piece.key,
-            piece.cell_id,
-        ):
-            source: Callable[[int], Any] = (
-                (lambda number: Stream(piece.key, number))
-                if self.experiment.compile
-                else RoundGenerator(piece.key).at
-            )
-            self._cell = piece, self.experiment.arguments(piece.params), source
+    def enter(self, piece: Piece) -> tuple[dict[str, Any], Call]:
+        """The cell's arguments, and the function from a round to its outcome."""
+        if not self._cell or self._cell[0] != (piece.key, piece.cell_id):
+            arguments = self.experiment.arguments(piece.params)
+            call = calls.round_call(self.experiment, piece, arguments, self.sources)
+            self._cell = (piece.key, piece.cell_id), arguments, call
         self.marker[CELL] = piece.cell_id
         return self._cell[1:]
 
     def plain_outcome(self, piece: Piece) -> dict[str, Any]:
-        """The unchecked fields of the piece's first round, or of its block."""
-        arguments, source = self.enter(piece)
+        """The unchecked fields of the piece's first round, or of its batch."""
+        call = self.enter(piece)[1]
         first = self.marker[ROUND] = piece.start - piece.start % self.unit
-        size = [self.unit] if self.experiment.batch else []
         try:
-            return fields_of(self.experiment.function(source(first), *size, **arguments))
+            return fields_of(call(first), batch=bool(self.experiment.batch))
         finally:
             self.marker[ROUND] = IDLE
 
-    def outcome(self, piece: Piece, task: Task) -> dict[str, Any]:
-        """As `plain_outcome`, but by the code that the run will use."""
-        return self.plain_outcome(piece)
-
     def play(self, piece: Piece, task: Task) -> Slab:
-        arguments, source = self.enter(piece)
-        function, marker = self.experiment.function, self.marker
-        names = tuple(column.name for column in task.columns)
-        rows: list[tuple[Any, ...]] = []
-        errors: dict[int, str] = {}
-        warned: dict[int, str] = {}
-        known_type, failure = None, None
-        with _every_warning() as caught:
+        return self.play_by(self.enter(piece)[1], piece, task)
+
+    def play_by(
+        self, call: Call, piece: Piece, task: Task, numbers: Sequence[int] | None = None
+    ) -> Slab:
+        with self.catching() as caught:
+            recorder = Recorder(piece, task, self.marker, caught)
+            recorder.play(call, range(piece.start, piece.stop) if numbers is None else numbers)
+        self.marker[ROUND] = IDLE
+        return recorder.finish()
+
+    def slab_of(self, outcome: dict[str, Any] | BaseException, piece: Piece, task: Task) -> Slab:
+        """The piece's rounds, from what `plain_outcome` gave or raised."""
+
+        def call(_: int) -> Any:
+            if isinstance(outcome, BaseException):
+                raise outcome
+            return None if len(outcome) == 1 and outcome.get("value", 0) is None else outcome
+
+        return self.play_by(call, piece, task)
+
+    def play_these(self, piece: Piece, numbers: Sequence[int], task: Task) -> Slab:
+        """Any rounds of the piece's cell. The rows are in their order, and numbered from 0."""
+        if not (self.experiment.batch or task.settings.compiled):
+            return self.play_by(self.enter(piece)[1], piece.part(0, 0), task, numbers)
+        wanted, parts = np.unique(numbers), []
+        breaks = np.flatnonzero(np.diff(wanted // self.unit) > 1) + 1
+        for near in np.split(wanted, breaks):
+            slab = self.play(piece.part(int(near[0]), int(near[-1]) + 1), task)
+            if slab.failure:
+                return Slab(Rounds(0, 0, {}), slab.failure)
+            parts.append(rows_of(slab.rounds, near))
+        whole = Rounds(0, len(wanted), joined(parts, task.columns).values)
+        return Slab(rows_of(whole, np.searchsorted(wanted, numbers)))
+
+    def play_cells(self, piece: Piece, task: Task) -> list[Slab]:
+        """A slab for the piece's own cell, and one for each sibling. Data is made once for all."""
+        if not piece.siblings:
+            return [self.play(piece, task)]
+        experiment, cells = self.experiment, piece.apart()
+        arguments = self.enter(cells[0])[0]
+        make = calls.function_call(experiment, piece.key, arguments, self.sources)
+        methods = [calls.method_call(experiment, cell, arguments, self.sources) for cell in cells]
+        with self.catching() as caught:
+            recorders = [Recorder(cell, task, self.marker, caught) for cell in cells]
             for number in range(piece.start, piece.stop):
-                marker[ROUND] = number
-                try:
-                    outcome = function(source(number), **arguments)
-                    if type(outcome) is not known_type:
-                        if isinstance(outcome, tuple) and getattr(outcome, "_fields", ()) == names:
-                            known_type = type(outcome)
-                        outcome = convert.row_of(outcome, names)
-                except BaseException as error:
-                    if not is_recorded(error, task):
-                        failure = failure_of(error, piece.cell_id, number)
-                        break
-                    errors[number], outcome = error_text(error), (None,) * len(names)
-                rows.append(outcome)
-                if caught:
-                    warned[number] = _drain(caught)
-        marker[ROUND] = IDLE
-        while True:
-            try:
-                values = {
-                    column.name: convert.from_scalars(
-                        items, column, inferred=task.settings.inferred
-                    )
-                    for column, items in zip(task.columns, zip(*rows, strict=True), strict=False)
-                }
-            except OutcomeError as error:
-                failure = failure_of(error, piece.cell_id, piece.start + error.row)
-                del rows[error.row :]
-            else:
-                rounds = Rounds(piece.start, piece.start + len(rows), values)
-                return Slab(with_messages(rounds, errors, warned), failure)
+                self.marker[CELL], self.marker[ROUND] = piece.cell_id, number
+                data, made_with = _made_once(make, number), caught.copy()
+                for cell, method, recorder in zip(cells, methods, recorders, strict=True):
+                    self.marker[CELL], caught[:] = cell.cell_id, made_with
+                    recorder.play(functools.partial(_apply, method, data), [number])
+                if any(recorder.failure for recorder in recorders):
+                    break
+        self.marker[ROUND] = IDLE
+        return [recorder.finish() for recorder in recorders]
+
+
+def _made_once(make: Call, number: int) -> Callable[[], Any]:
+    """Gives each caller its own copy of the round's data, or raises what making it raised."""
+    try:
+        data = make(number)
+    except BaseException as error:
+        return functools.partial(_raise, error)
+    return lambda: calls.own_copy(data, lambda: make(number))
+
+
+def _raise(error: BaseException) -> None:
+    raise error
+
+
+def _apply(method: calls.MethodCall, data: Callable[[], Any], number: int) -> Any:
+    return method(number, data())
 
 
 class BatchPlayer(Player):
-    """Always plays whole blocks, so that where a chunk begins or ends changes no round."""
+    """Always plays whole batches, so that where a chunk begins or ends changes no round."""
 
     def __init__(self, experiment: Experiment, marker: memoryview) -> None:
         super().__init__(experiment, marker)
@@ -133,84 +146,48 @@ class BatchPlayer(Player):
     def most_at_once(self) -> int:
         return 1 << 18
 
-    def play(self, piece: Piece, task: Task) -> Slab:
+    def play_by(
+        self, call: Call, piece: Piece, task: Task, numbers: Sequence[int] | None = None
+    ) -> Slab:
         parts, failure = [], None
-        with _every_warning() as caught:
+        with self.catching() as caught:
             for first in range(piece.start - piece.start % self.unit, piece.stop, self.unit):
                 span = range(first, first + self.unit)
                 values, errors = {}, {}
+                self.marker[ROUND] = max(first, piece.start)
                 try:
-                    values = self._block(piece.part(span.start, span.stop), task)
+                    values = self._values(call(first), task)
                 except BaseException as error:
                     if not is_recorded(error, task):
                         number = max(first + getattr(error, "row", 0), piece.start)
                         failure = failure_of(error, piece.cell_id, number)
                         break
                     errors = dict.fromkeys(span, error_text(error))
-                warned = dict.fromkeys(span, _drain(caught)) if caught else {}
-                block = with_messages(Rounds(span.start, span.stop, values), errors, warned)
-                parts.append(block.between(piece.start, piece.stop))
-        parts = parts or [Rounds(piece.start, piece.start, {})]
-        return Slab(join_rounds(parts, (*task.columns, ERROR, WARNING)), failure)
+                warned = dict.fromkeys(span, drain(caught)) if caught else {}
+                batch = with_messages(Rounds(span.start, span.stop, values), errors, warned)
+                parts.append(batch.between(piece.start, piece.stop))
+        self.marker[ROUND] = IDLE
+        return Slab(joined(parts or [Rounds(piece.start, piece.start, {})], task.columns), failure)
 
-    def _block(self, block: Piece, task: Task) -> dict[str, Values]:
-        arrays = convert.row_of(self.plain_outcome(block), tuple(c.name for c in task.columns))
+    def _values(self, outcome: Any, task: Task) -> dict[str, Values]:
+        arrays = convert.row_of(outcome, tuple(c.name for c in task.columns), batch=True)
         return {
-            column.name: convert.from_array(
-                array, column, self.unit, inferred=task.settings.inferred
-            )
-            for column, array in zip(task.columns, arrays, strict=True)
+            c.name: convert.from_array(array, c, self.unit, inferred=task.settings.inferred)
+            for c, array in zip(task.columns, arrays, strict=True)
         }
 
 
-def is_recorded(error: BaseException, task: Task) -> bool:
-    """Whether the round is stored as failed. Running out of memory is no fault of the round's."""
-    if isinstance(error, MemoryError):
-        raise error
-    is_ordinary = isinstance(error, Exception) and not isinstance(error, OutcomeError)
-    return is_ordinary and task.settings.on_error == "record"
+def plain_player(experiment: Experiment, marker: memoryview) -> Player:
+    return (BatchPlayer if experiment.batch else Player)(experiment, marker)
 
 
-def error_text(error: BaseException) -> str:
-    text = f"{type(error).__name__}: {error}"[:MESSAGE_LENGTH]
-    return text.encode(errors="backslashreplace").decode()
+def joined(parts: Sequence[Rounds], columns: tuple[Column, ...]) -> Rounds:
+    if len(parts) == 1:
+        return parts[0]
+    return join_rounds(parts, (*convert.columns_of(parts, columns), ERROR, WARNING))
 
 
-def failure_of(error: BaseException, cell_id: int, number: int) -> Failure:
-    if isinstance(error, OutcomeError):
-        return Failure(cell_id, number, str(error), advice=_TYPE_ADVICE)
-    advice = "To store such rounds as failed and go on, resume with --on-error record."
-    summary = f"raised {error_text(error).removesuffix(': ')}"
-    return Failure(cell_id, number, summary, own_frames(error), advice)
-
-
-def own_frames(error: BaseException) -> str:
-    """The traceback from the user's function down, without rollbook's part."""
-    ours = __file__.rsplit("play" + os.sep, 1)[0]
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [f for f in frames if not f.filename.startswith(ours) or "experiments" in f.filename]
-    return "".join(traceback.format_list(theirs[-20:])).rstrip()
-
-
-def with_messages(rounds: Rounds, errors: Mapping[int, str], warned: Mapping[int, str]) -> Rounds:
-    extra = {
-        column.name: Values.from_texts(map(texts.get, range(rounds.start, rounds.stop)))
-        for column, texts in ((ERROR, errors), (WARNING, warned))
-        if texts
-    }
-    return Rounds(rounds.start, rounds.stop, rounds.values | extra)
-
-
-@contextlib.contextmanager
-def _every_warning() -> Iterator[list[warnings.WarningMessage]]:
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        warnings.simplefilter("ignore", ResourceWarning)  # comes whenever the collector runs
-        yield caught
-
-
-def _drain(caught: list[warnings.WarningMessage]) -> str:
-    """A line for each different warning."""
-    lines = dict.fromkeys(error_text(w.message).replace("\n", " ") for w in caught)  # type: ignore[arg-type]
-    caught.clear()
-    return "\n".join(list(lines)[:9])
+def rows_of(rounds: Rounds, numbers: Any) -> Rounds:
+    """Copies of these rounds, numbered from 0."""
+    rows = np.asarray(numbers, np.int64) - rounds.start
+    return Rounds(0, len(rows), {name: values[rows] for name, values in rounds.values.items()})

@@ -1,12 +1,15 @@
 """The messages between the parent and its workers."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self, TypeAlias
 
-from rollbook.db.records import CellRecord, PackedChunk, Settings
+from rollbook.db.packing import PackedChunk
+from rollbook.db.records import CellRecord, Settings
 from rollbook.errors import RollbookError
+from rollbook.limits import MAX_CHUNK_ROUNDS
 from rollbook.rounds.columns import Column, Params
+from rollbook.rounds.values import Rounds
 
 STRIKES = 3  # a worker can be killed from outside at any round, but hardly thrice at one
 
@@ -20,10 +23,11 @@ class Piece:
     params: Params
     start: int
     stop: int
+    siblings: tuple[CellRecord, ...] = ()  # other methods, to be given the same data
 
     @classmethod
-    def of(cls, cell: CellRecord, span: range) -> Self:
-        return cls(cell.id, cell.key, cell.params, span.start, span.stop)
+    def of(cls, cell: CellRecord, span: range, siblings: Sequence[CellRecord] = ()) -> Self:
+        return cls(cell.id, cell.key, cell.params, span.start, span.stop, tuple(siblings))
 
     def __len__(self) -> int:
         return self.stop - self.start
@@ -31,15 +35,32 @@ class Piece:
     def part(self, start: int, stop: int) -> Self:
         return replace(self, start=start, stop=stop)
 
+    def apart(self) -> list[Self]:
+        """A piece for each of its cells."""
+        span = range(self.start, self.stop)
+        return [replace(self, siblings=()), *(self.of(cell, span) for cell in self.siblings)]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rounds of one cell, and what they must come out as when they are played again."""
+
+    piece: Piece
+    numbers: Sequence[int]  # in the order of playing
+    expected: Rounds | bytes  # a row for each number, counted from 0; or a whole chunk's digest
+    needed: int = MAX_CHUNK_ROUNDS  # after so many, the rest are played only while there is time
+
 
 @dataclass(frozen=True)
 class Task:
-    action: Callable[..., Any]  # called in a worker, with its player and this task
+    action: Callable[..., Any]  # called with the `Worker` and this task
     pieces: tuple[Piece, ...]
     columns: tuple[Column, ...]
     settings: Settings
     seconds: float = 0.25  # after which the worker hands back what it has not played
     whole_pieces: bool = False  # never cut a piece short for time
+    samples: tuple[Sample, ...] = ()
+    data: str = ""  # a digest of the top-level values that the worker must have
 
 
 @dataclass(frozen=True)
@@ -49,15 +70,20 @@ class Failure:
     summary: str  # completes the sentence "round 7 ..."
     frames: str = ""
     advice: str = ""
+    repeats: bool = True  # False when the round was caught coming out in two ways
 
 
 @dataclass(frozen=True)
 class Played:
-    """A chunk for each of the task's first pieces. The last may be cut short."""
+    """What came of the task's first pieces. The last may be cut short."""
 
     chunks: tuple[PackedChunk, ...]
-    seconds: tuple[float, ...]
+    counts: tuple[int, ...]  # of each piece's rounds
+    seconds: tuple[float, ...]  # that those rounds took
+    overhead: float = 0.0  # seconds a piece, on all else
     failure: Failure | None = None
+    reads: dict[str, str] = field(default_factory=dict)
+    witnesses: tuple[Sample, ...] = ()
 
 
 @dataclass(frozen=True)

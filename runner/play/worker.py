@@ -1,124 +1,179 @@
-"""What a worker does with a task, wherever it runs: play, tally and compress."""
+"""A worker: it holds a run's code, and does each task's action with it."""
 
-import importlib.util
-import sys
 import threading
 import time
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from rollbook.code.own_code import is_library_file, is_local
-from rollbook.code.shipping import Package, unpack
-from rollbook.db.records import PackedChunk
-from rollbook.define.experiment import Experiment
-from rollbook.play import global_state
-from rollbook.play.players import BatchPlayer, Player, Slab
+from rollbook.code.shipping import Package
+from rollbook.code.unpacking import Survey, Unpacked
+from rollbook.db.packing import PackedChunk, pooled
+from rollbook.play import convert
+from rollbook.play.audit import Audit, GlobalDraws, against_itself, against_plain
+from rollbook.play.pacing import Pacer
+from rollbook.play.players import Player, plain_player
+from rollbook.play.replaying import Replay, replay_and_compare
 from rollbook.play.round_marker import CELL, IDLE, ROUND, open_marker
 from rollbook.play.tasks import Failure, Lost, Piece, Played, Task
-from rollbook.rounds.columns import ERROR, WARNING
-from rollbook.rounds.values import join_rounds
+from rollbook.rounds.values import Rounds
 
 TASK_BYTES = 1 << 24  # of rounds in memory
-_GROWTH = 16
+_QUICK_LOAD_SECONDS = 2.0
 
 _local = threading.local()
 
 
-def new_player(experiment: Experiment, marker: memoryview, *, compiled: bool) -> Player:
-    if compiled:
-        _import_numba()
+class Worker:
+    def __init__(self, package: Package, marker: memoryview) -> None:
+        began = time.perf_counter()
+        self.package, self.code = package, Unpacked(package)
+        self.load_seconds = time.perf_counter() - began
+        self.player = self._new_player(marker)
+        self.pacer, self.audit = Pacer(self.player), Audit(self.player)
+        self.global_draws = GlobalDraws(self.player)
+
+    def _new_player(self, marker: memoryview) -> Player:
+        if not self.package.compiled:
+            return plain_player(self.code.experiment, marker)
         from rollbook.play.compiled.player import CompiledPlayer
 
-        return CompiledPlayer(experiment, marker)
-    return (BatchPlayer if experiment.batch else Player)(experiment, marker)
+        return CompiledPlayer(self.code.experiment, marker)
 
+    def get_ready(self, task: Task) -> None:
+        self.code.check(task.data)
+        self.player.prepare(task)
 
-def _import_numba() -> None:
-    """numba imports `coverage` if it can, and beside a user's script that may be their study."""
-    loaded = sys.modules.get("coverage")
-    spec = None if loaded else importlib.util.find_spec("coverage")
-    if is_local(loaded) or (spec and not is_library_file(spec.origin or "")):
-        sys.modules["coverage"] = None  # type: ignore[assignment]
-        try:
-            importlib.import_module("numba")
-        finally:
-            del sys.modules["coverage"]
-            if loaded:
-                sys.modules["coverage"] = loaded
+    def is_audited(self, task: Task) -> bool:
+        """An installed experiment with a version answers for itself."""
+        return not (task.settings.unrepeatable or self.package.installed)
+
+    def is_watched(self, task: Task) -> bool:
+        settings = task.settings
+        return not (settings.unrepeatable or settings.compiled or settings.seeding == "global")
 
 
 def work(package: Package, task: Task, marker: memoryview | None = None) -> Any:
     if getattr(_local, "digest", None) != package.digest:
-        marker = open_marker() if marker is None else marker
-        _local.player = new_player(unpack(package), marker, compiled=package.compiled)
+        _local.worker = Worker(package, open_marker() if marker is None else marker)
         _local.digest = package.digest
-    player: Player = _local.player
-    player.marker[ROUND] = IDLE
+    marker = _local.worker.player.marker
+    marker[ROUND] = IDLE
     try:
-        return task.action(player, task)
+        return task.action(_local.worker, task)
     except MemoryError:
-        number = player.marker[ROUND]
-        return Lost("ran out of memory", None if number == IDLE else (player.marker[CELL], number))
+        number = marker[ROUND]
+        return Lost("ran out of memory", None if number == IDLE else (marker[CELL], number))
     finally:
-        player.marker[ROUND] = IDLE
+        marker[ROUND] = IDLE
 
 
-def is_prepared(player: Player, task: Task) -> bool:
-    return player.is_prepared(task)
+def survey(worker: Worker, task: Task) -> Survey:
+    return worker.code.survey(task.settings.inputs)
 
 
-def prepare(player: Player, task: Task) -> None:
-    player.prepare(task)
+def is_prepared(worker: Worker, task: Task) -> bool:
+    return worker.player.is_prepared(task)
 
 
-def play(player: Player, task: Task) -> Played:
-    player.prepare(task)
+def prepare(worker: Worker, task: Task) -> None:
+    worker.player.prepare(task)
+
+
+def compare(worker: Worker, task: Task) -> Failure | None:
+    """The first of the task's samples that comes out otherwise."""
+    worker.get_ready(task)
+    end = time.perf_counter() + task.seconds
+    for index, sample in enumerate(task.samples):
+        now = time.perf_counter()
+        if isinstance(sample.expected, bytes) and now < end:  # it can be checked only whole
+            sample = replace(sample, needed=len(sample.numbers))
+        elif now > end and not sample.needed:
+            continue
+        deadline = now + (end - now) / (len(task.samples) - index)
+        if found := replay_and_compare(worker.player, sample, task, deadline).difference:
+            return found
+    return None
+
+
+def play_again(worker: Worker, task: Task) -> Replay:
+    """The rounds of the task's one sample."""
+    worker.get_ready(task)
+    return replay_and_compare(worker.player, task.samples[0], task)
+
+
+def audit_afresh(worker: Worker, task: Task) -> Failure | None:
+    """With the code loaded again, which forgets what its first rounds may have cached."""
+    player, check = worker.player, against_plain
+    if not task.settings.compiled:
+        check = against_itself
+        if worker.load_seconds < _QUICK_LOAD_SECONDS:
+            player = Worker(worker.package, player.marker).player
     deadline = time.perf_counter() + task.seconds
-    chunks, seconds, room = [], [], TASK_BYTES
+    for sample in task.samples:
+        if found := check(player, sample, task, deadline):
+            return found
+    return None
+
+
+def play(worker: Worker, task: Task) -> Played:
+    worker.get_ready(task)
+    began, room = time.perf_counter(), TASK_BYTES
+    chunks: list[PackedChunk] = []
+    counts: list[int] = []
+    seconds: list[float] = []
     for piece in task.pieces:
-        began = time.perf_counter()
-        rounds, failure = _play_watched(player, piece, task, deadline, room)
-        if len(rounds):
-            pairs = task.settings.covariances
-            chunks.append(PackedChunk.of(rounds, piece.cell_id, piece.key, task.columns, pairs))
-            seconds.append(time.perf_counter() - began)
-        room -= rounds.nbytes
-        if failure or rounds.stop < piece.stop or room <= 0 or time.perf_counter() > deadline:
+        allowed = task.seconds - sum(seconds)
+        played, busy, failure = _play_watched(worker, piece, task, allowed, room)
+        packed = _packed(worker, piece, played, task)
+        for cell, rounds, chunk in zip(piece.apart(), played, packed, strict=False):
+            if worker.is_audited(task) and not (failure and not failure.repeats):
+                widened = replace(task, columns=chunk.columns)
+                share = busy / len(packed)
+                failure = worker.audit.check(cell, rounds, chunk.tallies, share, widened) or failure
+        if failure and not failure.repeats:  # none of this task's rounds can be trusted
+            return Played((), (), (), failure=failure)
+        chunks += packed
+        counts.append(len(played[0]))
+        seconds.append(busy)
+        room -= sum(rounds.nbytes for rounds in played) * (task.settings.keep == "rounds")
+        if failure or counts[-1] < len(piece) or room <= 0 or busy >= allowed:
             break
-    return Played(tuple(chunks), tuple(seconds), failure)
+    overhead = (time.perf_counter() - began - sum(seconds)) / len(counts)
+    return Played(
+        pooled(chunks),
+        tuple(counts),
+        tuple(seconds),
+        overhead,
+        failure,
+        worker.code.reads(),
+        worker.audit.take_witnesses(),
+    )
 
 
-def _play_watched(player: Player, piece: Piece, task: Task, deadline: float, room: int) -> Slab:
-    """Catches a draw from a global generator in a cell or branch that the first check missed."""
-    if task.settings.compiled or task.settings.unrepeatable or player.harmless_changes > 2:
-        return _play_piece(player, piece, task, deadline, room)
-    before = global_state.snapshot()
-    slab = _play_piece(player, piece, task, deadline, room)
-    again = piece.part(piece.start, slab.rounds.stop)
-    after = global_state.snapshot()
-    if after != before and len(again):
-        _play_piece(player, again, task, float("inf"), 2 * TASK_BYTES)
-        if source := global_state.advanced(before, after, global_state.snapshot()):
-            summary = f"or one soon after it draws from {source}, so it cannot be played again"
-            failure = Failure(piece.cell_id, piece.start, summary, advice=global_state.ADVICE)
-            return Slab(slab.rounds.between(piece.start, piece.start), failure)
-        player.harmless_changes += 1
-    return slab
+def _play_watched(
+    worker: Worker, piece: Piece, task: Task, seconds: float, room: int
+) -> tuple[list[Rounds], float, Failure | None]:
+    if not worker.is_watched(task):
+        return worker.pacer.play(piece, task, seconds, room)
+    watch = worker.global_draws
+    watch.start()
+    played, busy, failure = worker.pacer.play(piece, task, seconds, room)
+    return played, busy, watch.judge(piece, played, watch.moved(), task) or failure
 
 
-def _play_piece(player: Player, piece: Piece, task: Task, deadline: float, room: int) -> Slab:
-    """In growing slabs, so that time and memory are checked without knowing a round's cost."""
-    parts, at, size, began = [], piece.start, 1, time.perf_counter()
-    while True:
-        stop = min(-((at + size) // -player.unit) * player.unit, piece.stop)
-        rounds, failure = player.play(piece.part(at, stop), task)
-        parts.append(rounds)
-        at, room, now = rounds.stop, room - rounds.nbytes, time.perf_counter()
-        if failure or at == piece.stop:
-            break
-        done = at - piece.start
-        size = min(_GROWTH * done, player.most_at_once(), room * len(rounds) // (rounds.nbytes + 1))
-        if not task.whole_pieces:
-            size = int(min(size, (deadline - now) * done / max(now - began, 1e-9)))
-        if size < 1:
-            break
-    return Slab(join_rounds(parts, (*task.columns, ERROR, WARNING)), failure)
+def _packed(
+    worker: Worker, piece: Piece, played: Sequence[Rounds], task: Task
+) -> list[PackedChunk]:
+    return [
+        PackedChunk.of(
+            rounds,
+            cell.cell_id,
+            cell.key,
+            convert.columns_of([rounds], task.columns),
+            task.settings,
+            worker.player.loops,
+        )
+        for cell, rounds in zip(piece.apart(), played, strict=True)
+        if len(rounds)
+    ]

@@ -1,17 +1,19 @@
 """One run as it stood at one moment, even while it goes on."""
 
 import functools
+import itertools
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from rollbook.db.packing import tally_for
-from rollbook.db.records import CellRecord, ChunkRef, RunChanged
-from rollbook.db.store import Store, status_of
+from rollbook.db.records import CellRecord, ChunkRef, RunChanged, RunRecord
+from rollbook.db.store import Store, StoredChunk, status_of
 from rollbook.errors import DamageError, counted
 from rollbook.launch.precision import is_precise
+from rollbook.limits import MAX_ROUNDS
 from rollbook.query.shard_notes import shard_notes
 from rollbook.rounds import ranges
 from rollbook.rounds.columns import ERROR, WARNING
@@ -21,12 +23,19 @@ from rollbook.rounds.values import Rounds
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+Job = tuple[CellRecord, ChunkRef]
+# Plays again the chunks that kept no rounds. It is told how many rounds may be asked for in all.
+Unkept = Callable[[RunRecord, Sequence[Job], int], Iterator[Rounds]]
+
 METHOD = "method"
 _MOST_THREADS = 8
 
 
 class Snapshot:
-    def __init__(self, store: Store, run_id: int, *, rebuild: bool = False) -> None:
+    def __init__(
+        self, store: Store, run_id: int, *, rebuild: bool = False, unkept: Unkept | None = None
+    ) -> None:
+        self._unkept = unkept
         self.store = self.database = store
         held = store.is_held(run_id)  # first: a run that then ends is still "running"
         with store.reading() as db:
@@ -61,29 +70,36 @@ class Snapshot:
         with self.store.reading() as db:
             return db.chunks(self.run)
 
-    def read_chunk(self, cell: CellRecord, chunk: ChunkRef) -> Rounds:
-        """Every stored round is read through here, at times from several threads."""
-        return self.store.rounds(self.run, cell, chunk)
+    def _readers(self, jobs: Sequence[Job], asked: int) -> Iterator[Callable[[], Rounds]]:
+        """Every round is read through here. What it yields may be called from another thread."""
+        for is_kept, some in itertools.groupby(jobs, lambda job: job[1].has_rounds):
+            if is_kept or not self._unkept:
+                for stored in self.store.chunks(self.run, some):
+                    yield functools.partial(_decoded, stored)
+            else:
+                for rounds in self._unkept(self.run, list(some), asked):
+                    yield functools.partial(rounds.between, rounds.start, rounds.stop)
 
     def rounds(self, cell: CellRecord, start: int = 0, stop: int | None = None) -> Iterator[Rounds]:
         """A chunk at a time, in round order. A partial run may have gaps."""
-        for chunk in self.chunks(cell):
-            if chunk.stop > start and (stop is None or chunk.start < stop):
-                rounds = self.read_chunk(cell, chunk)
-                yield rounds.between(start, chunk.stop if stop is None else stop)
+        stop = MAX_ROUNDS if stop is None else stop
+        jobs = [(cell, c) for c in self.chunks(cell) if c.stop > start and c.start < stop]
+        for read in self._readers(jobs, min(self.done, (stop - start) * len(self.cells))):
+            yield read().between(start, stop)
 
     @functools.cached_property
     def tallies(self) -> dict[int, Tallies]:
         """By cell id: from the cache where it is whole, and otherwise from the rounds."""
 
-        def tally(job: tuple[CellRecord, ChunkRef]) -> tuple[int, Tallies]:
-            run = self.run
-            return job[0].id, tally_for(self.read_chunk(*job), run.columns, run.settings)
+        def tally(read: Callable[[], Rounds]) -> Tallies:
+            return tally_for(read(), self.run.columns, self.run.settings)
 
         found = {cell.id: self._cached.get(cell.id, {}) for cell in self.cells}
         lost = [cell for cell in self.cells if cell.id not in self._cached]
-        for cell_id, tallies in in_threads(tally, [(c, k) for c in lost for k in self.chunks(c)]):
-            found[cell_id] = add_tallies(found[cell_id], tallies)
+        jobs = [(cell, chunk) for cell in lost for chunk in self.chunks(cell)]
+        each = in_threads(tally, self._readers(jobs, sum(cell.done for cell in lost)))
+        for (cell, _), tallies in zip(jobs, each, strict=True):
+            found[cell.id] = add_tallies(found[cell.id], tallies)
         return found
 
     def tallies_of(self, name: str) -> list[Tally]:
@@ -153,6 +169,10 @@ class Snapshot:
                 "'rollbook verify --repair' restores them."
             )
         return notes
+
+
+def _decoded(stored: StoredChunk) -> Rounds:
+    return stored.checked().rounds()
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -1,59 +1,73 @@
 """`Run.replay`: find the cell and the code, play the round, and tell it as a table."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rollbook.code import provenance
 from rollbook.code.loading import Loaded
-from rollbook.db import run_store
-from rollbook.db.records import CellRecord
+from rollbook.db.records import CellRecord, RunRecord
 from rollbook.define.experiment import Experiment
-from rollbook.errors import InputError, counted
+from rollbook.errors import InputError, RollbookError, brief, counted
 from rollbook.launch import advice
-from rollbook.play import narration as replays
+from rollbook.launch.new_process import gives_an_answer
+from rollbook.launch.playing_again import as_played, workers_for
+from rollbook.launch.targets import is_playable
+from rollbook.play import narration
+from rollbook.play.narration import Replayed
+from rollbook.play.players import rows_of
+from rollbook.play.tasks import Piece, Sample
 from rollbook.query.frames import frame
 from rollbook.query.snapshot import Snapshot
 from rollbook.reporting import Reporter
-from rollbook.text import assignments, shown, spelled
+from rollbook.rounds.columns import ERROR, Scalar
+from rollbook.text import assignments, shown, spelled, written
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
+class ReplayError(RollbookError):
+    """The round raised, or differs from the stored one. `steps` is what was played."""
+
+    def __init__(self, message: str, steps: "pd.DataFrame") -> None:
+        super().__init__(message)
+        self.steps = steps
+
+
 def replay(
     snapshot: Snapshot,
-    loaded: Loaded | None,
+    loaded: Loaded,
     number: int,
     params: Mapping[str, object],
     *,
     pdb: bool,
-    progress: bool,
 ) -> "pd.DataFrame":
-    run, database = snapshot.run, snapshot.database
-    provenance.check_playable(run, "replayed")
+    run = snapshot.run
     if number >= run.rounds:
         raise InputError(f"{run.name!r} has rounds 0 to {run.rounds - 1}, and no round {number}.")
-    if loaded is None:
-        with database.reading() as connection:
-            launch = run_store.last_launch(connection, run)
-        loaded = provenance.find_code(run, launch, database.path, None, Reporter(enabled=progress))
-    experiment = loaded.experiment
+    experiment = as_played(loaded, run).experiment
     cell = _pick_cell(snapshot, experiment, params)
+    if not is_playable(cell, experiment):
+        raise InputError(f"the code no longer has {' '.join(advice.cell_words(run, cell))}.")
     stored = next(snapshot.rounds(cell, number, number + 1), None)
-
-    def play() -> replays.Replayed:
-        return replays.replay_round(experiment, run, cell, number)
-
-    replayed = play()
-    if pdb:
-        replays.debug(replayed, play, experiment.function)
-    is_fine, verdict = replays.verdict(replayed, run, stored)
+    stored_error = stored[ERROR].to_list(ERROR)[0] if stored else None
+    piece = Piece.of(cell, range(number, number + 1))
+    samples = [Sample(piece, [number], rows_of(stored, [number]))] if stored else []
+    plain = replace(run, settings=replace(run.settings, compiled=False))
+    with workers_for(snapshot.store, plain, loaded) as workers:
+        task = workers.task(narration.narrate, plain, [piece], samples)
+        if pdb and (loaded.in_memory or loaded.versioned):
+            narration.debug(experiment, piece)
+        elif pdb:
+            debugging = replace(task, action=narration.debug_in_worker)
+            gives_an_answer(workers.package, debugging, shown=True)
+        replayed: Replayed = workers.ask(task)
+    is_fine, verdict = _verdict(replayed, run, bool(stored), stored_error)
     steps = list(replayed.steps)
     if replayed.outcome is not None:
-        words = (
-            f"{k} = {spelled(v) if isinstance(v, bool) else v}" for k, v in replayed.outcome.items()
-        )
+        words = (f"{name} = {_told(value)}" for name, value in replayed.outcome.items())
         steps.append(("", f"Outcome: {', '.join(words)}"))
     notes = [f"Not listed: {counted(replayed.unlisted, 'later draw')}."] * bool(replayed.unlisted)
     if experiment.batch:
@@ -64,8 +78,48 @@ def replay(
     table = frame(rows, ("step", "draws", "what"), [*notes, *[verdict] * is_fine])
     table.attrs |= {"outcome": replayed.outcome, "stored": stored is not None}
     if not is_fine:
-        raise replays.ReplayError(verdict, table) from replayed.error
+        raise ReplayError(verdict, table)
     return table
+
+
+def code_of(snapshot: Snapshot, given: Loaded | None, *, progress: bool) -> Loaded:
+    run, store = snapshot.run, snapshot.store
+    provenance.check_playable(run, "replayed")
+    with store.reading() as db:
+        launch = db.last_launch(run)
+    return given or provenance.find_code(run, launch, store.path, None, Reporter(enabled=progress))
+
+
+def _told(value: object) -> object:
+    return (
+        spelled(value)
+        if isinstance(value, bool)
+        else brief(value, 200)
+        if isinstance(value, list)
+        else value
+    )
+
+
+def _verdict(
+    replayed: Replayed, run: RunRecord, is_stored: bool, stored_error: str | None
+) -> tuple[bool, str]:
+    """Whether the replay went well, and a sentence on how it compares with the stored round."""
+    if failure := replayed.failure:
+        as_stored = ", and is stored as failed" if stored_error else ""
+        return False, f"the round {failure.summary}{as_stored}\n{failure.frames}".rstrip()
+    if not is_stored:
+        return True, "This round is not stored, so there is nothing to check it against."
+    if stored_error:
+        return False, f"the round succeeds now, but is stored as failed with {stored_error}."
+    if not replayed.difference:
+        rounding = ", apart from rounding in the last digits" * (not replayed.is_exact)
+        return True, f"This matches the stored round{rounding}."
+    cause = "was played by other code or data"
+    if run.settings.unrepeatable or run.settings.does_not_repeat:
+        cause = "is marked unrepeatable"
+    return False, (
+        f"this does not match the stored round: it {replayed.difference.summary}. The run {cause}."
+    )
 
 
 def _pick_cell(
@@ -77,7 +131,7 @@ def _pick_cell(
         # A stored file goes by its name, and need not exist any more.
         label = Path(str(given)).name if parameter.parsed and parameter.parsed.read else given
         named = [c for c in cells if isinstance(label, str) and shown(c.params.get(name)) == label]
-        cells = named or [c for c in cells if c.params.get(name) == parameter.stored(given)]
+        cells = named or _with_value(cells, name, given, parameter.stored)
     if len(cells) == 1:
         return cells[0]
     example = " ".join(advice.cell_words(run, (cells or snapshot.cells)[0]))
@@ -86,3 +140,17 @@ def _pick_cell(
     asked = " ".join(f"{name}={value}" for name, value in params.items())
     first = example or " ".join(assignments(snapshot.cells[0].params))
     raise InputError(f"{run.name!r} has no cell with {asked}. Its first is: {first}")
+
+
+def _with_value(
+    cells: list[CellRecord], name: str, given: object, read: Callable[[object], Scalar]
+) -> list[CellRecord]:
+    """Those that have it exactly, or else those that a table shows so."""
+    printed = [c for c in cells if written(shown(c.params.get(name)), name) == str(given).strip()]
+    try:
+        value = read(given)
+    except InputError:
+        if not printed:
+            raise
+        return printed
+    return [cell for cell in cells if cell.params.get(name) == value] or printed

@@ -110,8 +110,10 @@ def test_a_run_that_failed_in_round_0_can_go_on_with_fixed_code(shell, lab):
 @pytest.mark.parametrize(
     ("usual", "rare", "said"),
     [
-        ({"x": 1}, {"x": 1.5}, "x = 1.5, which is of type float, in a column of int"),
-        ({"x": 1.5}, {"x": 1}, "of type int, in a column of float"),
+        ({"x": 1}, {"x": "one"}, "x = 'one', which is of type str, in a column of int"),
+        ({"x": 1.5}, {"x": True}, "of type bool, in a column of float"),
+        ({"x": 1.5}, {"x": 2**53 + 1}, "a float cannot hold exactly"),
+        ({"x": True}, {"x": 0.5}, "in a column of bool"),
         ({"x": True}, {"x": 2}, "in a column of bool"),
         ({"x": 1}, {"x": 2**63}, "does not fit 64 bits"),
         ({"x": "a"}, {"x": "a" * 10_001}, "over the limit of 10,000"),
@@ -181,13 +183,13 @@ def test_a_batch_may_mask_values_and_must_fill_its_size(lab):
         lab.run(masked, params={"short": True}, jobs=1)
 
 
-def test_compiled_overflow_is_caught(lab):
+def test_compiled_overflow_gives_what_python_does(lab):
     @rollbook.experiment(compile=True)
     def wraps(dice: rollbook.Stream) -> int:
         return (dice.die(6) + 10) ** 30 % 1000
 
-    with pytest.raises(rollbook.InputError, match="when compiled but"):
-        lab.run(wraps, jobs=1)
+    rounds = lab.run(wraps, rounds=200, seed=1, jobs=1).rounds()
+    assert set(rounds["value"]) == {n**30 % 1000 for n in range(11, 17)}
 
 
 def unrepeatable_functions():

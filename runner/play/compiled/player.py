@@ -6,7 +6,6 @@ played in plain Python, and what Python gives stands, whether it is an outcome o
 
 import contextlib
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numba
@@ -24,11 +23,10 @@ from rollbook.play.compiled.coding_loops import LOOPS
 from rollbook.play.compiled.diagnosis import explain
 from rollbook.play.compiled.outputs import Outputs
 from rollbook.play.compiled.returns import compiled_to_rows
-from rollbook.play.players import Player, Slab
+from rollbook.play.players import Player, Slab, joined
 from rollbook.play.round_marker import IDLE, ROUND
 from rollbook.play.tasks import Piece, Task
-from rollbook.rounds.columns import ERROR, WARNING
-from rollbook.rounds.values import Rounds, Values, join_rounds, narrowed
+from rollbook.rounds.values import Rounds, Values, narrowed
 
 _KERNEL_KINDS = {"bool": "b", "int": "iu", "float": "f", "str": "iu"}
 _WHOLE, _WHOLES = types.int64, types.int64[::1]
@@ -44,9 +42,7 @@ class CompiledPlayer(Player):
         self._kernel = experiment.declared.kernel
         self._drivers: dict[object, list[CachedDriver]] = {}
         self._files: set[str] = set()
-        self._lengths: dict[
-            str, float
-        ] = {}  # the last mean length of each column's texts or arrays
+        self._lengths: dict[str, float] = {}  # each column's last mean length of text or array
         self._cell_drivers: tuple[object, object, list[CachedDriver]] = (None, None, [])
 
     def most_at_once(self) -> int:
@@ -60,12 +56,6 @@ class CompiledPlayer(Player):
     def prepare(self, task: Task) -> None:
         for piece in task.pieces:
             self._functions(piece, task)
-
-    def outcome(self, piece: Piece, task: Task) -> dict[str, Any]:
-        values, plain = self._play_each(piece, task, np.array([piece.start]))
-        if plain:
-            return self.plain_outcome(piece)
-        return {column.name: values[column.name].to_list(column)[0] for column in task.columns}
 
     def play(self, piece: Piece, task: Task) -> Slab:
         if self._kernel:
@@ -190,13 +180,8 @@ def _spliced(rounds: Rounds, plain: list[Slab], task: Task) -> Slab:
     failure = plain[-1].failure
     rounds = rounds.between(rounds.start, failure.round if failure else rounds.stop)
     parts = [slab.rounds for slab in plain if len(slab.rounds)]
-    floats = {n for part in parts for n, v in part.values.items() if v.data.dtype.kind == "f"}
-    columns = [
-        replace(c, kind="float") if c.kind == "int" and c.name in floats else c
-        for c in task.columns
-    ]
-    joined = join_rounds([rounds, *parts], (*columns, ERROR, WARNING))
+    whole = joined([rounds, *parts], task.columns)
     rows = np.arange(len(rounds))
     rows[[part.start - rounds.start for part in parts]] = len(rounds) + np.arange(len(parts))
-    values = {name: values[rows] for name, values in joined.values.items()}
+    values = {name: values[rows] for name, values in whole.values.items()}
     return Slab(Rounds(rounds.start, rounds.stop, values), failure)

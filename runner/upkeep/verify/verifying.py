@@ -106,7 +106,7 @@ def _next_steps(path: Path, audit: Audit, *, is_broken: bool) -> list[str]:
     if audit.digest is None:
         steps.append(
             f"{run.name!r} keeps only summaries, so it has no digest, and its rounds are checked "
-            "only by --replay. To store them: "
+            "only by --replay. --replay 1 gives the digest. To store them: "
             + advice.command_for("resume", run, path, "--keep", "rounds")
         )
     if audit.rounds < audit.target:
@@ -132,7 +132,7 @@ def _repair(path: Path, run_id: int) -> Audit:
 
 
 def _replay(store: Store, audit: Audit, checks: Checks, notes: list[str]) -> list[str]:
-    from rollbook.upkeep.recheck import replay_share
+    from rollbook.upkeep.verify.replay_check import replay_share
 
     run = audit.run
     if run.settings.recorded or run.settings.unrepeatable:
@@ -142,4 +142,4 @@ def _replay(store: Store, audit: Audit, checks: Checks, notes: list[str]) -> lis
     with store.reading() as db:
         launch = db.last_launch(run)
     loaded = provenance.find_code(run, launch, store.path, checks.code, checks.reporter)
-    return replay_share(store, run, loaded, audit.sound, checks.fraction)
+    return replay_share(store, audit, loaded, checks.fraction)

@@ -1,0 +1,100 @@
+"""Comparing a few rounds from a worker with the same ones played in the caller.
+
+A function from a script or notebook may rely on something that does not travel with it, such as a
+library's configuration.
+"""
+
+import contextlib
+import os
+import pickle
+import select
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+
+from rollbook.db.records import RunRecord
+from rollbook.define.experiment import Experiment
+from rollbook.errors import InputError
+from rollbook.launch.new_process import gives_an_answer
+from rollbook.launch.workers import Workers
+from rollbook.play import global_state, worker
+from rollbook.play.players import plain_player
+from rollbook.play.replaying import replay_and_compare
+from rollbook.play.round_marker import open_marker
+from rollbook.play.tasks import Failure, Task
+from rollbook.play.trial import Trial
+
+_SECONDS = 0.05
+_SLOWEST_ROUND_SECONDS = 30
+_OTHER_HASH_SEEDS = ("1", "2", "3", "4", "5")
+
+
+def check_in_caller(workers: Workers, run: RunRecord, experiment: Experiment, trial: Trial) -> None:
+    if trial.seconds_each > _SLOWEST_ROUND_SECONDS:
+        return
+    task = workers.task(worker.compare, run, samples=trial.samples)
+
+    def first_difference() -> Failure | None:
+        player, deadline = plain_player(experiment, open_marker()), time.monotonic() + _SECONDS
+        for sample in task.samples:
+            if found := replay_and_compare(player, sample, task, roughly=True).difference:
+                return found
+            if time.monotonic() > deadline:
+                break
+        return None
+
+    found = _without_a_trace(first_difference, 2 + 5 * trial.seconds_each, workers)
+    if found and not _follows_set_order(workers, replace(task, data="")):
+        raise InputError(
+            f"{run.experiment} plays otherwise here than in a worker: here, round {found.round} "
+            f"{found.summary}. It relies on something that was set in this process only, such as "
+            "a library's configuration. Set that inside the function, or at the top of a file "
+            "that you run as file.py:function."
+        )
+
+
+def _without_a_trace(
+    play: Callable[[], Failure | None], seconds: float, workers: Workers
+) -> Failure | None:
+    """In a fork where that is safe, so that no cache or generator of the caller's changes."""
+    if sys.platform != "linux":
+        with global_state.restored():
+            return play()
+    reading, writing = os.pipe()
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        child = os.fork()
+    if not child:
+        try:
+            os.setpgid(0, 0)
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.alarm(int(seconds) + 1)  # in case its parent is killed
+            sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
+            found = play()
+            os.write(writing, pickle.dumps(found and replace(found, frames="")))
+        finally:
+            os._exit(0)
+    os.close(writing)
+    try:
+        # A lock that another thread held at the fork can stop the child. Then nothing is known.
+        deadline = time.monotonic() + seconds
+        while not select.select([reading], [], [], 0.05)[0]:
+            workers.dispatcher.watch.check()
+            if time.monotonic() > deadline:
+                return None
+        answer = os.read(reading, 1 << 16)
+        return pickle.loads(answer) if answer else None  # from our own child
+    finally:
+        os.close(reading)
+        os.kill(child, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child, signal.SIGKILL)
+        with contextlib.suppress(ChildProcessError):
+            os.waitpid(child, 0)
+
+
+def _follows_set_order(workers: Workers, task: Task) -> bool:
+    """Workers fix the order in sets, and the caller's own is a matter of chance."""
+    return any(gives_an_answer(workers.package, task, seed) for seed in _OTHER_HASH_SEEDS)

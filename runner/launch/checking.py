@@ -1,0 +1,141 @@
+"""All that is checked before a launch writes anything, in order, and what may then be written."""
+
+from dataclasses import replace
+
+from rollbook.code import comparing, inputs, preparing, provenance
+from rollbook.code.loading import Loaded
+from rollbook.db.records import CellRecord, LaunchRecord
+from rollbook.db.store import Store
+from rollbook.define.spec import RunSpec
+from rollbook.errors import InputError, RollbookError
+from rollbook.launch import advice, redoing, trial_check
+from rollbook.launch.caller_check import check_in_caller
+from rollbook.launch.stored import Stored
+from rollbook.launch.stored_check import first_changed_round
+from rollbook.launch.targets import Target, is_playable
+from rollbook.launch.workers import Workers
+from rollbook.play.tasks import Failure
+
+
+class Checks:
+    def __init__(
+        self, store: Store, stored: Stored | None, loaded: Loaded, spec: RunSpec, target: Target
+    ) -> None:
+        self._store, self._stored, self._loaded, self._spec = store, stored, loaded, spec
+        self._target, self._run = target, target.run
+        compiled = target.run.settings.compiled
+        self.package, self._record = preparing.prepare(loaded, store.path, compiled=compiled)
+        self._has_changed = self.have_passed = False
+        self.cost = 0.0  # of a round, in seconds, if the trial has told
+        self.retried: list[CellRecord] = []
+        if stored and spec.retry_failed:
+            self.retried = [cell for cell in self._kept() if redoing.has_failed(stored, cell)]
+        self.fills_in = bool(stored and target.run.settings.keep == "rounds" and stored.unkept())
+
+    def make(self, workers: Workers) -> None:
+        """Raises a RollbookError to refuse the launch."""
+        target, loaded, compiled = self._target, self._loaded, self._run.settings.compiled
+        is_known = loaded.versioned and compiled
+        has_work = target.missing or self.retried or self.fills_in
+        if has_work and not is_known:
+            workers.dispatcher.pool.grow(2)
+        self._compare_code(workers)
+        if has_work or self._has_changed:
+            playable = [cell for cell in target.cells if is_playable(cell, loaded.experiment)]
+            if compiled:
+                self._run = trial_check.compile_once(workers, self._run, playable)
+            untried = [cell for cell in playable if self._has_changed or not cell.done]
+            if self._stored and not self._run.settings.unrepeatable:
+                self._replay(workers, self._stored)
+            if untried and not is_known:
+                self._try_out(workers, untried)
+        self.have_passed = True
+
+    def passed(self) -> tuple[Target, LaunchRecord | None]:
+        target, record = replace(self._target, run=self._run), self._record
+        if not (self._stored and target.kept):
+            return target, record
+        if not (target.missing or self.retried or self._has_changed):
+            return target, None
+        launches = self._stored.launches
+        return target, comparing.continued(launches, record, accepted=self._has_changed)
+
+    def so_far(self) -> tuple[Target, LaunchRecord | None]:
+        """What is safe to write while the checks are not over: more to play, and nothing else."""
+        target, stored = self._target, self._stored
+        if not (stored and stored.chunks):
+            return replace(target, run=self._run), self._record
+        if target.redone:
+            return Target(stored.run, stored.cells), None
+        return target, None
+
+    def _kept(self) -> list[CellRecord]:
+        return [cell for cell in self._target.kept if is_playable(cell, self._loaded.experiment)]
+
+    def _compare_code(self, workers: Workers) -> None:
+        run, stored = self._run, self._stored
+        survey = workers.survey(run)
+        unrepeatable = run.settings.unrepeatable
+        self._record = preparing.surveyed(self._record, survey, unrepeatable=unrepeatable)
+        settings = replace(run.settings, inputs=run.settings.inputs | survey.inputs)
+        self._run = replace(run, settings=settings)
+        if not (stored and self._target.kept):
+            return
+        in_use = {"", *(f"{k}={v}" for c in self._target.kept for k, v in c.params.items())}
+        changes = comparing.changes(stored.launches, [self._record])
+        changes = {scope: text for scope, text in changes.items() if scope in in_use}
+        if read := inputs.differences(run.settings.inputs, survey.inputs):
+            changes[""] = f"{changes.get('', '')}\n  rounds read {read}, which changed".lstrip("\n")
+        self._has_changed = bool(changes)
+        if changes and not self._spec.accept_change:
+            redo = " ".join(f"--redo {scope}" for scope in changes if "" not in changes)
+            raise InputError(
+                f"the code of {run.name!r} has changed since its rounds were played:\n"
+                + "\n".join(changes.values())
+                + "\nUndo that, or start a run with another --name. "
+                + f"To play those cells again, add {redo}. " * (len(changes) == 1 and bool(redo))
+                + "If the change leaves every round as it was, add --accept-change."
+                + ("" if self._loaded.is_script else provenance.script_advice(stored.launches[-1]))
+            )
+
+    def _try_out(self, workers: Workers, cells: list[CellRecord]) -> None:
+        self._run, trial = trial_check.try_out(workers, self._run, cells)
+        settings = self._run.settings
+        if not settings.compiled:  # there, one round at a time is all overhead
+            self.cost = trial.seconds_each / (settings.batch or 1)
+            if self._loaded.in_memory and not (settings.unrepeatable or self.package.installed):
+                check_in_caller(workers, self._run, self._loaded.experiment, trial)
+
+    def _replay(self, workers: Workers, stored: Stored) -> None:
+        upgrades = provenance.version_changes(stored.launches, self._record)
+        found = first_changed_round(
+            workers,
+            self._store,
+            self._run,
+            stored,
+            self._kept(),
+            thorough=self._has_changed or bool(upgrades),
+            with_failed=not self._spec.retry_failed,
+        )
+        if found:
+            raise RollbookError(self._told(found, upgrades))
+
+    def _told(self, found: Failure, upgrades: str) -> str:
+        cell = next(cell for cell in self._target.cells if cell.id == found.cell_id)
+        if self._has_changed:
+            cause = "The change in its code alters the rounds. "
+        elif upgrades:
+            cause = f"Since then, {upgrades}. "
+        elif found.frames:
+            cause = ""
+        else:
+            cause = "Something that it reads, such as a data file, has changed. "
+        fix = "Fix that" if found.frames and not cause else "Undo that"
+        retry = " To play its failed rounds again, add --retry-failed."
+        lines = [
+            f"{advice.round_name(self._run, cell, found.round)} of {self._run.name!r} now differs "
+            f"from the stored one, so nothing was added: it {found.summary}.",
+            found.frames,
+            f"{cause}{fix}, or start a new run." + retry * found.summary.startswith("succeeds"),
+        ]
+        return "\n".join(filter(None, lines))

@@ -1,0 +1,81 @@
+"""Committing chunks as they come back, several at a time."""
+
+import shutil
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from rollbook.code import inputs
+from rollbook.db.packing import PackedChunk
+from rollbook.db.records import RunRecord
+from rollbook.db.store import Store
+from rollbook.reporting import Reporter
+from rollbook.rounds.tally import Tallies
+
+_LONGEST_WAIT_SECONDS = 0.25  # every commit is flushed, so they are worth sharing
+_MOST_WAITING_BYTES = 1 << 24
+
+
+class Committer:
+    def __init__(self, store: Store, run: RunRecord, reporter: Reporter) -> None:
+        self._store, self._reporter = store, reporter
+        self._writer = store.chunk_writer(run)
+        self._inputs = run.settings.inputs
+        self._waiting: list[PackedChunk] = []
+        self._last_commit = 0.0
+        self._bytes = self.rounds = 0  # committed by this launch
+        self._has_warned = False
+
+    @property
+    def run(self) -> RunRecord:
+        """Its columns may have widened."""
+        return self._writer.run
+
+    def done(self, cell_id: int) -> int:
+        return self._writer.done.get(cell_id, 0)
+
+    def tallies(self, cell_id: int) -> Tallies:
+        return self._writer.tallies.get(cell_id, {})
+
+    def add(self, chunks: Sequence[PackedChunk], reads: Mapping[str, str]) -> None:
+        if reads and not self.run.settings.unrepeatable:
+            self._inputs = inputs.joined(self._inputs, reads)
+        self._waiting += chunks
+
+    @property
+    def is_due(self) -> bool:
+        is_large = sum(len(chunk.data) for chunk in self._waiting) >= _MOST_WAITING_BYTES
+        return is_large or time.monotonic() - self._last_commit >= _LONGEST_WAIT_SECONDS
+
+    def commit(self) -> set[int]:
+        """Gives the ids of the cells that grew."""
+        chunks, self._waiting = self._waiting, []
+        if not chunks:
+            return set()
+        self._last_commit = time.monotonic()
+        with self._store.writing() as db:
+            if self._inputs != self.run.settings.inputs:
+                settings = replace(self.run.settings, inputs=self._inputs)
+                self._writer.run = replace(self.run, settings=settings)
+                db.update_run(self.run)
+            self._writer.add(db, chunks)
+        self.rounds += sum(chunk.stop - chunk.start for chunk in chunks)
+        self._bytes += sum(len(chunk.data) for chunk in chunks)
+        return {chunk.cell_id for chunk in chunks}
+
+    def warn_if_too_big(self, rounds_left: int) -> None:
+        is_known = self._bytes > 1 << 18 or self.rounds > 1 << 16
+        if self._has_warned or not is_known or self.run.settings.until_se:
+            return
+        needed = self._bytes / self.rounds * rounds_left
+        if needed > (free := shutil.disk_usage(self._store.path.resolve().parent).free):
+            self._has_warned = True
+            self._reporter.warn(
+                f"the rest of this run needs about {_size(needed)}, and the disk has {_size(free)} "
+                "free. It will stop there, intact. Make room, or resume with --keep summaries or "
+                "fewer --rounds."
+            )
+
+
+def _size(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.1f} MB"

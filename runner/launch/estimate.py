@@ -1,0 +1,33 @@
+"""The answer so far, in a few words, for the progress display."""
+
+import math
+from collections.abc import Callable, Iterable
+
+from rollbook.db.records import CellRecord, RunRecord
+from rollbook.launch.advice import cell_words
+from rollbook.rounds.standard_error import standard_error
+from rollbook.rounds.tally import Tallies
+
+
+def running_estimate(
+    run: RunRecord, cells: Iterable[CellRecord], tallies_of: Callable[[int], Tallies]
+) -> str:
+    """Of the first cell that has one, in the column that the run cares most about."""
+    settings = run.settings
+    numbers = [column.name for column in run.columns if column.numeric]
+    declared = [*settings.until_se, *map(settings.analysis.get, ("column", "estimate"))]
+    names = [str(name) for name in declared if name in numbers] + numbers
+    for cell in cells:
+        for name in names:
+            if (tally := tallies_of(cell.id).get(name)) and tally.n > 1:
+                where = " ".join(cell_words(run, cell))
+                value = _with_error(tally.mean, standard_error(tally).se)
+                return f"{name} {value}" + f" at {where}" * bool(where)
+    return ""
+
+
+def _with_error(mean: float, se: float) -> str:
+    if not (1e-9 < se < 1e9 and abs(mean) < 1e12):
+        return f"{mean:.6g} ± {se:.2g}"
+    digits = max(1 - math.floor(math.log10(se)), 0)
+    return f"{mean:,.{digits}f} ± {se:,.{digits}f}"

@@ -1,0 +1,136 @@
+"""Playing whole stored chunks again: to check them, or because only their digests were kept."""
+
+import contextlib
+import datetime
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Self
+
+from rollbook.code import preparing
+from rollbook.code.loading import Loaded
+from rollbook.db.records import CellRecord, ChunkRef, RunRecord
+from rollbook.db.store import Store
+from rollbook.define.spec import RunSpec
+from rollbook.errors import InputError, RollbookError
+from rollbook.launch import advice
+from rollbook.launch.dispatcher import RoundFailed
+from rollbook.launch.signals import StopWatch
+from rollbook.launch.stored import digest_of
+from rollbook.launch.workers import Workers, open_workers
+from rollbook.play import worker
+from rollbook.play.failures import TIMED_OUT
+from rollbook.play.players import rows_of
+from rollbook.play.replaying import Replay
+from rollbook.play.tasks import Piece, Sample
+from rollbook.reporting import Reporter, say
+from rollbook.rounds.columns import ERROR
+from rollbook.rounds.values import Rounds
+
+Job = tuple[CellRecord, ChunkRef]
+
+_WORTH_SAYING_SECONDS = 5
+_CHUNKS_WORTH_A_WORKER = 4
+
+
+class RoundLost(RollbookError):
+    """A stored round now hangs, or kills its worker."""
+
+
+def as_played(loaded: Loaded, run: RunRecord) -> Loaded:
+    return replace(loaded, experiment=loaded.experiment.configured(run.settings.seeding))
+
+
+@contextlib.contextmanager
+def workers_for(store: Store, run: RunRecord, loaded: Loaded) -> Iterator[Workers]:
+    """They write nothing, so a signal may stop them anywhere."""
+    compiled = run.settings.compiled and loaded.experiment.compile
+    package, _ = preparing.prepare(as_played(loaded, run), store.path, compiled=compiled)
+    with open_workers(package, RunSpec(), StopWatch(None), Reporter(enabled=False)) as workers:
+        workers.survey(run)
+        try:
+            yield workers
+        except RoundFailed as error:
+            failure = error.failure
+            raise RoundLost(f"played again, round {failure.round} {failure.summary}.") from None
+
+
+def play_chunks(
+    workers: Workers, store: Store, run: RunRecord, jobs: Sequence[Job]
+) -> Iterator[Replay]:
+    def sample(cell: CellRecord, chunk: ChunkRef) -> Sample:
+        piece = Piece.of(cell, chunk.span)
+        if not chunk.has_rounds:
+            return Sample(piece, chunk.span, digest_of(store, run, cell, chunk))
+        rounds = store.rounds(run, cell, chunk)
+        texts = rounds[ERROR].labels if ERROR.name in rounds.values else ()
+        if any(text.startswith(TIMED_OUT) for text in texts):  # such a chunk holds no other round
+            return Sample(piece, [], rows_of(rounds, []))
+        return Sample(piece, chunk.span, Rounds(0, len(rounds), rounds.values))
+
+    workers.dispatcher.pool.grow(len(jobs) // _CHUNKS_WORTH_A_WORKER)
+    tasks = (workers.task(worker.play_again, run, samples=[sample(*job)]) for job in jobs)
+    return workers.answers(tasks, ahead=1)
+
+
+def unkept_rounds(
+    workers: Workers, store: Store, run: RunRecord, jobs: Sequence[Job]
+) -> Iterator[Rounds]:
+    """Each is checked against its chunk's digest."""
+    for (cell, chunk), replay in zip(jobs, play_chunks(workers, store, run, jobs), strict=False):
+        if found := replay.difference:
+            raise RollbookError(
+                f"{run.name!r} kept only summaries, and when played again, "
+                f"{advice.round_name(run, cell, found.round)} {found.summary}. Its code, its data "
+                "or a library has changed. Undo that."
+            )
+        yield Rounds(chunk.start, chunk.stop, replay.rounds.values)
+
+
+class UnkeptRounds:
+    """Gives a reader the rounds that `--keep summaries` left out. Workers start when needed."""
+
+    def __init__(self, store: Store, code: Loaded | None) -> None:
+        self._store, self._code = store, code
+        self._held, self._lock = contextlib.ExitStack(), threading.Lock()
+        self._workers: Workers | None = None
+        self._has_said = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def __call__(self, run: RunRecord, jobs: Sequence[Job], asked: int) -> Iterator[Rounds]:
+        """`asked` is how many rounds the whole request may need."""
+        with self._lock:
+            self._workers = self._workers or self._held.enter_context(self._start(run))
+            stream = unkept_rounds(self._workers, self._store, run, jobs)
+        seconds, played = 0.0, 0
+        for _ in jobs:
+            with self._lock:  # SQL may scan twice at once
+                began = time.monotonic()
+                rounds = next(stream)
+                seconds, played = seconds + time.monotonic() - began, played + len(rounds)
+            self._say_how_long(run, asked, seconds, played)
+            yield rounds
+
+    def _start(self, run: RunRecord) -> contextlib.AbstractContextManager[Workers]:
+        if self._code is None:
+            raise InputError(
+                f"{run.name!r} kept only summaries, so this needs its rounds played again. Give "
+                "its code with --code file.py:function (in Python, code=), or store them with: "
+                + advice.command_for("resume", run, self._store.path, "--keep", "rounds")
+            )
+        return workers_for(self._store, run, self._code)
+
+    def _say_how_long(self, run: RunRecord, asked: int, seconds: float, played: int) -> None:
+        whole = seconds * asked / played
+        if not self._has_said and seconds > 1 and whole > _WORTH_SAYING_SECONDS:
+            self._has_said = True
+            say(
+                f"{run.name!r} kept only summaries. Playing up to {asked:,} rounds again will "
+                f"take about {datetime.timedelta(seconds=round(min(whole, 1e12)))}."
+            )

@@ -1,0 +1,50 @@
+"""Refusing to continue a run with what would make it another study."""
+
+from collections.abc import Sequence
+
+from rollbook.db.records import CellRecord, RunRecord
+from rollbook.define.grid import Grid
+from rollbook.define.quantities import Shard
+from rollbook.define.spec import RunSpec
+from rollbook.errors import InputError
+from rollbook.text import spelled
+
+
+def check_same_study(run: RunRecord, spec: RunSpec) -> None:
+    def refuse(was: str, fix: str) -> InputError:
+        return InputError(
+            f"{run.name!r} was started {was}. {fix} to continue it, or pick another --name."
+        )
+
+    if spec.seed not in (None, run.seed):
+        raise refuse(f"with seed {run.seed}, not {spec.seed}", "Drop --seed")
+    if spec.paired not in (None, run.settings.paired):
+        raise refuse(
+            *(("without --paired", "Drop it") if spec.paired else ("with --paired", "Add it"))
+        )
+    shard = Shard(run.settings.shard, run.settings.shards)
+    if spec.shard not in (None, shard):
+        was = f"shard {shard}" if shard.number else "a whole run"
+        raise InputError(
+            f"{run.name!r} is {was} in this file, not shard {spec.shard}. "
+            "Give each shard a --db of its own."
+        )
+    before = run.settings.until_se
+    if spec.until_se and not before:
+        raise refuse("without --until-se", "Drop it")
+    # A looser goal would have stopped sooner, so the rounds would depend on when it was given.
+    if spec.until_se and any(spec.until_se.get(n, 2 * se) > se for n, se in before.items()):
+        goals = " ".join(f"{name}={se:g}" for name, se in before.items())
+        raise refuse(f"with --until-se {goals}", "Give that or a smaller error")
+
+
+def check_fixed_values(run: RunRecord, cells: Sequence[CellRecord], grid: Grid) -> None:
+    for name, stored in cells[0].params.items():
+        values = list(dict.fromkeys(params[name] for params in grid.cells))
+        if name not in run.swept and stored not in values:
+            asked = ",".join(map(spelled, values[:5]))
+            what = "another file as " + name if asked == spelled(stored) else f"{name}={asked}"
+            raise InputError(
+                f"{run.name!r} was started with {name}={spelled(stored)}, not {what}. "
+                "Give the same value to continue it, or pick another --name."
+            )

@@ -1,0 +1,137 @@
+"""The checks that a worker makes while the run goes on."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from rollbook.play import global_state, witnesses
+from rollbook.play.players import Player, plain_player, rows_of
+from rollbook.play.replaying import difference, replay_and_compare
+from rollbook.play.tasks import Failure, Piece, Sample, Task
+from rollbook.rounds.tally import Tallies
+from rollbook.rounds.values import Rounds
+
+LEAK_ADVICE = (
+    "It depends on what an earlier round left behind, on an unseeded generator or on the clock. "
+    "Copy what a round changes, and draw only from its own generator. To run it as it is, add "
+    "--unrepeatable."
+)
+COMPILED_ADVICE = (
+    "Compiled integers have 64 bits, plain NumPy integers wrap at their own width, and the two may "
+    "add floats in another order. Fix that, or add --no-compile."
+)
+_SHARE = 0.02  # of the time spent on playing
+_FIRST_SECONDS = 0.01  # far less than a worker takes to start
+_LEAST_SECONDS = 0.002  # below which choosing the rounds would cost more than playing them
+_PASSED_ON = 32
+_PLAIN_IS_SLOWER = 300  # than compiled code, until it has been timed
+
+
+def against_plain(player: Player, sample: Sample, task: Task, deadline: float) -> Failure | None:
+    """Compiled rounds, played again by Python itself."""
+    plain = replace(task, settings=replace(task.settings, compiled=False))
+    python = plain_player(player.experiment, player.marker)
+    found = replay_and_compare(python, sample, plain, deadline, roughly=True).difference
+    if not found or "numba" in found.frames:  # it relies on something that only numba has
+        return None
+    summary = f"is one thing when compiled but another in plain Python, where it {found.summary}"
+    return replace(found, summary=summary, advice=COMPILED_ADVICE)
+
+
+def against_itself(player: Player, sample: Sample, task: Task, deadline: float) -> Failure | None:
+    found = replay_and_compare(player, sample, task, deadline).difference
+    return found and replace(
+        found, summary=f"does not repeat: played again, it {found.summary}", advice=LEAK_ADVICE
+    )
+
+
+class Audit:
+    """Plays witnesses and other rounds again, in a fixed share of the worker's time."""
+
+    def __init__(self, player: Player) -> None:
+        self._player = player
+        self._credit = _FIRST_SECONDS
+        self._waiting: Sample | None = None  # of slow rounds, until there is time for one
+        self._last: Sample | None = None
+
+    def take_witnesses(self) -> tuple[Sample, ...]:
+        """The last that were played again, in the opposite order, for another worker to try."""
+        sample, self._last = self._last, None
+        if sample is None or isinstance(sample.expected, bytes):
+            return ()
+        rows = range(min(len(sample.numbers), max(sample.needed, 2), _PASSED_ON))[::-1]
+        numbers = [sample.numbers[row] for row in rows]
+        return (Sample(sample.piece, numbers, rows_of(sample.expected, rows), needed=0),)
+
+    def check(
+        self, piece: Piece, rounds: Rounds, tallies: Tallies, seconds: float, task: Task
+    ) -> Failure | None:
+        self._credit += _SHARE * seconds
+        began, compiled = time.perf_counter(), task.settings.compiled
+        cost = max(seconds / len(rounds), 1e-9) * self._player.unit
+        cost *= _PLAIN_IS_SLOWER if compiled else 1
+        if self._credit < _LEAST_SECONDS:
+            return None
+        affordable = int(self._credit / cost)
+        sample = self._waiting or witnesses.sample_of(
+            piece, rounds, task.columns, tallies, min(affordable, 1 << 14)
+        )
+        self._waiting, found = None if affordable else sample, None
+        if affordable:
+            sample = self._last = replace(sample, needed=min(sample.needed, affordable))
+            check = against_plain if compiled else against_itself
+            found = check(self._player, sample, task, began + self._credit)
+        self._credit -= time.perf_counter() - began
+        return found
+
+
+class GlobalDraws:
+    """Notices every draw from a global generator, unless the function seeds it itself."""
+
+    def __init__(self, player: Player) -> None:
+        self._player = player
+        self._self_seeded: set[str] = set()
+
+    def start(self) -> None:
+        global_state.scramble(1)
+
+    def moved(self) -> dict[str, object]:
+        """Since `start`. Ask once, as asking draws from them."""
+        moved = global_state.moved_since(1)
+        return {name: place for name, place in moved.items() if name not in self._self_seeded}
+
+    def judge(
+        self, piece: Piece, played: Sequence[Rounds], moved: dict[str, object], task: Task
+    ) -> Failure | None:
+        """Plays them again from another start. A generator that they seed ends where it did."""
+        if not (moved and len(played[0])):
+            return None
+        global_state.scramble(2)
+        whole = piece.part(played[0].start, played[0].stop)
+        again = self._player.play_cells(whole, task)
+        ends = global_state.places()
+        source = next((name for name in moved if ends[name] != moved[name]), None)
+        for cell, first, second in zip(whole.apart(), played, again, strict=True):
+            numbers = range(first.start, first.stop)
+            sample = Sample(cell, numbers, rows_of(first, numbers))
+            shifted = Rounds(0, len(second.rounds), second.rounds.values)
+            if difference(sample, shifted, task.columns):
+                source = source or next(iter(moved))
+        if not source:
+            self._self_seeded.update(moved)
+            return None
+        return self._first_to_draw(whole, source, task)
+
+    def _first_to_draw(self, piece: Piece, source: str, task: Task) -> Failure:
+        def draws(part: Piece) -> bool:
+            self.start()
+            self._player.play_cells(part, task)
+            return source in self.moved()
+
+        while len(piece) > 1:
+            middle = (piece.start + piece.stop) // 2
+            early = piece.part(piece.start, middle)
+            piece = early if draws(early) else piece.part(middle, piece.stop)
+        cell = next(filter(draws, piece.apart()), piece) if piece.siblings else piece
+        summary = f"draws from {source}, so it cannot be played again"
+        return Failure(cell.cell_id, piece.start, summary, "", global_state.ADVICE, repeats=False)

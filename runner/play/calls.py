@@ -1,0 +1,110 @@
+"""From a round's number to the call of a user's function, with that round's random numbers."""
+
+import copy
+import hashlib
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from rollbook.define.calling import GENERATOR_NAME, METHOD, SEED_NAMES, asked_by, seed_name
+from rollbook.define.experiment import Experiment
+from rollbook.play import global_state
+from rollbook.play.tasks import Piece
+from rollbook.streams.generator import RoundGenerator
+from rollbook.streams.stream import Stream
+
+Call: TypeAlias = Callable[[int], Any]
+MethodCall: TypeAlias = Callable[[int, Any], Any]
+Sources: TypeAlias = Callable[[int], Call]  # from a key, and then a round, to its random stream
+
+_LOW_32 = (1 << 32) - 1
+
+
+def generators(key: int) -> Call:
+    return RoundGenerator(key).at
+
+
+def streams(key: int) -> Call:
+    return lambda number: Stream(key, number)
+
+
+def round_seed(key: int, number: int) -> int:
+    """Below 2^32. Each step can be undone, so no two rounds of a cell share a seed."""
+    seed = (number + key) * 0x9E3779B1 & _LOW_32
+    seed = ((seed ^ seed >> 16) + (key >> 32)) * 0x85EBCA6B & _LOW_32
+    seed = ((seed ^ seed >> 13) + (key >> 64)) * 0xC2B2AE35 & _LOW_32
+    return seed ^ seed >> 16
+
+
+def function_call(
+    experiment: Experiment, key: int, arguments: Mapping[str, Any], sources: Sources
+) -> Call:
+    function, size = experiment.function, [experiment.batch] if experiment.batch else []
+    if experiment.seeding == "global":
+        return _seeded_globally(lambda _: function(*size, **arguments), key)
+    if experiment.seeding == "argument":
+        name = seed_name(function)
+        return lambda number: function(*size, **arguments, **{name: round_seed(key, number)})
+    source = sources(key)
+    if size or arguments:
+        return lambda number: function(source(number), *size, **arguments)
+    return lambda number: function(source(number))
+
+
+def _seeded_globally(play: Call, key: int) -> Call:
+    high, modules = key >> 64 << 32, sys.modules
+
+    def call(number: int) -> Any:
+        had_numba = "numba" in modules
+        global_state.seed_all(high | number, round_seed(key, number))
+        outcome = play(number)
+        # A round that imports numba has drawn from it before it could be seeded.
+        return outcome if had_numba or "numba" not in modules else call(number)
+
+    return call
+
+
+def method_call(
+    experiment: Experiment, piece: Piece, arguments: Mapping[str, Any], sources: Sources
+) -> MethodCall:
+    """Its random numbers depend on its name, and on no other method."""
+    name = str(piece.params[METHOD])
+    method = experiment.methods[name]
+    key = int.from_bytes(hashlib.sha256(f"{piece.key}:{name}".encode()).digest()[:16], "big")
+    asked = asked_by(method, arguments)
+    given = {name: arguments[name] for name in asked if name in arguments}
+    draws: dict[str, Call] = dict.fromkeys(SEED_NAMES, lambda number: round_seed(key, number))
+    draws[GENERATOR_NAME] = sources(key)
+    draws = {name: draw for name, draw in draws.items() if name in asked and name not in given}
+
+    def call(number: int, data: Any) -> Any:
+        if experiment.seeding == "global":
+            global_state.seed_all(key >> 64 << 32 | number, round_seed(key, number))
+        return method(data, **given, **{name: draw(number) for name, draw in draws.items()})
+
+    return call
+
+
+def own_copy(data: Any, make_again: Callable[[], Any]) -> Any:
+    """So that a method that alters its data affects no other."""
+    if type(data) is np.ndarray and not data.dtype.hasobject:
+        return data.copy("K")
+    try:
+        return copy.deepcopy(data)
+    except MemoryError:
+        raise
+    except Exception:  # such as a generator, or an open connection
+        return make_again()
+
+
+def round_call(
+    experiment: Experiment, piece: Piece, arguments: Mapping[str, Any], sources: Sources
+) -> Call:
+    """One cell's round, or its batch, from start to outcome."""
+    make = function_call(experiment, piece.key, arguments, sources)
+    if not experiment.methods:
+        return make
+    method = method_call(experiment, piece, arguments, sources)
+    return lambda number: method(number, own_copy(make(number), lambda: make(number)))

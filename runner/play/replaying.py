@@ -1,0 +1,136 @@
+"""Playing rounds again, and comparing them with what they were.
+
+Every such check goes through `replay_and_compare`: the trial before a run, the audit during it,
+`resume`, `--accept-change`, `verify --replay`, `replay`, and reading a run that kept no rounds.
+"""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rollbook.errors import brief
+from rollbook.play.failures import TIMED_OUT
+from rollbook.play.players import Player, joined
+from rollbook.play.tasks import Failure, Sample, Task
+from rollbook.rounds.columns import ERROR, Column
+from rollbook.rounds.digest import chunk_digest
+from rollbook.rounds.values import Rounds, first_difference
+
+# Compiled code and threaded BLAS add in another order than plain Python does.
+_RELATIVE, _ABSOLUTE = 1e-7, 1e-10
+
+
+class Replay(NamedTuple):
+    rounds: Rounds  # numbered from 0, in the sample's order
+    difference: Failure | None = None
+
+
+def replay_and_compare(
+    player: Player,
+    sample: Sample,
+    task: Task,
+    deadline: float = math.inf,
+    *,
+    roughly: bool = False,
+) -> Replay:
+    """`roughly` allows for rounding, where the two were not played by the same means."""
+    recording = replace(task, settings=replace(task.settings, on_error="record"))
+    parts, done, failure = [], 0, None
+    for numbers in _in_steps(sample, player, deadline):
+        if isinstance(numbers, range):
+            slab = player.play(sample.piece.part(numbers.start, numbers.stop), recording)
+        else:
+            slab = player.play_these(sample.piece, numbers, recording)
+        parts.append(Rounds(done, done + len(slab.rounds), slab.rounds.values))
+        done += len(slab.rounds)
+        if failure := slab.failure:
+            break
+    again = joined(parts or [Rounds(0, 0, {})], task.columns)
+    found = failure or difference(sample, again, task.columns, roughly=roughly)
+    if found and found.summary.startswith("raises"):  # a recorded error has no frames
+        stopping = replace(task, settings=replace(task.settings, on_error="stop"))
+        raised = player.play_these(sample.piece, [found.round], stopping).failure
+        found = replace(found, frames=raised.frames if raised else "")
+    return Replay(again, found and replace(found, repeats=False, advice=""))
+
+
+def _in_steps(sample: Sample, player: Player, deadline: float) -> Iterator[Sequence[int]]:
+    """What is needed, and then as much more as there seems to be time for."""
+    began, done, total = time.perf_counter(), 0, len(sample.numbers)
+    while done < total:
+        size = sample.needed - done
+        if size <= 0:
+            now = time.perf_counter()
+            affordable = (
+                (deadline - now) * done / max(now - began, 1e-9) if done else now < deadline
+            )
+            if (size := int(min(affordable, 8 * done + 1))) < 1:
+                return
+        step = sample.numbers[done : done + min(size, player.most_at_once())]
+        yield step
+        done += len(step)
+
+
+def difference(
+    sample: Sample, again: Rounds, columns: Sequence[Column], *, roughly: bool = False
+) -> Failure | None:
+    """The first of the sample's rounds that `again` has otherwise. Failing counts as an outcome."""
+    cell, numbers, expected = sample.piece.cell_id, sample.numbers, sample.expected
+    if isinstance(expected, bytes):
+        whole = Rounds(numbers[0], numbers[0] + len(again), again.values)
+        if chunk_digest(whole, columns) == expected:
+            return None
+        return Failure(cell, numbers[0], f"or another up to {numbers[-1]} comes out otherwise")
+    expected, again = expected.between(0, len(again)), again.between(0, len(expected))
+    rows = np.flatnonzero(_failed(expected) != _failed(again))[:1].tolist()
+    if (row := first_difference(expected, again, columns)) is not None:
+        rows.append(row)
+    if not rows:
+        return None
+    first = min(rows)
+    stop = len(again) if roughly else first + 1
+    was, now = (_as_rows(side.between(first, stop), columns) for side in (expected, again))
+    for number, before, after in zip(numbers[first:stop], was, now, strict=True):
+        if summary := _told(before, after, columns, roughly):
+            return Failure(cell, number, summary)
+    return None
+
+
+def _failed(rounds: Rounds) -> Any:
+    succeeded = rounds[ERROR].missing
+    return np.ones(len(rounds), np.bool_) if succeeded is None else ~succeeded
+
+
+def _as_rows(rounds: Rounds, columns: Sequence[Column]) -> Iterator[tuple[Any, ...]]:
+    return zip(*(rounds[column].to_list(column) for column in (ERROR, *columns)), strict=True)
+
+
+def _told(
+    before: tuple[Any, ...], after: tuple[Any, ...], columns: Sequence[Column], roughly: bool
+) -> str:
+    if before[0] and not after[0]:
+        verb = "had run out of time" if before[0].startswith(TIMED_OUT) else "had failed"
+        return f"succeeds, but {verb} with {before[0]}"
+    if after[0]:
+        return "" if before[0] else f"raises {after[0]}"
+    changes = [
+        f"{column.name} = {brief(new)}, not {brief(old)}"
+        for column, old, new in zip(columns, before[1:], after[1:], strict=True)
+        if not _is_same(old, new, roughly)
+    ]
+    return f"gives {' and '.join(changes[:3])}" if changes else ""
+
+
+def _is_same(one: Any, other: Any, roughly: bool) -> bool:
+    if isinstance(one, list) and isinstance(other, list):
+        pairs = zip(one, other, strict=False)
+        return len(one) == len(other) and all(_is_same(a, b, roughly) for a, b in pairs)
+    if roughly and float in (type(one), type(other)) and None not in (one, other):
+        return math.isclose(one, other, rel_tol=_RELATIVE, abs_tol=_ABSOLUTE) or (
+            one != one and other != other
+        )
+    return bool(one == other or (one != one and other != other))

@@ -1,0 +1,166 @@
+"""Several methods on the same data, named values, and playing some cells again."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import rollbook
+
+from support import digest, quietly
+
+STUDY = """
+    import numpy as np
+    import rollbook
+
+    @rollbook.experiment
+    def sample(rng, n=20):
+        return rng.exponential(size=n)
+
+    @sample.method
+    def spoiler(data):
+        first = data[0]
+        data[:] = 0
+        return {"est": first}
+
+    @sample.method
+    def mean(data):
+        return {"est": data.mean(), "first": data[0]}
+
+    @sample.method
+    def fragile(data, rng, n):
+        if data.max() > 4:
+            raise ValueError("an outlier")
+        return {"est": rng.choice(data, n).mean(), "size": n}
+"""
+MEDIAN = """
+    @sample.method
+    def median(data):
+        return {"est": np.median(data), "wide": bool(np.ptp(data) > 3)}
+"""
+RUN = "run study.py n=5,20 --rounds 300 --seed 1 --on-error record --name"
+
+
+def by_method(run, column):
+    rounds = quietly(run.rounds)
+    return rounds.pivot(index=["n", "round"], columns="method", values=column)
+
+
+def test_methods_share_their_data_and_nothing_else(cli, lab):
+    cli.write("study.py", STUDY)
+    rows = cli.json(f"{RUN} all")
+    assert list(rows[0])[:3] == ["param_n", "method", "column"]
+    est, first = by_method(lab["all"], "est"), by_method(lab["all"], "first")
+    assert est["spoiler"].equals(first["mean"]) and first["spoiler"].isna().all()
+    assert est["mean"].notna().all() and 50 < est["fragile"].isna().sum() < 200
+    assert set(quietly(lab["all"].table, "errors")["method"]) == {"fragile"}
+
+    cli(f"{RUN} alone method=fragile --chunk-size 7")
+    assert by_method(lab["alone"], "est")["fragile"].equals(est["fragile"])
+    assert quietly(lab.verify, replay=1)["ok"].all()
+    assert "matches the stored round" in cli("replay all 7 n=5 method=mean").stderr
+
+
+def test_a_new_method_is_played_alone_and_an_edited_one_is_redone(cli, lab):
+    cli.write("study.py", STUDY)
+    cli(f"{RUN} grown")
+    cli.write("study.py", STUDY + MEDIAN.replace("np.median", "np.max"))
+    assert "Stored 600 rounds" in cli(f"{RUN} grown").stderr
+    cli.write("study.py", STUDY + MEDIAN)
+    assert "--redo method=median" in cli(f"{RUN} grown", code=2).stderr
+    assert "has changed" in cli(f"{RUN} grown --redo n=5", code=2).stderr
+    said = cli("resume grown --redo method=median").stderr
+    assert "Stored 600 rounds" in said and "versions of its code" not in said
+    assert "Stored 1,200 rounds" in cli("resume grown --redo n=20").stderr
+    assert "no cell has n=7" in cli("resume grown --redo n=7", code=2).stderr
+    cli(f"{RUN} whole")
+    assert digest(lab, "grown") == digest(lab, "whole")
+
+
+def test_data_is_made_once_for_all_methods(cli, tmp_path):
+    logged = "with open('made', 'ab') as log: log.write(b'.')\n        return rng.exp"
+    cli.write("study.py", STUDY.replace("return rng.exp", logged).replace("> 4", "> 99"))
+    cli("run study.py --rounds 3000 --jobs 1")
+    assert 3000 <= (tmp_path / "made").stat().st_size < 4500
+
+
+def test_data_that_cannot_be_copied_is_made_again(lab):
+    @rollbook.experiment
+    def stream(rng):
+        return (rng.random() for _ in range(3))
+
+    @stream.method
+    def total(data):
+        return sum(data)
+
+    @stream.method
+    def again(data):
+        return sum(data)
+
+    rounds = lab.run(stream, rounds=50, jobs=1).rounds()
+    assert list(rounds["value"][:50]) == list(rounds["value"][50:]) and rounds["value"].all()
+
+
+@pytest.mark.parametrize("often", [0.02, 0.4])
+def test_failed_rounds_are_retried_on_their_own_draws(cli, lab, often):
+    text = "def f(rng):\n    x = rng.random()\n    assert x > {}\n    return x"
+    cli.write("f.py", text.format(often))
+    cli("run f.py:f --rounds 1000 --seed 1 --on-error record --name mended --jobs 1")
+    before = digest(lab, "mended")
+    cli("resume mended --retry-failed")
+    assert digest(lab, "mended") == before
+    cli.write("f.py", text.format(0))
+    said = cli("resume mended --accept-change", code=1).stderr
+    assert "succeeds, but had failed" in said and "--retry-failed" in said
+    assert "succeeds, but had failed" in lab.verify("mended", replay=1)["problems"][0]
+    assert "that failed" not in cli("resume mended --accept-change --retry-failed").stderr
+    cli("run f.py:f --rounds 1000 --seed 1 --name sound --jobs 1")
+    assert digest(lab, "mended") == digest(lab, "sound")
+
+
+def test_a_study_file_says_what_it_no_longer_lists(cli, lab):
+    cli.write("s.toml", "experiment = 'boxcars'\nrounds = 10\nsweep.throws = [24, 25]")
+    cli.write("t.toml", "experiment = 'craps'\nrounds = 10")
+    assert "no longer" not in cli("run s.toml t.toml").stderr
+    assert list(lab.runs()["name"]) == ["s", "t"]
+    cli.write("s.toml", "experiment = 'boxcars'\nrounds = 10\nsweep.throws = [24]")
+    assert "1 cell no longer listed: throws=25" in cli("run s.toml").stderr
+    assert "cannot read" in cli("run s.toml missing.toml", code=2).stderr
+
+
+def test_a_sweep_may_name_values_of_any_type(cli, lab):
+    text = """
+        import rollbook
+
+        @rollbook.experiment(sweep={"ends": {"unit": (0, 1), "wide": (10, 20)}})
+        def between(rng, ends=(0, 0), shape=(2, 2)):
+            return rng.uniform(*ends)
+    """
+    cli.write("named.py", text)
+    rows = cli.json("run named.py --rounds 100 --name both --seed 1")
+    assert [(row["ends"], row["min"] >= 10) for row in rows] == [("unit", False), ("wide", True)]
+    assert cli.json("run named.py ends=wide --rounds 100 --seed 1")[0]["mean"] == rows[1]["mean"]
+    assert "Did you mean 'wide'" in cli("run named.py ends=wid", code=2).stderr
+    assert "cannot be typed" in cli("run named.py shape=3", code=2).stderr
+    cli.write("named.py", text.replace("20", "30"))
+    assert "--redo ends=wide" in cli("resume both --rounds 200", code=2).stderr
+
+
+def test_named_values_and_cells_may_come_from_python(lab):
+    def scaled(rng, by, n=1, word="a"):
+        return float(by(np.float64(n)))
+
+    cells = pd.DataFrame({"n": [4, 9], "word": ["b", None]})
+    run = lab.run(scaled, sweep={"by": {"root": np.sqrt, "minus": np.negative}}, cells=cells)
+    table = run.table()
+    assert list(table["mean"]) == [2, -4, 3, -9] and list(table["word"]) == ["b", "b", "a", "a"]
+    assert list(table["by"]) == ["root", "minus"] * 2
+
+
+def test_a_method_that_asks_for_what_there_is_not_is_refused(lab):
+    experiment = rollbook.experiment(lambda rng, n=1: n)
+
+    @experiment.method
+    def greedy(data, m): ...
+
+    with pytest.raises(rollbook.InputError, match="greedy asks for m"):
+        lab.run(experiment)

@@ -1,0 +1,111 @@
+"""Rounds that go wrong only in a rare branch."""
+
+import pytest
+
+import rollbook
+
+from support import quietly
+
+RARE = """
+    import functools, random, time
+    import numpy as np
+
+    RULES, CARRY, CACHE = {{"jackpot": 100}}, [0.0], {{}}
+
+    def rare(rng):
+        x, is_rare = rng.random(), rng.random() < 0.001
+        {body}
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("RULES['jackpot'] += is_rare; return RULES['jackpot']", "does not repeat"),
+        ("RULES['jackpot'] += is_rare; return RULES['jackpot'] * is_rare", "does not repeat"),
+        ("x, CARRY[0] = x + CARRY[0], 5.0 * is_rare; return x", "does not repeat"),
+        ("return CACHE.setdefault('x', 2 + x) if is_rare else 0.0", "does not repeat"),
+        ("return 1 + np.random.default_rng().random() if is_rare else x", "does not repeat"),
+        ("return time.perf_counter() if is_rare else 0.0", "does not repeat"),
+        ("return random.random() if is_rare else x", "draws from Python's random module"),
+        ("return np.random.random() if is_rare else x", "draws from NumPy's global"),
+    ],
+)
+def test_a_branch_taken_once_in_a_thousand_rounds_stops_the_run(cli, lab, body, said):
+    cli.write("rare.py", RARE.format(body=body))
+    assert said in cli("run rare.py:rare --rounds 2e4 --seed 1 --jobs 1", code=1).stderr
+    assert lab.open().status == "failed"
+    assert "does not repeat, so this result" in " ".join(quietly(lab.open().table).attrs["notes"])
+
+
+def test_a_draw_from_numba_s_generator_is_named_with_its_round(cli, lab):
+    cli.write(
+        "tie.py",
+        """
+        import numba, numpy as np
+
+        @numba.njit("b1()")
+        def coin():
+            return np.random.randint(2) == 1
+
+        def tie(rng):
+            one, other = rng.integers(1000, size=2)
+            return coin() if one == other else bool(one > other)
+        """,
+    )
+    said = cli("run tie.py:tie --rounds 1e4 --seed 1 --jobs 1", code=1).stderr
+    ties = lab.run(
+        lambda rng: bool(len(set(rng.integers(1000, size=2))) == 1), rounds=1e4, seed=1, jobs=1
+    )
+    assert f"round {ties.rounds(where='value')['round'][0]} draws from numba's global" in said
+
+
+def test_a_run_that_was_caught_goes_on_only_as_unrepeatable(cli, lab):
+    cli.write("rare.py", RARE.format(body="return random.random() if is_rare else x"))
+    words = "run rare.py:rare --rounds 5000 --seed 1 --jobs 1 --chunk-size 20 --name r"
+    cli(words, code=1)
+    assert "cannot be trusted" in cli("resume r", code=2).stderr
+    cli(f"{words} --unrepeatable")
+    assert lab["r"].status == "complete"
+
+
+def test_a_cache_that_changes_no_round_is_fine_and_few_rounds_are_played_twice(cli, tmp_path):
+    cli.write(
+        "honest.py",
+        """
+        import functools, os, time
+
+        @functools.cache
+        def square(n):
+            return n * n
+
+        def honest(rng):
+            time.sleep(0.002)
+            with open("calls", "ab") as log:
+                log.write(b".")
+            return square(int(rng.integers(50)))
+        """,
+    )
+    cli("run honest.py:honest --rounds 1000 --seed 1 --jobs 1")
+    before_the_run = 2 * 64
+    assert 1000 < (tmp_path / "calls").stat().st_size <= 1000 + before_the_run + 45
+
+
+def test_a_setting_of_the_caller_s_that_does_not_travel_is_noticed(lab, monkeypatch):
+    monkeypatch.setattr("string.digits", "0")  # as a library's own configuration would be
+
+    def configured(rng):
+        import string
+
+        return len(string.digits)
+
+    with pytest.raises(rollbook.InputError, match="here, round 0 gives value = 1, not 10"):
+        lab.run(configured, jobs=1)
+    assert lab.runs().empty
+
+
+def test_the_caller_s_own_order_in_a_set_is_no_difference(lab):
+    def ordered(rng):
+        return {name: rng.random() for name in {f"name {n}" for n in range(50)}}["name 0"]
+
+    assert lab.run(ordered, rounds=10, jobs=1).status == "complete"

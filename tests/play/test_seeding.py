@@ -1,0 +1,99 @@
+"""Functions that were written with no thought of a Generator."""
+
+import random
+
+import numpy as np
+import pytest
+
+import rollbook
+from rollbook.play.calls import round_seed
+
+from support import digest
+
+SERIES = """
+    import random
+
+    def series(throws=24):
+        return any(random.randint(1, 6) + random.randint(1, 6) == 12 for _ in range(throws))
+"""
+
+
+def test_global_seeding_gives_the_same_rounds_however_they_are_played(cli, lab):
+    cli.write("dice.py", SERIES)
+    (row,) = cli.json("run dice.py:series --seeding global --rounds 4000 --seed 1 --name a")
+    assert abs(row["mean"] - 0.4914038761) < 3.5 * row["se"]
+    cli.write("b.toml", "experiment = 'dice.py:series'\nseeding = 'global'\nseed = 1\nrounds = 900")
+    cli("run b.toml --chunk-size 77 --jobs 2")
+    cli("resume b --rounds 4000")
+    assert digest(lab, "a") == digest(lab, "b")
+    assert "matches the stored round" in cli("replay b 3210").stderr
+    assert "with --seeding global" in cli("run b.toml --seeding generator", code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "flag"),
+    [
+        (SERIES, 1, "--seeding global"),
+        ("import random\ndef series(): return random.random()", 2, "--seeding global"),
+        ("import random\ndef series(n=3): return random.random()", 2, "--seeding global"),
+        ("import random\ndef series(seed): return random.Random(seed).random()", 1, "argument"),
+    ],
+)
+def test_without_the_flag_the_error_names_it(cli, text, code, flag):
+    cli.write("dice.py", text)
+    assert flag in cli("run dice.py:series --jobs 1", code=code).stderr
+
+
+def test_every_global_generator_is_seeded_each_with_other_numbers(cli, lab):
+    cli.write(
+        "every.py",
+        """
+        import random, numba, numpy as np, rollbook
+
+        @numba.njit
+        def jitted():
+            return np.random.random(), random.random()
+
+        @rollbook.experiment(seeding="global")
+        def every():
+            return random.random(), np.random.random(), *jitted()
+        """,
+    )
+    cli("run every.py --rounds 300 --seed 1 --name a --jobs 1")
+    assert len(set(lab["a"].rounds().filter(like="value_").to_numpy().flat)) == 1200
+    assert lab.verify(replay=1)["ok"].all()
+
+
+@pytest.mark.parametrize("name", ["seed", "random_state"])
+def test_a_seed_is_passed_by_name_and_is_no_parameter(cli, lab, name):
+    cli.write(
+        "model.py",
+        f"""
+        import numpy as np
+
+        def model(n=3, {name}=None, **unused):
+            np.random.seed({name})
+            return {{"given": {name}, "x": np.random.random(n).sum()}}
+        """,
+    )
+    cli("run model.py:model n=1,2 --seeding argument --rounds 500 --seed 1 --chunk-size 99")
+    rounds = lab.open().rounds()
+    assert rounds["given"].is_unique and rounds["given"].between(0, 2**32 - 1).all()
+    last = rounds.iloc[-1]
+    assert last["x"] == np.random.RandomState(int(last["given"])).random(2).sum()
+    assert "no parameter" in cli(f"run model.py:model {name}=1 --seeding argument", code=2).stderr
+
+
+def test_no_two_rounds_of_a_cell_share_a_seed():
+    key = random.Random(1).getrandbits(128)
+    numbers = [*range(200_000), *range(2**32 - 1000, 2**32), *range(2**18, 2**32 - 1000, 2**16)]
+    assert len({round_seed(key, number) for number in numbers}) == len(numbers)
+
+
+def test_what_seeding_cannot_do_is_refused(lab):
+    with pytest.raises(rollbook.InputError, match="seed or random_state"):
+        lab.run(lambda n=1: 0, seeding="argument")
+    with pytest.raises(rollbook.InputError, match="4,294,967,296 rounds"):
+        lab.run(lambda: 0, seeding="global", rounds=2**32 + 1)
+    with pytest.raises(rollbook.InputError, match="draws from its Stream"):
+        lab.run("craps", seeding="global")
