@@ -6,7 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 BYTECODE := $(BIN)/python -m compileall -qq -j 0 -x '/tests?/' runner db experiments $(VENV)/lib || true
 DEMO := --db build/demo.sqlite --seed 1212
 
-.PHONY: demo test lint links bench soak clean
+.PHONY: demo test test-browser lint links bench soak clean
 
 demo: $(VENV)/.installed
 	@mkdir -p build
@@ -20,6 +20,10 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.developing links
 	$(BIN)/python -m pytest -q -n auto --dist worksteal
+
+# It drives the chromium on PATH, or $$CHROMIUM.
+test-browser: $(VENV)/.developing
+	$(BIN)/python -m pytest -q tests/browser
 
 lint: $(VENV)/.developing links
 	$(BIN)/ruff check .

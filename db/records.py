@@ -131,7 +131,7 @@ class ChunkRef:
 def status_of(done: int, target: int, failure: str | None, *, held: bool) -> str:
     if held:
         return "running"
-    return "complete" if done >= target else "failed" if failure else "interrupted"
+    return "failed" if failure else "complete" if done >= target else "interrupted"
 
 
 @dataclass(frozen=True)

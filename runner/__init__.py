@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from rollbook.errors import ResultWarning as ResultWarning
     from rollbook.errors import RollbookError as RollbookError
     from rollbook.errors import RunFailed as RunFailed
+    from rollbook.files.read.formats import read_cells as read_cells
     from rollbook.files.write.tables import format_table as format_table
     from rollbook.query.cells import Cell as Cell
     from rollbook.query.cells import Note as Note
@@ -45,6 +46,7 @@ _HOMES = {
     "Tile": "streams.tile",
     "experiment": "define.experiment",
     "format_table": "files.write.tables",
+    "read_cells": "files.read.formats",
 }
 
 if not TYPE_CHECKING:

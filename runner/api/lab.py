@@ -3,7 +3,11 @@
 import datetime
 import inspect
 import os
+<<<<<<< ours
 from collections.abc import Callable, Iterable, Mapping
+=======
+from collections.abc import Callable, Iterable, Sequence
+>>>>>>> theirs
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -119,13 +123,27 @@ class Lab:
         name: str | None = None,
         experiment: ExperimentLike | None = None,
         seed: int | None = None,
+        round: str | None = None,
+        by: str | Sequence[str] | None = None,
+        method: str | None = None,
+        sep: str | None = None,
+        decimal: str | None = None,
+        header_line: int | None = None,
+        sheet: str | None = None,
+        encoding: str | None = None,
     ) -> Run:
-        """Store rounds that were played elsewhere, as a recorded run. `seed` is only a note."""
-        from rollbook.files.importing import import_rounds
+        """Store rounds that were played elsewhere, as a recorded run. `seed` is only a note.
 
+        `round`, `by` and `method` name the columns of data sets, of parameters and of methods.
+        The rest say how a file is laid out.
+        """
+        from rollbook.files.importing import import_rounds
+        from rollbook.files.options import ImportOptions
+
+        options = ImportOptions(round, by, method, sep, decimal, header_line, sheet, encoding)
         loaded = None if experiment is None else loading.load(experiment)
         launch = provenance.this_process()
-        record, notes = import_rounds(self.path, source, name, loaded, seed, launch)
+        record, notes = import_rounds(self.path, source, name, loaded, seed, launch, options)
         announce(notes)
         return Run(self.path, record, loaded)
 

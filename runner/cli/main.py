@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import typer
 
-from rollbook.cli import files, looking, ordering, pictures, playing, starter, upkeep
+from rollbook.cli import files, looking, ordering, pictures, playing, serving, starter, upkeep
 from rollbook.cli.output import data_stream
 from rollbook.errors import InputError, Interrupted, ResultWarning, RollbookError
 from rollbook.launch.signals import catch_signals
@@ -41,6 +41,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "tag": ordering.tag,
     "note": ordering.note,
     "stop": ordering.stop,
+    "serve": serving.serve,
     "new": starter.new,
 }
 

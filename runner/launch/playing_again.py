@@ -5,7 +5,6 @@ import datetime
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Self
 
 from rollbook.code import preparing
@@ -38,15 +37,12 @@ class RoundLost(RollbookError):
     """A stored round now hangs, or kills its worker."""
 
 
-def as_played(loaded: Loaded, run: RunRecord) -> Loaded:
-    return replace(loaded, experiment=loaded.experiment.configured(run.settings.seeding))
-
-
 @contextlib.contextmanager
 def workers_for(store: Store, run: RunRecord, loaded: Loaded) -> Iterator[Workers]:
     """They write nothing, so a signal may stop them anywhere."""
+    loaded = loaded.configured(run.settings.seeding)
     compiled = run.settings.compiled and loaded.experiment.compile
-    package, _ = preparing.prepare(as_played(loaded, run), store.path, compiled=compiled)
+    package, _ = preparing.prepare(loaded, store.path, compiled=compiled)
     with open_workers(package, RunSpec(), StopWatch(None), Reporter(enabled=False)) as workers:
         workers.survey(run)
         try:

@@ -56,11 +56,12 @@ def configured(loaded: Loaded, spec: RunSpec, found: RunRecord | None) -> Loaded
             )
         if found.settings.seeding != "generator":
             seeding = seeding or found.settings.seeding
-    experiment = loaded.experiment.configured(seeding, spec.sweep)
+    loaded = loaded.configured(seeding, spec.sweep)
+    experiment = loaded.experiment
     check_function(experiment.name, experiment.function, experiment.seeding, experiment.batch)
     for method in experiment.methods.values():
         asked_by(method, experiment.parameters)
-    return replace(loaded, experiment=experiment)
+    return loaded
 
 
 def new_run(loaded: Loaded, spec: RunSpec, grid: Grid | None) -> Target:
@@ -125,7 +126,8 @@ def continued_run(stored: Stored, loaded: Loaded, spec: RunSpec, grid: Grid | No
         words = advice.cell_words(run, cell)
         raise InputError(
             f"{run.name!r} has rounds to play for {' '.join(words)}, which its code no longer "
-            f"has. Put that back, or drop it with 'rollbook delete' and {words[-1]}."
+            "has. Put that back (if it came from sweep=, call Lab.run again with this name), or "
+            "drop those cells with 'rollbook delete RUN NAME=VALUE'."
         )
     return Target(run, cells, redone, notes)
 

@@ -12,7 +12,7 @@ from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError, RollbookError, brief, counted
 from rollbook.launch import advice
 from rollbook.launch.new_process import gives_an_answer
-from rollbook.launch.playing_again import as_played, workers_for
+from rollbook.launch.playing_again import workers_for
 from rollbook.launch.targets import is_playable
 from rollbook.play import narration
 from rollbook.play.narration import Replayed
@@ -47,7 +47,7 @@ def replay(
     run = snapshot.run
     if number >= run.rounds:
         raise InputError(f"{run.name!r} has rounds 0 to {run.rounds - 1}, and no round {number}.")
-    experiment = as_played(loaded, run).experiment
+    experiment = loaded.configured(run.settings.seeding).experiment
     cell = _pick_cell(snapshot, experiment, params)
     if not is_playable(cell, experiment):
         raise InputError(f"the code no longer has {' '.join(advice.cell_words(run, cell))}.")

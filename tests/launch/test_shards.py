@@ -1,6 +1,5 @@
 import itertools
 import resource
-import signal
 import threading
 
 import pytest
@@ -15,7 +14,7 @@ from rollbook.query.shard_notes import shard_notes
 from rollbook.query.snapshot import Snapshot
 from rollbook.rounds import ranges
 
-from support import BIN, ROOT, digest, execute_sql, quietly, rounds_done, wait_for
+from support import digest, execute_sql, quietly
 
 TOTALS = st.lists(st.integers(1, 10**13) | st.integers(1, 60), min_size=1, max_size=4, unique=True)
 
