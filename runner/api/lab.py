@@ -3,11 +3,7 @@
 import datetime
 import inspect
 import os
-<<<<<<< ours
-from collections.abc import Callable, Iterable, Mapping
-=======
-from collections.abc import Callable, Iterable, Sequence
->>>>>>> theirs
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
