@@ -195,7 +195,7 @@ def test_errors_and_warnings_come_along_other_code_does_not_and_no_code_runs(lab
     assert digest(lab, "study") == digest(whole, "study")
     assert len(whole["study"].table("errors")) == 2
     assert lab["study"].table("errors").equals(whole["study"].table("errors"))
-    with refused(lab, r"'study' has the code \w+ in .* other code in \S*flaky"):
+    with refused(lab, r"(?s)'study' has the code \w+ in .* other code .*in \S*flaky"):
         lab.merge(changed)
     lab.merge([changed, accepted.path])
     assert lab["study"].info()["fingerprint"] == accepted["study"].info()["fingerprint"]

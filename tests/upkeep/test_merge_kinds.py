@@ -1,11 +1,13 @@
 """Merging summaries, widened columns, methods and labels, and refusing other inputs."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
 from built import build, files_in, usual
 
 import rollbook
+from rollbook.code.parts import Part, stored_parts
 from rollbook.db.store import Store
 
 from support import digest, execute_sql
@@ -117,6 +119,40 @@ def test_shards_that_read_or_played_other_things_are_refused(lab, part, setting,
     refuse(lab, [second, first, third], says)
     lab.merge([second, first])
     refuse(lab, third, says)
+
+
+def launch(fingerprint, minute=0, **scopes):
+    """Of an experiment whose own code is `sample`, and whose methods are the rest."""
+    parts = {
+        ("" if name == "sample" else f"method={name}", name): Part(text, text)
+        for name, text in ({"sample": "1"} | scopes).items()
+    }
+    began = f"2025-01-01T00:{minute:02}:00+00:00"
+    return replace(LAUNCH, fingerprint=fingerprint, code=stored_parts(parts), started_at=began)
+
+
+def test_a_method_that_only_some_shards_have_is_compared_among_those(lab, part):
+    has_most = part(launch=launch("a", mean="1", median="1"))
+    one, other = (part(launch=launch(text, 1, boot=text)) for text in "bc")
+    refuse(lab, [has_most, one, other], f"(?s)in {other}, but other code .* in {one}.*in boot")
+    lab.merge([has_most, one])
+    refuse(lab, other, "other code")
+    before = files_in(lab.path.parent)
+    lab.merge([one, has_most])
+    assert files_in(lab.path.parent) == before
+    assert estimates(lab.path).attrs["notes"] == []  # none about versions of its code
+
+
+def test_older_code_is_taken_after_an_accepted_change_but_not_after_a_redo(lab, part):
+    first = launch("a", mean="1")
+    old = part((50, 100), launch=first)
+    redone, accepted = (
+        part((0, 50), launch=first, tail=[launch(fingerprint, 1, mean="2")]) for fingerprint in "ab"
+    )
+    refuse(lab, [redone, old], "other code")
+    refuse(lab, [old, redone], "other code")
+    lab.merge([old, accepted])
+    assert lab["study"].info()["fingerprint"] == "b"
 
 
 def test_a_shard_that_was_caught_not_repeating_marks_the_whole(lab, part):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rollbook.code import comparing
 from rollbook.db.records import LaunchRecord
+from rollbook.errors import InputError
 from rollbook.upkeep.merge.parts import Part, refusal
 
 
@@ -14,7 +15,7 @@ def newest(parts: Sequence[Part]) -> Part:
         parts,
         key=lambda part: (
             len({launch.fingerprint for launch in part.launches}),
-            len(part.launches[-1].code),
+            len(comparing.scopes(part.launches[-1])),
             part.launches[-1].started_at,
         ),
     )
@@ -30,14 +31,15 @@ def joined_launches(
         own = part.launches[-1].fingerprint
         agreed = _agreeing_launch(part, history)
         if agreed is None:
-            raise _other_code(name, part, leader, history)
+            others = (o for o in (leader, *parts) if comparing.changes(part.launches, o.launches))
+            raise _other_code(name, part, next(others, leader))
         # The same code may go by two fingerprints, as when one side has a method more.
         for launch in part.launches:
             if launch.fingerprint == own:
                 launch = replace(launch, fingerprint=agreed.fingerprint)
             every[repr(launch)] = launch
         both = comparing.continued(part.launches, history[-1], accepted=False)
-        if both.code.keys() > history[-1].code.keys():
+        if {*comparing.scopes(both)} > {*comparing.scopes(history[-1])}:
             history.append(replace(both, fingerprint=history[-1].fingerprint))
     last = history[-1]
     every[repr(last)] = last
@@ -63,10 +65,8 @@ def _agreeing_launch(part: Part, history: Sequence[LaunchRecord]) -> LaunchRecor
     return None
 
 
-def _other_code(name: str, part: Part, leader: Part, history: list[LaunchRecord]) -> Exception:
-    own, last = part.launches[-1], history[-1]
-    changed = sorted(n for n in own.code.keys() & last.code.keys() if own.code[n] != last.code[n])
-    changed = changed or sorted(own.code.keys() ^ last.code.keys())
-    where = f" in {', '.join(changed[:3])}" if own.code and last.code else ""
-    theirs = f"other code{where} ({last.fingerprint})"
-    return refusal(name, part, f"the code {own.fingerprint}", leader, theirs)
+def _other_code(name: str, part: Part, other: Part) -> InputError:
+    own, theirs = part.launches[-1].fingerprint, other.launches[-1].fingerprint
+    error = refusal(name, part, f"the code {own}", other, "other code" + f" ({theirs})" * (own != theirs))
+    changes = comparing.changes(part.launches, other.launches).values()
+    return InputError("\n".join([f"{error} What differs:", *changes]))
