@@ -1,9 +1,5 @@
-"""The store's former calls."""
+"""The chunk writer's former home."""
 
-from rollbook.db.store import ChunkWriter, Reader, Store
+from rollbook.db.store import ChunkWriter
 
 __all__ = ["ChunkWriter"]
-list_chunks = Reader.chunks
-stored_bytes = Reader.stored_bytes
-read_rounds = Store.rounds
-tally_chunks = Store.tally

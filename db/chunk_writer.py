@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 from rollbook.db.packing import PackedChunk
-from rollbook.db.records import ChunkRef, RunRecord
+from rollbook.db.records import RunRecord
 from rollbook.db.writer import Writer
 from rollbook.errors import DamageError, RollbookError
 from rollbook.rounds import ranges
@@ -31,8 +31,8 @@ class ChunkWriter:
         self._began, self._added = time.monotonic(), 0
 
     @classmethod
-    def for_new_run(cls, run: RunRecord | None = None) -> Self:
-        return cls(run or RunRecord("", "", None, 0, ()), {}, {})
+    def for_new_run(cls, run: RunRecord) -> Self:
+        return cls(run, {}, {})
 
     @classmethod
     def continuing(cls, store: "Store", run: RunRecord) -> Self:
@@ -66,7 +66,9 @@ class ChunkWriter:
             self._added += rounds
             self.done[cell_id] = self.done.get(cell_id, 0) + rounds
             self.tallies[cell_id] = self._sum(before[cell_id], own)
-        _insert(db, chunks)
+        db.insert_chunks(
+            [(c.cell_id, range(c.start, c.stop), c.checksum, c.data, c.digest) for c in chunks]
+        )
         db.save_tallies([(cell, self.done[cell], self.tallies[cell]) for cell in by_cell], before)
         db.set_rate(self.run, self._added / max(time.monotonic() - self._began, 1e-3))
 
@@ -74,7 +76,8 @@ class ChunkWriter:
         """Give summaries their rounds. Each chunk must have the range and digest of one."""
         cells = {cell.id: cell for cell in db.cells(self.run)}
         for chunk in chunks:
-            stored = _stored_as(db, chunk)
+            stored = db.chunk_before(chunk.cell_id, chunk.stop)
+            assert stored and stored.span == range(chunk.start, chunk.stop)
             if db.chunk(self.run, cells[chunk.cell_id], stored).checked().digest != chunk.digest:
                 raise RollbookError(
                     f"rounds {chunk.start} to {chunk.stop - 1} of {self.run.name!r} came out "
@@ -82,55 +85,19 @@ class ChunkWriter:
                 )
             db.fill_chunk(stored, chunk.data, chunk.checksum)
 
-    def replace(self, store: "Store", chunks: Sequence[PackedChunk]) -> None:
-        """Commit other rounds in place of stored ones. Each must have just the range of a chunk.
-
-        The other rounds of their cells are tallied again, so give it many at once.
-        """
-        with store.writing() as db:
-            self._widen(db, chunks)
-            old = {_stored_as(db, chunk) for chunk in chunks}
-            cells, stored = db.cells(self.run), db.chunks(self.run)
-        changed = {chunk.cell_id for chunk in chunks}
-        tallies = {
-            cell.id: store.tally(self.run, cell, (c for c in stored[cell.id] if c not in old))
-            for cell in cells
-            if cell.id in changed
-        }
-        for chunk in chunks:
-            tallies[chunk.cell_id] = self._sum(tallies[chunk.cell_id], [chunk])
-        with store.writing() as db:
-            db.drop_chunks(list(old))
-            _insert(db, chunks)
-            for cell_id in changed:
-                db.replace_tallies(cell_id, self.done[cell_id], tallies[cell_id])
-        self.tallies |= tallies
-
     def _widen(self, db: Writer, chunks: Sequence[PackedChunk]) -> None:
         columns = self.run.columns
         for chunk in chunks:
             if chunk.columns != columns:
                 columns = join_columns(columns, chunk.columns)
         if columns != self.run.columns:
-            self.tallies |= db.widen(self.run, columns) if self.run.id else {}  # TRANSITION
+            self.tallies |= db.widen(self.run, columns)
             self.run = replace(self.run, columns=columns)
 
     def _sum(self, tallies: Tallies, chunks: Sequence[PackedChunk]) -> Tallies:
         columns, pairs = self.run.columns, self.run.settings.covariances
         more = (widen_tallies(c.tallies, c.columns, columns, pairs) for c in chunks)
         return add_tallies(*filter(None, (tallies, *more)))
-
-
-def _insert(db: Writer, chunks: Sequence[PackedChunk]) -> None:
-    db.insert_chunks(
-        [(c.cell_id, range(c.start, c.stop), c.checksum, c.data, c.digest) for c in chunks]
-    )
-
-
-def _stored_as(db: Writer, chunk: PackedChunk) -> ChunkRef:
-    stored = db.chunk_before(chunk.cell_id, chunk.stop)
-    assert stored and (stored.start, stored.stop) == (chunk.start, chunk.stop)
-    return stored
 
 
 def _count_new(db: Writer, cell_id: int, spans: list[range]) -> int:

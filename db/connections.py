@@ -16,7 +16,6 @@ from sqlalchemy import Connection, NullPool, create_engine
 from rollbook.db.waiting import STEP_SECONDS, patiently
 from rollbook.errors import RollbookError
 
-WAL_LIMIT = 64 << 20  # TRANSITION
 LEAST_SQLITE = (3, 26, 0)
 
 # One engine serves every file, since each engine compiles its statements afresh.

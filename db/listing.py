@@ -37,8 +37,8 @@ _FIRST_CELLS: ColumnElement[str] = literal_column(
 def matching(connection: Connection, wanted: RunFilter) -> list[int]:
     status = case(
         (Run.id.in_(wanted.held), "running"),
-        (_DONE >= _TARGET, "complete"),
         (Run.failure != "", "failed"),
+        (_DONE >= _TARGET, "complete"),
         else_="interrupted",
     )
     orders = (Run.id, Run.name.collate("NOCASE"), Run.experiment, status)

@@ -1,7 +1,6 @@
 """What can be asked of the file within one transaction."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from sqlalchemy import Connection, func, select
 
@@ -35,9 +34,6 @@ class Reader:
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-
-    def __getattr__(self, name: str) -> Any:  # TRANSITION
-        return getattr(self._connection, name)
 
     def runs(self, wanted: RunFilter | None = None) -> list[RunSummary]:
         """Oldest first, unless the filter sorts them."""

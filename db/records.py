@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 from rollbook.errors import InputError, RollbookError, brief
 from rollbook.limits import MAX_NAME, MAX_SHARDS
@@ -162,17 +162,3 @@ class RunSummary(NamedTuple):
     rate: float | None  # rounds a second, when it was last played
     tags: list[str]
     first_cells: list[Params]  # more than CELLS_SAMPLED means that there may be others
-
-
-class _FormerPackedChunk:  # TRANSITION
-    @staticmethod
-    def of(rounds: Any, cell_id: int, key: int, columns: Any, pairs: Any = ()) -> Any:
-        from rollbook.db import packing
-
-        return packing.PackedChunk.of(rounds, cell_id, key, columns, Settings(covariances=pairs))
-
-
-if TYPE_CHECKING:
-    PackedChunk = Any
-else:
-    PackedChunk = _FormerPackedChunk

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from rollbook.db.store import Store, status_of
 from rollbook.define.experiment import Experiment
 from rollbook.define.parameters import Parameter
 from rollbook.query.frames import frame
@@ -13,19 +12,6 @@ from rollbook.text import assignments, shown, spelled
 
 if TYPE_CHECKING:
     import pandas as pd
-
-RUN_COLUMNS = ("name", "experiment", "status", "rounds_done", "rounds_target", "seed", "id")
-
-
-def run_rows(store: Store) -> list[tuple[Any, ...]]:
-    held = store.held_runs()
-    with store.reading() as db:
-        runs = db.runs()
-    return [
-        (run.name, run.experiment, status, run.done, run.target, run.seed, run.id)
-        for run in runs
-        for status in [status_of(run.done, run.target, run.failure, held=run.id in held)]
-    ]
 
 
 def experiments_table(experiments: Sequence[tuple[str, Experiment]]) -> "pd.DataFrame":

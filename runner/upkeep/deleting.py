@@ -1,11 +1,12 @@
 """`Lab.delete`: removing runs, or some cells of one, and giving their space back."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from rollbook.db.records import CellRecord, RunRecord
-from rollbook.db.store import Reader, Store
+from rollbook.db.store import Reader, Store, Writer
 from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query.narrowing import chosen_values
 from rollbook.text import command_line, shown
@@ -45,10 +46,18 @@ def delete(path: Path, runs: Sequence[str | int], params: Mapping[str, object]) 
                 if store.is_held(run.id):  # nobody can take it during this transaction
                     db.hold(run)  # says who has it
                 if params:
-                    db.delete_cells(_deletion(db, run, params).cells)
+                    _delete_cells(db, run, params)
                 else:
                     db.delete_run(run)
         store.shrink()
+
+
+def _delete_cells(db: Writer, run: RunRecord, params: Mapping[str, object]) -> None:
+    db.delete_cells(_deletion(db, run, params).cells)
+    if not run.settings.does_not_repeat and all(c.done >= c.target for c in db.cells(run)):
+        run = replace(run, failure=None)  # it was in a cell that is gone
+    # Those cells may come back with other code. The next launch plays new witnesses.
+    db.update_run(replace(run, settings=replace(run.settings, witnesses={})))
 
 
 def _deletion(db: Reader, run: RunRecord, params: Mapping[str, object]) -> Deletion:

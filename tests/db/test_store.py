@@ -127,8 +127,12 @@ def test_cells_may_have_different_columns(lab):
 def test_a_replaced_chunk_gives_the_run_that_was_right_at_once(lab):
     build(lab.path, play=lambda i, p: usual(i, p) if i[0] else {"x": i + 1000})
     with Store(lab.path, write=True) as store:
-        run, (cell,), _ = described(store)
-        store.chunk_writer(run).replace(store, [packed(run, cell, range(50))])
+        run, (cell,), chunks = described(store)
+        tallies = store.tally(run, cell, chunks[cell.id][1:])
+        with store.writing() as db:
+            db.drop_chunks(chunks[cell.id][:1])
+            db.replace_tallies(cell.id, 50, tallies)
+    build(lab.path, cuts=(0, 50))
     build(lab.path, "right")
     assert digest(lab, "study") == digest(lab, "right")
     assert lab["study"].info()["bytes"] == lab["right"].info()["bytes"]

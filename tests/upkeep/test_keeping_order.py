@@ -10,7 +10,7 @@ from built import add_run, build, files_in
 import rollbook
 from rollbook.db.store import Store
 
-from support import digest, execute_sql, wait_for
+from support import digest, execute_sql, rounds_done, wait_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::rollbook.ResultWarning")
 GRID = [{"n": n, "how": how, "p": 0.5} for n in (1, 2, 3) for how in ("a", "b")]
@@ -158,6 +158,7 @@ def test_several_runs_are_deleted_together_or_not_at_all(three, cli):
 
 
 def test_deleting_cells_leaves_the_run_that_never_had_them(three, cli):
+    execute_sql(three.path, "UPDATE runs SET failure = 'round 0 of n=3 raised'")
     said = cli("delete old n=2..3 how=b", input="y\n").stderr
     assert "2 of the 6 cells of 'old', with 200 rounds" in said
     three.delete("old", {"n": [3]})
@@ -166,3 +167,12 @@ def test_deleting_cells_leaves_the_run_that_never_had_them(three, cli):
     assert three["old"].status == "complete"
     with pytest.raises(rollbook.InputError, match="has all those values"):
         three.delete("old", {"n": 2, "how": "b"})
+
+
+def test_stop_ends_a_real_run_which_can_be_resumed(lab, cli):
+    child = cli.start("run craps --rounds 1e11 --seed 1 --name live --jobs 1 --keep summaries")
+    wait_for(lambda: rounds_done(lab, "live"))
+    assert "'live' has stopped" in cli("stop live").stderr
+    assert lab["live"].status == "interrupted"
+    assert "rollbook resume live" in child.communicate()[1]
+    assert lab.verify()["ok"].all()

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import replace
 
 import pytest
-from built import build, files_in, usual
+from built import LAUNCH, build, files_in, usual
 
 import rollbook
 from rollbook.code.parts import Part, stored_parts

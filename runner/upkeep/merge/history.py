@@ -67,6 +67,8 @@ def _agreeing_launch(part: Part, history: Sequence[LaunchRecord]) -> LaunchRecor
 
 def _other_code(name: str, part: Part, other: Part) -> InputError:
     own, theirs = part.launches[-1].fingerprint, other.launches[-1].fingerprint
-    error = refusal(name, part, f"the code {own}", other, "other code" + f" ({theirs})" * (own != theirs))
+    error = refusal(
+        name, part, f"the code {own}", other, "other code" + f" ({theirs})" * (own != theirs)
+    )
     changes = comparing.changes(part.launches, other.launches).values()
     return InputError("\n".join([f"{error} What differs:", *changes]))

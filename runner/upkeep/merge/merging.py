@@ -154,7 +154,8 @@ def _copy(
         added = merger.finish()
     failures = [run.failure, *sorted(filter(None, (part.run.failure for part in parts)))]
     is_whole = all(cell.done >= cell.target for cell in db.cells(run))
-    ended = replace(run, failure=None if is_whole else next(filter(None, failures), None))
+    is_mended = is_whole and not run.settings.does_not_repeat
+    ended = replace(run, failure=None if is_mended else next(filter(None, failures), None))
     if is_whole and merger.has_all_rounds():
         ended = replace(ended, settings=replace(run.settings, keep="rounds"))
     if ended != run:

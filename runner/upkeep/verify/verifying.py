@@ -105,8 +105,8 @@ def _next_steps(path: Path, audit: Audit, *, is_broken: bool) -> list[str]:
     steps = []
     if audit.digest is None:
         steps.append(
-            f"{run.name!r} keeps only summaries, so it has no digest, and its rounds are checked "
-            "only by --replay. --replay 1 gives the digest. To store them: "
+            f"{run.name!r} keeps only summaries, so its rounds are checked only by --replay, and "
+            "its digest needs --replay 1. To store the rounds: "
             + advice.command_for("resume", run, path, "--keep", "rounds")
         )
     if audit.rounds < audit.target:
