@@ -13,7 +13,8 @@ from rollbook.define.sweeps import Typed, split_assignments
 from rollbook.errors import DamageError, RollbookError
 from rollbook.present.estimates import MEASURES
 from rollbook.present.panels import values_of
-from rollbook.query.results import Results, options_of
+from rollbook.query.options import option_help, options_of
+from rollbook.query.results import Results
 from rollbook.text import spelled
 from rollbook.web.workers import CUT_OFF
 
@@ -78,11 +79,11 @@ class Form:
     def _refuse(self, message: str) -> None:
         filled = [control for control in self.controls if control.values]
         self.status = 400 if any(flask.request.args.values()) else 200
-        if control := max(filled, key=lambda control: _blame(control, message), default=None):
-            if _blame(control, message) != (False,) * 4 and "has no option" not in message:
-                control.error = message
-                return
-        self.error = message
+        control = max(filled, key=lambda control: _blame(control, message), default=None)
+        if control and any(_blame(control, message)) and "has no option" not in message:
+            control.error = message
+        else:
+            self.error = message
 
 
 def _blame(control: Control, message: str) -> tuple[bool, ...]:
@@ -106,7 +107,8 @@ def form_for(
     usual = {**results.analysis, **(defaults or {})}
     declared = options_of(function, leading)
     shared = [control for control in narrowing(results) if control.name not in declared]
-    own = [_control(results, option, usual.get(name)) for name, option in declared.items()]
+    helps = option_help(function)
+    own = [_control(results, o, usual.get(n), helps.get(n, "")) for n, o in declared.items()]
     return Form([*own, *shared])
 
 
@@ -136,7 +138,7 @@ def _columns(results: Results) -> list[str]:
     return [*results.columns, *filter(None, derived)]
 
 
-def _control(results: Results, option: Parameter, usual: object) -> Control:
+def _control(results: Results, option: Parameter, usual: object, help: str) -> Control:
     name, default = option.name, option.default if usual is None else usual
     menu = [str(plain_value(choice)) for choice in option.choices]
     if option.kind == "bool":
@@ -152,5 +154,5 @@ def _control(results: Results, option: Parameter, usual: object) -> Control:
         "menu" if menu else "text",
         menu or hints.get(name, ()),
         "" if default is None else spelled(default) if isinstance(default, bool) else str(default),
-        option.help,
+        help,
     )

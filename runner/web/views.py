@@ -1,6 +1,6 @@
 """A run's overview, tables and plots."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any
 
 import flask
@@ -13,7 +13,8 @@ from rollbook.present.pages import ShownTable
 from rollbook.present.plots import FORMATS, draw, picture, view_of
 from rollbook.present.reading import rounds_within
 from rollbook.present.recipe import recipe
-from rollbook.query.results import MOST_SERIES, Results, options_of, tables_of
+from rollbook.query.options import options_of
+from rollbook.query.results import MOST_SERIES, Results, tables_of
 from rollbook.web.forms import Control, Form, form_for
 from rollbook.web.site import RUN, csv_download, download, open_run, run_page
 
@@ -46,7 +47,7 @@ def _overview(results: Results, column: str | None) -> dict[str, Any]:
     headline = column or headline_column(view_of(results))
     name = "paths" if results.kinds.get(headline or "", "array") == "array" else "convergence"
     options = _bounded(results, name) | ({"column": headline} if headline else {})
-    makers = {
+    makers: dict[str, Callable[[], object]] = {
         "finding": lambda: finding(results, column),
         "picture": lambda: picture(results, name, options) if results.cells else "",
         "table": lambda: ShownTable.of(results.narrow().table("estimates"), 100),
