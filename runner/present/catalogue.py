@@ -1,5 +1,6 @@
 """Which plots there are, and which of them suit a run."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -64,9 +65,10 @@ def plots_of(results: Results) -> Plots:
 
 
 def _is_scattered(results: Results, numeric: list[str]) -> bool:
-    """Listed cells, which `sweep` would draw as many series of a point or so each."""
+    """Listed cells, which `sweep` would draw only some of."""
     series = min((len(results.groups(name)) for name in numeric), default=0)
-    return series > max(MOST_SERIES, len(results.cells) / 2)
+    grid = math.prod(len(values_of(results.cells, name)) for name in results.swept)
+    return series > MOST_SERIES and grid > 2 * len(results.cells)
 
 
 def pick_plot(

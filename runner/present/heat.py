@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rollbook.errors import InputError
-from rollbook.present.estimates import Estimate, estimates, with_performance_options
+from rollbook.present.estimates import estimates, with_performance_options
 from rollbook.present.labels import percent_axis, shortened, to_precision
 from rollbook.present.panels import (
     first_values,
@@ -47,6 +47,7 @@ def heat(
     xs = first_values(results, across, _MOST_TILES)
     ys = first_values(results, down, _MOST_TILES) if down else [""]
     values = [found.of[cell].value for cell in results.cells]
+    widest = max(found.of[cell].high - found.of[cell].low for cell in results.cells)
     if found.target is None:
         scale, palette = colors.Normalize(min(values), max(values)), "viridis"
     else:  # white on target, so that colour shows what is amiss
@@ -75,9 +76,9 @@ def heat(
         mesh = panel.pcolormesh(
             *edges, tiles, norm=scale, cmap=palette, ec="white", lw=min(tile_inches, 1)
         )
-        for (y, x), cell in spots.items() if tile_inches > 0.42 and len(ys) <= 14 else ():
+        for y, x in spots if tile_inches > 0.42 and len(ys) <= 14 else ():
             is_dark = np.dot(mesh.to_rgba(tiles[y, x])[:3], (0.3, 0.59, 0.11)) < 0.5
-            words, ink = _figure(found.of[cell], found.is_share), "white" if is_dark else "black"
+            words, ink = _figure(tiles[y, x], widest, found.is_share), "white" if is_dark else "black"
             panel.text(x, y, words, ha="center", va="center", size=8, color=ink)
         for axis, side in ((panel.xaxis, xs), (panel.yaxis, ys)):
             ticks = range(0, len(side), -(-len(side) // _MOST_TICKS))
@@ -93,7 +94,6 @@ def heat(
     if found.is_share:
         bar.ax.set_ylim(np.clip(bar.ax.get_ylim(), 0, 1))
         percent_axis(bar.ax.yaxis)
-    widest = max(found.of[cell].high - found.of[cell].low for cell in results.cells)
     if widest > 0:
         half = to_precision(widest / 2, widest, percent=found.is_share)
         results.note(f"The widest 95% Monte Carlo interval reaches {half} each way.")
@@ -111,12 +111,6 @@ def _axes(results: Results, across: str | None, down: str | None) -> tuple[str, 
     return across, down or next((name for name in longest if name != across), None)
 
 
-def _figure(estimate: Estimate, is_share: bool) -> str:
-    words = to_precision(estimate.value, 3 * (estimate.high - estimate.low), percent=is_share)
-    return (
-        words
-        if len(words) <= 7
-        else f"{estimate.value:.1%}"
-        if is_share
-        else f"{estimate.value:.3g}"
-    )
+def _figure(value: float, width: float, is_share: bool) -> str:
+    words = to_precision(value, width, percent=is_share)
+    return words if len(words) <= 7 else f"{value:.1%}" if is_share else f"{value:.3g}"

@@ -50,7 +50,7 @@ def lollipop(
                 panel.plot(foot, row, "kx", label=found.target_label * (cell is cells[0]))
         if found.target is not None:
             panel.axvline(found.target, color="black", ls="--", lw=1, label=found.target_label)
-        panel.plot([], [], "o", color="grey", label="Estimate, with its (95% Monte Carlo interval)")
+        panel.plot([], [], "o", color="grey", label="Estimate, with its 95% interval in brackets")
         panel.set_yticks(range(len(methods)), map(value_label, methods))
         panel.set_ylim(len(methods) - 0.4, -0.6)
         panel.margins(x=0.08)

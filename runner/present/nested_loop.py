@@ -75,10 +75,10 @@ def nested_loop(
     for row, name in enumerate(names):
         values = values_of(ordered, name)
         levels = np.array([values.index(scenario[row]) for scenario in scenarios])
-        heights = 0.45 * levels / max(len(values) - 1, 1) - row
+        heights = 0.38 * levels / max(len(values) - 1, 1) - row
         key.stairs(heights, edges, baseline=None, color="#666666", lw=1)
         words = shortened(f"{name}: {', '.join(map(value_label, values))}", 90)
-        key.annotate(words, (0.005, 0.52 - row), xycoords=("axes fraction", "data"), size=8.5)
+        key.annotate(words, (0.005, 0.5 - row), xycoords=("axes fraction", "data"), size=8.5)
     key.set(xlim=edges[[0, -1]], ylim=(0.85 - len(names), 0.9), yticks=[], xlabel="Scenario")
     key.locator_params("x", integer=True)
     key.spines["left"].set_visible(False)

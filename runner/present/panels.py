@@ -83,8 +83,12 @@ def panels(
     xlabel: str,
     ylabel: str = "",
     most_across: int = _MOST_ACROSS,
+    same_x: bool = True,
 ) -> list[tuple["Axes", list[Cell]]]:
-    """Each panel with its cells. They share their scales. `height` is that of one, in inches."""
+    """Each panel with its cells. `height` is that of one, in inches.
+
+    They share their scales. Without `same_x`, each row has its own along the bottom.
+    """
     groups: dict[tuple[Any, ...], list[Cell]] = {}
     for cell in in_order(results.cells, names):
         groups.setdefault(tuple(cell.swept[name] for name in names), []).append(cell)
@@ -104,14 +108,14 @@ def panels(
     ax.remove()
     figure.set_label(title)
     figure.set_size_inches(max(6.4, 0.8 + 1.7 * across), 0.6 + down * (height + 0.3 * bool(names)))
-    grid = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
+    grid = figure.subplots(down, across, sharex=same_x or "row", sharey=True, squeeze=False).ravel()
     for spare in grid[len(drawn) :]:
         spare.remove()
     room = int(10 * figure.get_figwidth() / across)
     for place, (panel, cells) in enumerate(zip(grid, drawn, strict=False)):
         panel.set_title(_wrapped(cell_label(cells[0], names), room), size=9)
         panel.tick_params(labelsize=9)
-        panel.locator_params("x", nbins=6 // across + 2)
+        panel.locator_params("x", nbins=6 // across + 3)
         if place + across >= len(drawn):
             panel.tick_params(labelbottom=True)
             panel.set_xlabel(_wrapped(xlabel, room))

@@ -3,11 +3,12 @@
 This is the zip plot of Morris, White and Crowther (2019).
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rollbook.define.parameters import Between
 from rollbook.present.estimates import estimates, with_performance_options
 from rollbook.present.labels import percent_axis, to_precision
 from rollbook.present.panels import panels, pick_methods, varying
@@ -22,8 +23,11 @@ MOST_INTERVALS = 2000  # in a panel, which has fewer rows of pixels than that
 
 
 @with_performance_options
-def zip_plot(ax: "Axes", results: Results, across: str | None = None, **study: Any) -> None:
-    """Every round's interval, with those that miss the truth on top."""
+def zip_plot(ax: "Axes", results: Results, across: str | None = None, zoom: Annotated[float, Between(0.01, 1)] = 1.0, **study: Any) -> None:
+    """Every round's interval, with those that miss the truth on top.
+
+    zoom: The share of intervals to show, from the top.
+    """
     found = estimates(results, "coverage", None, None, study)
     across = pick_methods(results, across)
     names = [*varying(results, across), *filter(None, [across])]
@@ -35,18 +39,20 @@ def zip_plot(ax: "Axes", results: Results, across: str | None = None, **study: A
         height=2.9 if len(results.cells) <= 4 else 2.0,
         xlabel="Interval",
         ylabel="Centile of rank",
+        same_x=False,
     )
     intervals = [_ranked(cell, study) for _, (cell,) in drawn]
     is_shifted = any(np.ptp(truth) > 0 for _, _, truth in intervals)
     if is_shifted:
         results.note("The truth varies by round, so each interval is drawn less its own truth.")
         intervals = [rows - rows[2] for rows in intervals]
-    # A few wild intervals would squeeze the rest, and a one-sided one has no end.
-    spans = [rows.ravel() for rows in intervals]
-    ends = np.array([np.quantile(span[np.isfinite(span)], [0.002, 0.998]) for span in spans])
-    left, right = ends.min() - 0.05 * np.ptp(ends), ends.max() + 0.05 * np.ptp(ends)
+    # A few wild intervals would squeeze the rest of their row, and a one-sided one has no end.
+    rows = [panel.get_position().y0 for panel, _ in drawn]
+    spans = np.array([np.quantile(each[np.isfinite(each)], [0.003, 0.997]) for each in intervals])
 
-    for (panel, (cell,)), (low, high, truth) in zip(drawn, intervals, strict=True):
+    for (panel, (cell,)), (low, high, truth), row in zip(drawn, intervals, rows, strict=True):
+        ends = spans[np.equal(rows, row)]
+        left, right = ends.min() - 0.15 * np.ptp(ends), ends.max() + 0.15 * np.ptp(ends)
         coverage, covers = found.of[cell], (low <= truth) & (truth <= high)
         steps = np.repeat(np.arange(len(low) + 1) / len(low), 2)[1:-1]
         starts, stops = np.repeat(np.clip([low, high], left, right), 2, axis=1)
@@ -61,7 +67,7 @@ def zip_plot(ax: "Axes", results: Results, across: str | None = None, **study: A
         panel.axhspan(coverage.low, coverage.high, color="black", alpha=0.2, lw=0, label=label)
         words = to_precision(coverage.value, coverage.high - coverage.low, percent=True)
         panel.set_title(f"{panel.get_title()}\n{words} cover".strip(), size=9)
-        panel.set(ylim=(0, 1), xlim=(left, right) if left < right else None)
+        panel.set(ylim=(1 - zoom, 1), xlim=(left, right) if left < right else None)
         percent_axis(panel.yaxis)
         if coverage.n > MOST_INTERVALS:
             results.note(

@@ -97,6 +97,7 @@ def run_page(
         live=live and info["status"] != "complete",
         run=info,
         pace=pace,
+        tags=info["tags"].split(),
         resume=command_for("resume", results.snapshot.run, site().lab.path),
         notes=results.narrow().notes,
         tables=run.tables,
