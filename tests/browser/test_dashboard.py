@@ -5,12 +5,13 @@ import re
 import shutil
 import signal
 
+import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import rollbook
 
-from support import Shell, are_gone, workers_of
+from support import Shell, are_gone, wait_for
 
 SLOW = """
 import time
@@ -38,10 +39,10 @@ def address(terminal):
     printed = server.stdout.readline().strip()
     assert re.fullmatch(r"http://127\.0\.0\.1:\d+/", printed)
     yield printed
-    workers = workers_of(server.pid)
+    workers = psutil.Process(server.pid).children()
     os.killpg(server.pid, signal.SIGINT)
     terminal.finish(server, code=130)
-    assert are_gone(workers)
+    wait_for(lambda: are_gone(workers))
 
 
 @pytest.fixture(scope="module")
