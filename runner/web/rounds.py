@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from rollbook.define.quantities import parse_count
 from rollbook.errors import InputError, RollbookError
-from rollbook.play.narration import ReplayError
+from rollbook.upkeep.replay import ReplayError
 from rollbook.present.pages import ShownTable
 from rollbook.query.batches import to_frame
 from rollbook.query.results import Results
