@@ -29,7 +29,6 @@ from rollbook.rounds.values import Rounds, Values, WideningError
 
 _CODED = b"CODE"  # which no zstd frame begins with
 _HEAD = struct.Struct("<4sII")  # then the sizes of the first two frames
-_SLAB = 1 << 15  # codes are widened to look them up, which is cheap while that stays in cache
 _FAULTS = (ValueError, OSError, StopIteration, struct.error, WideningError)
 
 
@@ -84,26 +83,23 @@ def _decode_coded(data: bytes, columns: Sequence[Column]) -> Rounds:
         raise ValueError(f"it holds {len(codes)} rounds")
     escaped, rest = np.flatnonzero(codes == ESCAPE), body[first + second :]
     high, low = np.frombuffer(decompress(rest) if rest else b"", np.uint8).reshape(2, len(escaped))
-    rare = high.astype(np.intp) << 8 | low
-    if max(int(codes.max()), int(rare.max(initial=0))) >= len(outcomes):
+    places = codes.astype(np.uint16) if rest else codes
+    if rest:
+        places[escaped] = high.astype(np.uint16) << 8 | low
+    if places.max() >= len(outcomes):
         raise ValueError("a code is not in its list of outcomes")
-    tables = [a for v in outcomes.values.values() for a in (v.data, v.missing) if a is not None]
-    found = iter(_look_up(tables, codes, escaped, rare))
     values = {
-        name: Values(next(found), None if v.missing is None else next(found), v.labels)
+        name: Values(
+            _take(v.data, places), None if v.missing is None else _take(v.missing, places), v.labels
+        )
         for name, v in outcomes.values.items()
     }
     return Rounds(0, len(codes), values)
 
 
-def _look_up(
-    tables: list[NDArray[Any]], codes: NDArray[Any], escaped: NDArray[Any], rare: NDArray[Any]
-) -> list[NDArray[Any]]:
-    found = [np.empty(len(codes), table.dtype) for table in tables]
-    for at in range(0, len(codes), _SLAB):
-        slab = codes[at : at + _SLAB].astype(np.intp)
-        for table, out in zip(tables, found, strict=True):
-            table.take(slab, out=out[at : at + _SLAB], mode="wrap")  # "raise" would copy
-    for table, out in zip(tables, found, strict=True):
-        out[escaped] = table[rare]
-    return found
+def _take(table: NDArray[Any], places: NDArray[Any]) -> NDArray[Any]:
+    """Three times as fast as NumPy's, which would first widen the places to 64 bits."""
+    whole = Column("", "int")
+    items = to_arrow(Values(table.view(f"u{table.itemsize}")), whole)
+    taken = items.take(to_arrow(Values(places), whole))
+    return np.frombuffer(taken.buffers()[1], table.dtype, len(places))

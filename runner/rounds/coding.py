@@ -20,6 +20,7 @@ from rollbook.rounds.values import Rounds, Values
 MAX_CODED_COLUMNS = 32
 ESCAPE = 255  # the byte of every outcome but the 255 commonest
 _TABLE = 1 << 20  # the most indexes that are counted in a table, and not by sorting
+_SEARCHES = 16  # for first rows, beyond which one pass over all rows is quicker
 _FEW = 256  # indexes, which are not worth renumbering
 _REPEATS = 16  # rounds to an outcome, from which a list of outcomes saves time and space
 
@@ -65,11 +66,13 @@ class Loops:
 def _count(index: Index, counts: Integers, firsts: Integers) -> None:
     step = max(SLAB, len(counts))
     for at in range(0, len(index), step):
-        slab = index[at : at + step].astype(np.intp)
-        found = np.bincount(slab, minlength=len(counts))
-        if (is_new := (found > 0) & (counts == 0)).any():
-            rows = np.flatnonzero(is_new.take(slab))
-            np.minimum.at(firsts, slab[rows], at + rows)
+        slab = index[at : at + step]
+        found = np.bincount(slab.astype(np.intp), minlength=len(counts))
+        new = np.flatnonzero((found > 0) & (counts == 0))
+        if len(new) > _SEARCHES:
+            np.minimum.at(firsts, slab, np.arange(at, at + len(slab)))
+        else:
+            firsts[new] = [at + (slab == key).argmax() for key in new.tolist()]
         counts += found
 
 

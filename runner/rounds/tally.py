@@ -18,8 +18,7 @@ from rollbook.rounds.batch_sums import BatchSums, sum_batches
 from rollbook.rounds.coding import Coding
 from rollbook.rounds.columns import ERROR, WARNING, Column
 from rollbook.rounds.curve import Curve, curve_of
-from rollbook.rounds.sums import count_values as count_values
-from rollbook.rounds.sums import float_sums, integer_sums
+from rollbook.rounds.sums import count_values, float_sums, integer_sums
 from rollbook.rounds.values import Rounds, Values
 
 JOINT = "\t"  # names the tally of whole outcomes; no column's name holds a tab
