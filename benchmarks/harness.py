@@ -19,6 +19,7 @@ HERE = Path(__file__).parent
 BIN = Path(sys.executable).parent
 PEERS = HERE.parent / ".venv-peers"
 REPEATS = int(os.environ.get("REPEATS", "3"))
+SCALE = float(os.environ.get("SCALE", "1"))  # 0.01 only shows that a suite works
 os.environ.pop("ROLLBOOK_DB", None)  # or they would write into the user's database
 
 
@@ -97,6 +98,24 @@ def measure(repeats: int = REPEATS, **sides: Callable[[], float]) -> dict[str, l
         for name, side in sides.items():
             samples[name].append(side())
     return samples
+
+
+def sized(rounds: int) -> int:
+    return max(1, round(rounds * SCALE))
+
+
+def on_one_core(side: Callable[[], float]) -> Callable[[], float]:
+    """Unpinned, one job's writer would have a second core to itself. Only Linux can pin."""
+
+    def pinned() -> float:
+        cores = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {min(cores)})
+        try:
+            return side()
+        finally:
+            os.sched_setaffinity(0, cores)
+
+    return pinned
 
 
 def _figure(samples: list[float], unit: str) -> str:

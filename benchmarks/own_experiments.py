@@ -33,3 +33,13 @@ def coverage_in_cells(rng: np.random.Generator, cell: int = 0, n: int = 10) -> d
     x = rng.exponential(size=n)
     half = 1.96 * x.std(ddof=1) / n**0.5
     return {"covered": abs(x.mean() - 1) < half, "width": 2 * half}
+
+
+@rollbook.experiment
+def thousand_columns(rng: np.random.Generator) -> dict[str, float]:
+    return {f"x{n}": value for n, value in enumerate(rng.random(1000).tolist())}
+
+
+@rollbook.experiment
+def walk(rng: np.random.Generator, steps: int = 250) -> np.ndarray:
+    return rng.standard_normal(steps).cumsum()

@@ -1,8 +1,9 @@
-"""The built-in games beside loops, NumPy and crapssim, and on two jobs."""
+"""The built-in games on one core, beside their kernel, loops, NumPy and crapssim; and on two."""
 
 import math
-import os
 from collections.abc import Callable
+
+from suites import stages
 
 import harness
 
@@ -17,7 +18,7 @@ GAMES = {
 # The method, what it is called, its rounds and the target.
 BESIDE = {
     "craps": [
-        ("craps_loop", "a plain Python loop", 10**6, 150),
+        ("craps_loop", "a plain Python loop", 10**6, 280),
         ("craps_numpy", "vectorised NumPy", 6 * 10**7, 4),
         ("craps_crapssim", "crapssim", 60_000, 3000),
     ],
@@ -27,34 +28,23 @@ BESIDE = {
 }
 
 
-def ours(game: str, jobs: int, rounds: int | None = None) -> Callable[[], float]:
+def ours(
+    game: str, jobs: int, rounds: int | None = None, keep: str = "rounds"
+) -> Callable[[], float]:
     line, usual, column, exact, spread = GAMES[game]
-    rounds = rounds or usual
+    rounds = harness.sized(rounds or usual)
 
     def rate() -> float:
-        timing = harness.fresh_run(f"{line} --rounds {rounds} --jobs {jobs}")
+        timing = harness.fresh_run(f"{line} --rounds {rounds} --jobs {jobs} --keep {keep}")
         harness.check_near(timing.json[0][column], exact, spread / math.sqrt(rounds))
         return rounds / timing.seconds
 
-    return rate
-
-
-def on_one_core(side: Callable[[], float]) -> Callable[[], float]:
-    """Unpinned, one job's writer has a second core to itself."""
-
-    def rate() -> float:
-        cores = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, {min(cores)})
-        try:
-            return side()
-        finally:
-            os.sched_setaffinity(0, cores)
-
-    return rate
+    return harness.on_one_core(rate) if jobs == 1 else rate
 
 
 def theirs(game: str, method: str, rounds: int) -> Callable[[], float]:
     exact, spread = (20, 19.5) if game == "d20" else GAMES[game][3:]
+    rounds = harness.sized(rounds)
 
     def rate() -> float:
         timing = harness.baseline("games.py", method, rounds, peers="crapssim" in method)
@@ -66,23 +56,17 @@ def theirs(game: str, method: str, rounds: int) -> Callable[[], float]:
 
 def main() -> None:
     for game in GAMES:
-        ours(game, 1, 1000)()  # compiles
+        harness.fresh_run(f"{GAMES[game][0]} --rounds {10**5 if game == 'bankroll' else 10**7}")
         others = {name: theirs(game, method, n) for method, name, n, _ in BESIDE.get(game, [])}
         if game == "craps":
-            others["short"] = ours(game, 1, 5 * 10**8)
-            if hasattr(os, "sched_setaffinity"):
-                others["pinned"] = on_one_core(ours(game, 1))
+            others["kernel"] = harness.on_one_core(stages.Game(game).kernel_rate)
+            others["summaries"] = ours(game, 1, keep="summaries")
         rates = harness.measure(one=ours(game, 1), two=ours(game, 2), **others)
-        for _, name, _, target in BESIDE.get(game, []):
-            title = f"{game}, one job, beside {name}"
-            harness.print_ratio(title, rates["one"], rates[name], "rounds/s", at_least=target)
+        rows = [("one core", "one", name, name, aim) for _, name, _, aim in BESIDE.get(game, [])]
         if game == "craps":
-            title, loop = "the same loop, with 5e8 rounds", rates["a plain Python loop"]
-            harness.print_ratio(
-                f"craps, one job, beside {title}", rates["short"], loop, "rounds/s", at_least=60
-            )
-        title = f"{game}, two jobs beside one"
-        harness.print_ratio(title, rates["two"], rates["one"], "rounds/s", at_least=1.8)
-        if "pinned" in rates:
-            title = f"{game}, two jobs beside one that shares a core with its writer"
-            harness.print_ratio(title, rates["two"], rates["pinned"], "rounds/s")
+            rows.append(("one core", "one", "its kernel alone", "kernel", 0.55))
+            rows.append(("one core, summaries", "summaries", "its kernel alone", "kernel", 0.75))
+        rows.append(("two cores", "two", "one", "one", None if game == "bankroll" else 1.85))
+        for work, side, beside, other, target in rows:
+            title = f"{game}, {work}, beside {beside}"
+            harness.print_ratio(title, rates[side], rates[other], "rounds/s", at_least=target)

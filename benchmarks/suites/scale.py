@@ -50,7 +50,7 @@ def main() -> None:
     )
     harness.print_value("largest process, at 1e9", max(found["memory", 10**9]), "MB", at_most=400)
     harness.print_value(
-        "disk for a round", median(found["disk", 10**9]) / 1e9, "bytes", at_most=1.5
+        "disk for a round", median(found["disk", 10**9]) / 1e9, "bytes", at_most=0.73
     )
     for name, words, target in (("rebuild", "`query --rebuild`", 0.5), ("verify", "`verify`", 1)):
         title = f"{words} beside playing, 1e9, all cores"

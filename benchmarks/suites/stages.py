@@ -1,4 +1,4 @@
-"""Where a round's time goes, and how many cores one writer can serve."""
+"""Where a round's time goes, what it takes on disk, and how many cores one writer can serve."""
 
 import os
 import pickle
@@ -11,25 +11,67 @@ import numpy as np
 
 import rollbook
 from rollbook.code.loading import load
-from rollbook.db import codec, run_store
-from rollbook.db.chunk_store import ChunkWriter
-from rollbook.db.database import Database
-from rollbook.db.records import PackedChunk, Settings
-from rollbook.play import worker
+from rollbook.db import codec
+from rollbook.db.packing import PackedChunk, pooled
+from rollbook.db.records import CellRecord, RunRecord, Settings
+from rollbook.db.store import Store
+from rollbook.launch.committing import Committer
+from rollbook.launch.plan import TASK_SECONDS
+from rollbook.limits import MAX_CHUNK_ROUNDS
+from rollbook.play.compiled.player import CompiledPlayer
 from rollbook.play.round_marker import open_marker
 from rollbook.play.tasks import Piece, Task
-from rollbook.rounds import tally
+from rollbook.pools.allocator import keep_freed_memory
+from rollbook.reporting import Reporter
+from rollbook.rounds.coding import code_outcomes
+from rollbook.rounds.digest import chunk_digest
+from rollbook.rounds.tally import joint_counts
 
 import harness
 
-SIZES = {
-    "craps": 1 << 22,
-    "blackjack": 1 << 22,
-    "d20": 1 << 22,
-    "boxcars": 1 << 22,
-    "bankroll": 1 << 16,
+# Each game's parameters, and its target for bytes a round.
+GAMES = {
+    "craps": ({}, 0.73),
+    "blackjack": ({"hit": 16}, 0.88),
+    "d20": ({}, None),
+    "boxcars": ({}, None),
+    "bankroll": ({}, None),
 }
-COMMITS = 150
+CORES = {"rounds": 8, "summaries": 200}  # of craps, that one writer should serve
+KERNEL_ROUNDS = 1 << 18  # at a time, so that its results stay in cache
+
+
+class Game:
+    def __init__(self, name: str) -> None:
+        keep_freed_memory()  # as a worker does
+        experiment = load(name).experiment
+        self.columns, self.size = (
+            experiment.columns,
+            1 << 16 if name == "bankroll" else MAX_CHUNK_ROUNDS,
+        )
+        self._piece = Piece(1, 1, experiment.complete(GAMES[name][0]), 0, self.size)
+        self._task = Task(None, (), self.columns, Settings(compiled=True, installed=True))
+        self._player = CompiledPlayer(experiment, open_marker())
+        self.loops, self.rounds = self._player.loops, self.play()
+
+    def play(self):
+        return self._player.play(self._piece, self._task).rounds
+
+    def pack(self, keep: str) -> PackedChunk:
+        return PackedChunk.of(self.rounds, 1, 1, self.columns, Settings(keep=keep), self.loops)
+
+    def kernel_rate(self) -> float:
+        player, size = self._player, min(self.size, KERNEL_ROUNDS)
+        kernel, arguments = (
+            player._functions(self._piece, self._task)[1],
+            player.enter(self._piece)[0],
+        )
+
+        def play() -> None:
+            for start in range(0, self.size, size):
+                kernel(1, start, size, player._slots, *arguments.values())
+
+        return 1e9 / nanoseconds(play, self.size)
 
 
 def nanoseconds(action: Callable[[], object], rounds: int) -> float:
@@ -53,26 +95,31 @@ def generator_nanoseconds() -> float:
     return nanoseconds(lambda: blocks(2000), 2000 * 2048)
 
 
-def writer_rate(game: str, chunk: PackedChunk) -> float:
-    """Rounds a second that the parent can unpickle and commit, fed ready-made chunks."""
-    message, size = pickle.dumps(chunk), chunk.stop - chunk.start
-    with harness.scratch() as folder:
-        path = folder / "writer.sqlite"
-        rollbook.Lab(path).run(game, rounds=1)
-        began = time.perf_counter()
-        with Database(path, write=True) as database:
-            with database.reading() as connection:
-                run = run_store.find_run(connection, None)
-            writer = ChunkWriter.continuing(database, run)
-            for start in range(1, COMMITS * size, size):
-                arrived = replace(pickle.loads(message), start=start, stop=start + size)
-                with database.writing() as connection:
-                    writer.add(connection, [arrived])
-        return COMMITS * size / (time.perf_counter() - began)
+def writer_nanoseconds(game: Game, keep: str, worker: float) -> float:
+    """To unpickle and commit a round, fed the answers of workers that take so long over one."""
+    a_task = 1 if keep == "rounds" else max(1, int(TASK_SECONDS * 1e9 / worker / game.size))
+    message, at = pickle.dumps(pooled([game.pack(keep)] * a_task)), 0
+    tasks = harness.sized(150 if keep == "rounds" else 3000)
+    with harness.scratch() as folder, Store(folder / "writer.sqlite", create=True) as store:
+        with store.writing() as db:
+            run = RunRecord("", "game", 1, 10**13, game.columns, settings=Settings(keep=keep))
+            run = db.add_run(run)
+            db.save_cells(run, [CellRecord({}, 1, run.rounds)])
+        committer, began = Committer(store, run, Reporter(enabled=False)), time.perf_counter()
+        for _ in range(tasks):
+            chunks = []
+            for chunk in pickle.loads(message):
+                chunks.append(replace(chunk, start=at, stop=at + game.size))
+                at += game.size
+            committer.add(chunks, {})
+            if committer.is_due:
+                committer.commit()
+        committer.commit()
+        return (time.perf_counter() - began) / at * 1e9
 
 
 def disk_megabytes() -> float:
-    """A second, flushed as often as SQLite flushes its log."""
+    """A second, flushed as often as the writer commits."""
     block, blocks = os.urandom(1 << 24), 32
     with harness.scratch() as folder, (folder / "plain").open("wb", buffering=0) as file:
         began = time.perf_counter()
@@ -82,38 +129,40 @@ def disk_megabytes() -> float:
         return blocks * len(block) / 1e6 / (time.perf_counter() - began)
 
 
-def profile(game: str, size: int) -> float:
-    experiment = load(game).experiment
-    columns, piece = experiment.columns, Piece(1, 1, experiment.defaults, 0, size)
-    task = Task(worker.play, (piece,), columns, Settings(compiled=True), whole_pieces=True)
-    player = worker.new_player(experiment, open_marker(), compiled=True)
-    (chunk,) = worker.play(player, task).chunks
-    rounds = codec.decode(chunk.data, chunk.start, chunk.stop, columns)
-    kernel, slab = player._functions(piece, task)[1], min(size, player.most_at_once())
-    arguments = experiment.arguments(piece.params).values()
-    costs = {
-        "kernel": nanoseconds(lambda: kernel(1, 0, slab, player._slots, *arguments), slab),
-        "tally": nanoseconds(lambda: tally.tally_rounds(rounds, columns), len(rounds)),
-        "encode": nanoseconds(lambda: codec.encode(rounds, columns), len(rounds)),
-        "transfer": nanoseconds(lambda: pickle.loads(pickle.dumps(chunk)), len(rounds)),
-        "whole worker": nanoseconds(lambda: worker.play(player, task), len(rounds)),
+def profile(name: str) -> None:
+    game = Game(name)
+    chunk, rounds, columns = game.pack("rounds"), game.rounds, game.columns
+    coding = code_outcomes(rounds, columns, game.loops)
+    stages = {
+        "play": game.play,
+        "digest": lambda: chunk_digest(rounds, columns),
+        "count": lambda: code_outcomes(rounds, columns, game.loops),
+        "encode": lambda: codec.encode(rounds, columns, coding),
+        "pack rounds": lambda: game.pack("rounds"),
+        "pack summaries": lambda: game.pack("summaries"),
+        "decode": lambda: codec.decode(chunk.data, 0, game.size, columns),
     }
-    rate = median(writer_rate(game, chunk) for _ in range(harness.REPEATS))
-    costs["commit"] = 1e9 / rate
-    print(f"| {game}, ns a round | {', '.join(f'{n} {c:.3g}' for n, c in costs.items())} | | | |")
-    megabytes = rate * len(chunk.data) / len(rounds) / 1e6
-    title = f"{game}: cores that a writer serves ({rate / 1e6:.0f} M/s, {megabytes:.0f} MB/s)"
-    harness.print_value(title, costs["whole worker"] / costs["commit"], "cores", at_least=16)
-    return 1e9 / costs["kernel"]
+    costs = {"kernel": 1e9 / game.kernel_rate()}
+    costs |= {stage: nanoseconds(action, game.size) for stage, action in stages.items()}
+    for keep, target in CORES.items():
+        worker = costs["play"] + costs[f"pack {keep}"]
+        writer = median(writer_nanoseconds(game, keep, worker) for _ in range(harness.REPEATS))
+        costs[f"commit {keep}"] = writer
+        title = f"{name}: cores that a writer serves, keeping {keep}"
+        harness.print_value(
+            title, worker / writer, "cores", at_least=target if name == "craps" else None
+        )
+    print(f"| {name}, ns a round | {', '.join(f'{n} {c:.3g}' for n, c in costs.items())} | | | |")
+    title = f"{name}: a round's size"
+    if counts := joint_counts(chunk.tallies):
+        shares = np.array(list(counts.values())) / game.size
+        title += f" (entropy {-(shares @ np.log2(shares)) / 8:.3f})"
+    harness.print_value(title, len(chunk.data) / game.size, "bytes", at_most=GAMES[name][1])
 
 
 def main() -> None:
-    kernels = {game: profile(game, size) for game, size in SIZES.items()}
+    for name in GAMES:
+        profile(name)
     harness.print_value("the generator: a block of eight draws", generator_nanoseconds(), "ns")
     disk = median(disk_megabytes() for _ in range(harness.REPEATS))
     harness.print_value("the disk: a plain file, flushed", disk, "MB/s")
-    whole = harness.measure(
-        run=lambda: 2e9 / harness.fresh_run("craps --rounds 2e9 --jobs 1").seconds
-    )
-    title = "craps, one job, beside its kernel alone"
-    harness.print_ratio(title, whole["run"], [kernels["craps"]], "rounds/s", at_least=0.6)

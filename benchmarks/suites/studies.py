@@ -17,6 +17,8 @@ def check_coverage(share: float, rounds: int) -> None:
 
 
 def ours(function: str, rounds: int) -> Callable[[], float]:
+    rounds = harness.sized(rounds)
+
     def rate() -> float:
         timing = harness.fresh_run(f"{COVERAGE}:{function} --rounds {rounds} --jobs {JOBS}")
         check_coverage(timing.json[0]["mean"], rounds)
@@ -26,6 +28,8 @@ def ours(function: str, rounds: int) -> Callable[[], float]:
 
 
 def theirs(method: str, rounds: int) -> Callable[[], float]:
+    rounds = harness.sized(rounds)
+
     def rate() -> float:
         peers = method in ("sinter", "psweep")
         timing = harness.baseline("coverage_peers.py", method, rounds, JOBS, peers=peers)
@@ -50,10 +54,10 @@ def coverage_study() -> None:
     )
     peer = max("sinter", "psweep", key=lambda name: sum(rates[name]))
     for form, other, words, target in (
-        ("plain", "joblib", "a bare joblib loop", 0.8),
+        ("plain", "joblib", "a bare joblib loop", 0.9),
         ("plain", "sinter", "sinter", 1),
         ("plain", "psweep", "psweep", 1),
-        ("batch", "numpy", "bare NumPy", 0.7),
+        ("batch", "numpy", "bare NumPy", 0.75),
         ("batch", peer, f"{peer} (plain)", 200),
         ("compiled", peer, f"{peer} (plain)", 200),
     ):
