@@ -1,6 +1,7 @@
 """Whether two launches ran the same code. It reads only their records."""
 
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ from rollbook.code.parts import VALUE, Part, Parts, digest_of, read_parts, store
 from rollbook.db.records import LaunchRecord
 
 _MOST_LINES = 80
+_MAKES_A_SET = re.compile(r"\(\{[^:]*\}\)|set\(")
 
 
 def changes(before: Sequence[LaunchRecord], now: Sequence[LaunchRecord]) -> dict[str, str]:
@@ -81,6 +83,8 @@ def _difference(before: Mapping[str, Part], after: Mapping[str, Part]) -> str:
             lines += [f"in {title(name)}:", *(f"  {line[:200]}" for line in shown)]
             told |= {*edits, title(name)}
         elif not edits and (nothing not in (old, new) or not lines):
-            unshown[f"  {title(name)} is not what it was"] = None
+            is_from_a_set = _MAKES_A_SET.search(after.get(title(name), nothing).shown)
+            why = ". A set has another order in each script: use sorted()" * bool(is_from_a_set)
+            unshown[f"  {title(name)} is not what it was{why}"] = None
     lines += unshown
     return "\n".join(lines[:_MOST_LINES] + ["  ..."] * (len(lines) > _MOST_LINES))

@@ -69,6 +69,7 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         self.sweep: object = None  # of the run at which a script was stopped
         self._names: dict[str, str] = {}
         self._stays = False
+        self._running = 0  # modules whose top is being run
 
     def name_for(self, top: str) -> str:
         """The name that a top-level module of the user's goes by."""
@@ -130,6 +131,7 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         if not self._stays or any(name.endswith(ALIAS) for name in self.sources):
             vars(module)["__builtins__"] = _Builtins(vars(builtins), __import__=self._import)
         _this_thread.loading += 1
+        self._running += 1
         try:
             exec(compile(source.text, source.file, "exec", dont_inherit=True), vars(module))
         except StopLoading as stop:
@@ -139,12 +141,14 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             raise
         finally:
             _this_thread.loading -= 1
+            self._running -= 1
 
     def _import(
         self, name: str, scope: Any = None, _: Any = None, fromlist: Any = (), level: int = 0
     ) -> ModuleType:
         """`import`, in a user's module. It finds its neighbours also after the loading is over."""
-        with contextlib.nullcontext() if self._stays else self.entered():
+        # A thread that its top line waits for must not wait for the lock.
+        with contextlib.nullcontext() if self._stays or self._running else self.entered():
             top, dot, rest = name.partition(".")
             # A queue.py that imports queue means the library.
             if not level and self.name_for(top) != (scope or {}).get("__name__"):

@@ -99,7 +99,8 @@ def load(given: ExperimentLike, folder: Path | None = None, working_folder: str 
         origin = Origin("installed", given, "" if installed.version is not None else point.attr)
         entry = Entry(Importer(""), point.module, installed) if origin.function else None
         return Loaded(installed, origin, entry, False, working_folder)
-    folder = folder or Path.cwd()
+    with LOCK:  # another thread's file may be loading in a folder of its own
+        folder = folder or Path.cwd()
     place, colon, function = given.rpartition(":")
     if given.endswith(".py"):
         return _load_file(folder / Path(given).expanduser(), "", working_folder)

@@ -1,6 +1,7 @@
 """The user's modules, scripts and notebooks that an experiment's code lives in."""
 
 import contextlib
+import functools
 import importlib
 import importlib.util
 import linecache
@@ -15,6 +16,9 @@ from rollbook.code.code_text import Definitions, Function
 from rollbook.code.importer import Importer, Source
 from rollbook.code.outline import Outline
 from rollbook.code.own_code import Import, is_library_file, is_local
+
+_outline = functools.lru_cache(maxsize=64)(Outline)
+_definitions = functools.lru_cache(maxsize=64)(Definitions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +72,7 @@ class Namespaces:
         if source and source.text:
             self.texts[source.file] = source.text
         label = "" if names is self.home else f"{name}."
-        outline = Outline(source.text if source else "")
+        outline = _outline(source.text if source else "")
         found = Namespace(names, label, name if is_module and source else "", source, outline)
         return self._known.setdefault(id(names), found)
 
@@ -95,7 +99,7 @@ class Namespaces:
                 linecache.checkcache(file)
                 if text := "".join(linecache.getlines(file)):  # a notebook's cell
                     self.texts[file] = text
-            self._definitions[file] = Definitions(self.texts.get(file, ""))
+            self._definitions[file] = _definitions(self.texts.get(file, ""))
         return self._definitions[file].find(function.__code__)
 
     def imported(self, given: Import, within: Namespace, *, late: bool) -> list[Namespace]:

@@ -29,7 +29,8 @@ def prepare(loaded: Loaded, database: Path, *, compiled: bool) -> tuple[Package,
     """The record is whole only after `surveyed`."""
     experiment, origin = loaded.experiment, dataclasses.asdict(loaded.origin)
     origin["database_folder"] = str(database.resolve().parent)
-    origin["working_folder"] = loaded.working_folder or str(Path.cwd())
+    with LOCK:
+        origin["working_folder"] = loaded.working_folder or str(Path.cwd())
     origin |= {"script": "yes"} if loaded.is_script else {}
     origin |= {"in_memory": "yes"} if loaded.in_memory else {}
     record = dataclasses.replace(provenance.this_process(), origin=origin)
@@ -52,6 +53,7 @@ def prepare(loaded: Loaded, database: Path, *, compiled: bool) -> tuple[Package,
         )
         parts = code.parts
         package = _pack(loaded, code, origin["working_folder"], compiled=compiled)
+    package = dataclasses.replace(package, database=str(database.resolve()))
     record = dataclasses.replace(record, sources=record.sources | package.texts)
     return package, comparing.with_parts(record, parts)
 
@@ -69,7 +71,7 @@ def surveyed(record: LaunchRecord, survey: "Survey", *, unrepeatable: bool) -> L
 
 
 @contextlib.contextmanager
-def _among_its_modules(loaded: Loaded, working_folder: str) -> Iterator[Importer | None]:
+def _among_its_modules(loaded: Loaded, working_folder: str) -> Iterator[Importer]:
     """Taking a fingerprint imports the modules that its functions would import later."""
     from rollbook.code.settings import restoring
 
@@ -77,8 +79,8 @@ def _among_its_modules(loaded: Loaded, working_folder: str) -> Iterator[Importer
         with loading.running(loaded.entry.importer, working_folder, str(loaded.origin)):
             yield loaded.entry.importer
         return
-    with LOCK, restoring():
-        yield None
+    with LOCK, restoring(), (importer := Importer("")).entered():
+        yield importer
 
 
 def _pack(loaded: Loaded, code: "Fingerprint", working_folder: str, *, compiled: bool) -> Package:
@@ -105,7 +107,7 @@ def _pack(loaded: Loaded, code: "Fingerprint", working_folder: str, *, compiled:
             if part.module and (part.is_plain or not is_complete)
         }
     sources = {s.module: s.source for s in spaces.all() if s.module and s.source}
-    sources |= entry.importer.sources if entry else {}
+    sources |= spaces.importer.sources if spaces.importer else {}
     tops = {name.partition(".")[0] for name in sources}
     libraries = {name for name in spaces.libraries if name.isidentifier()} - tops
     return Package(

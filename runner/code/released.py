@@ -8,6 +8,7 @@ and is left to the rounds that are played again.
 import ast
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 
 from rollbook.code import code_text
 from rollbook.code.code_text import short_hash
@@ -28,7 +29,7 @@ def as_parts(launches: Sequence[LaunchRecord], today: Mapping[str, Part]) -> dic
         known = old.versions(name, part)
         found[name] = part if part.digest in known or not known else next(iter(known.values()))
     for label, outlines in old.outlines.items():
-        is_used = any(name.startswith(label) for name in today)
+        is_used = any(name.startswith(label) and name == title(name) for name in today)
         if label and is_used and label + EFFECTS not in today and outlines[0].effects:
             found[label + EFFECTS] = _written(outlines[0].effects)
     return found
@@ -54,11 +55,9 @@ class _Released:
         sources = alike[-1] if alike else {}
         self.outlines: dict[str, list[Outline]] = {"": []}
         self.values: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        helpers = set()
         for owner, text in self.code.items():
             if owner.startswith("module "):
                 self.outlines[owner.removeprefix("module ") + "."] = [Outline(text)]
-                helpers.add(code_text.tree_hash(code_text.parse(text)))
                 continue
             for line in text.splitlines():
                 name, equals, value = line.partition(" = ")
@@ -66,11 +65,14 @@ class _Released:
                     self.values[owner][name].append(value)
                     self.values[""][name].append(value)
         for file, text in sources.items():
-            if file == last.origin.get("place"):
-                self.outlines[""] = [Outline(text)]
-                break
-            if code_text.tree_hash(code_text.parse(text)) not in helpers:
-                self.outlines[""].append(Outline(text))
+            steps = PurePath(file.removesuffix(".py").removesuffix("__init__")).parts
+            self.outlines[""].append(outline := Outline(text))
+            for depth in range(1, len(steps)):  # its module's name is some ending of its path
+                self.outlines.setdefault(".".join(steps[-depth:]) + ".", [outline])
+        home = Outline(sources.get(last.origin.get("place", ""), ""))
+        definition = home.statements.get(last.origin.get("function", ""), [None])[-1]
+        if isinstance(definition, ast.FunctionDef):
+            self.outlines[""] = [home]
 
     def versions(self, name: str, part: Part) -> dict[str, Part]:
         """By digest, what a part may have been. Empty if that was not recorded."""

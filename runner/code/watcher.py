@@ -17,13 +17,16 @@ from rollbook.code.code_text import short_hash
 from rollbook.code.importer import Importer
 from rollbook.code.own_code import is_library_file
 from rollbook.code.shipping import Package
+from rollbook.errors import InputError
 
 MAX_INPUTS = 10_000  # that one worker watches
 
 _FILE, _VARIABLE, _ABSENT = "file ", "environment variable ", "absent"
 _SPAWNS = {"subprocess.Popen", "os.system", "os.fork", "os.posix_spawn"}
 _SCRATCH = {"tempfile.mkdtemp", "tempfile.mkstemp"}
-_EVENTS = frozenset({"open", "os.rename", "sqlite3.connect", "ctypes.dlopen", *_SPAWNS, *_SCRATCH})
+_DELETIONS = {"os.remove", "shutil.rmtree"}
+_READS = {"open", "sqlite3.connect", "ctypes.dlopen"}
+_EVENTS = frozenset({"os.rename", *_READS, *_SPAWNS, *_SCRATCH, *_DELETIONS})
 _NOT_DATA = ("/proc/", "/sys/", "/dev/", "/etc/")
 _CACHES = {"__pycache__", ".cache"}
 _OF_THE_MACHINE = {"TMPDIR", "TEMP", "TMP"}
@@ -112,6 +115,9 @@ class Watcher:
     def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _EVENTS:
             return
+        if event in _DELETIONS:
+            self._spare_the_database(os.fsdecode(arguments[0]))
+            return
         with contextlib.suppress(TypeError, ValueError, OSError):  # such as a file descriptor
             if event in _SCRATCH:
                 if self._is_loading or not self._is_on:
@@ -129,6 +135,14 @@ class Watcher:
             else:
                 is_sure = arguments[1] is not None and not arguments[2] & os.O_RDWR
                 self._read_file(arguments[0], is_sure=is_sure)
+
+    def _spare_the_database(self, path: str) -> None:
+        """A script may clear away its last results, and every worker runs its top lines."""
+        if self._is_loading and Path(self._package.database).is_relative_to(Path(path).resolve()):
+            raise InputError(
+                f"loading the experiment deletes {path}, where its rounds are to be stored. Put "
+                "that line under if __name__ == '__main__':"
+            )
 
     def _spawned(self, command: Any) -> None:
         """The files in the project that a command names are the program and its data."""

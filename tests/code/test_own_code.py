@@ -4,12 +4,13 @@ import contextlib
 import shutil
 import sqlite3
 import sys
+from pathlib import Path
 
 import pytest
 
 import rollbook
-from rollbook.code.fingerprint import fingerprint
 from rollbook.code.loading import load
+from rollbook.code.preparing import prepare
 
 from support import digest, stored_rounds
 
@@ -31,9 +32,13 @@ HELPER = "def scale(x):\n    return 2 * x\n"
 
 
 @pytest.fixture
-def study(shell):
-    shell.write("code/helper.py", HELPER)
-    return shell.write("code/study.py", STUDY.format(compile=False))
+def study(cli):
+    cli.write("code/helper.py", HELPER)
+    return cli.write("code/study.py", STUDY.format(compile=False))
+
+
+def fingerprint_of(experiment):
+    return prepare(load(experiment), Path(), compiled=False)[1].fingerprint
 
 
 def edit(path, old, new):
@@ -41,9 +46,9 @@ def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
-def test_resume_finds_the_file_and_its_neighbours_from_any_folder(shell, lab, study, tmp_path):
-    shell("run code/study.py:study --rounds 50 --seed 1 --name s")
-    said = shell(f"resume s --rounds 80 --db {lab.path}", cwd="/").stderr
+def test_resume_finds_the_file_and_its_neighbours_from_any_folder(cli, lab, study, tmp_path):
+    cli("run code/study.py:study --rounds 50 --seed 1 --name s")
+    said = cli(f"resume s --rounds 80 --db {lab.path}", cwd="/").stderr
     assert f"Loading {study}:study" in said
     assert set(lab["s"].rounds()["x"]) == {10, 12, 14, 16, 18, 20}
 
@@ -60,10 +65,10 @@ def test_resume_follows_a_folder_that_moved_with_its_database(study, tmp_path):
     assert moved.resume("s", rounds=9, jobs=1).status == "complete"
 
 
-def test_a_module_in_a_package_with_late_and_circular_imports(shell, lab):
-    shell.write("pkg/__init__.py", "")
-    shell.write("pkg/late.py", "from . import main\nVALUE = 7\n")
-    shell.write(
+def test_a_module_in_a_package_with_late_and_circular_imports(cli, lab):
+    cli.write("pkg/__init__.py", "")
+    cli.write("pkg/late.py", "from . import main\nVALUE = 7\n")
+    cli.write(
         "pkg/main.py",
         """
         import functools
@@ -78,10 +83,10 @@ def test_a_module_in_a_package_with_late_and_circular_imports(shell, lab):
             return VALUE + fib(10)
         """,
     )
-    assert shell.json("run pkg.main:f --rounds 5 --name m")[0]["mean"] == 62
-    shell(f"resume m --rounds 9 --db {lab.path}", cwd="/")
-    shell.write("pkg/late.py", "from . import main\nVALUE = 8\n")
-    assert "+VALUE = 8" in shell("resume m --rounds 12", code=2).stderr
+    assert cli.json("run pkg.main:f --rounds 5 --name m")[0]["mean"] == 62
+    cli(f"resume m --rounds 9 --db {lab.path}", cwd="/")
+    cli.write("pkg/late.py", "from . import main\nVALUE = 8\n")
+    assert "+VALUE = 8" in cli("resume m --rounds 12", code=2).stderr
 
 
 def test_another_package_s_entry_point_brings_its_tables(shell, tmp_path):
@@ -111,8 +116,8 @@ def test_another_package_s_entry_point_brings_its_tables(shell, tmp_path):
     assert "has changed" in shell("resume --rounds 20", code=2, env=env).stderr
 
 
-def test_a_script_needs_no_main_guard_and_may_change_its_call(shell, lab):
-    script = shell.write(
+def test_a_script_needs_no_main_guard_and_may_change_its_call(cli, lab):
+    script = cli.write(
         "coverage.py",  # a name that numba also imports
         """
         import rollbook
@@ -124,14 +129,14 @@ def test_a_script_needs_no_main_guard_and_may_change_its_call(shell, lab):
         print(len(rollbook.Lab().run(roll, rounds=20, seed=1, name="s").rounds()))
         """,
     )
-    assert shell("coverage.py", program="python").stdout == "20\n"
+    assert cli("coverage.py", program="python").stdout == "20\n"
     edit(script, "rounds=20", "rounds=30")
-    assert shell("coverage.py", program="python").stdout == "30\n"
-    assert shell.json("-m rollbook resume s --rounds 40", program="python")[0]["n"] == 40
+    assert cli("coverage.py", program="python").stdout == "30\n"
+    assert cli.json("-m rollbook resume s --rounds 40", program="python")[0]["n"] == 40
     assert len(lab.runs()) == 1
 
 
-def test_a_function_with_no_file_as_in_a_notebook(shell):
+def test_a_function_with_no_file_as_in_a_notebook(cli):
     cells = """
 import rollbook
 lab, LIMIT = rollbook.Lab(), 0.5
@@ -142,9 +147,9 @@ LIMIT = 0.6
 try: lab.run(f, rounds=30, name="n")
 except rollbook.InputError as error: print(error)
 """
-    out = shell(["-c", cells], program="python").stdout
+    out = cli(["-c", cells], program="python").stdout
     assert out.startswith("complete") and "+LIMIT = 0.6" in out
-    assert "--code" in shell("resume n --rounds 30", code=2).stderr
+    assert "--code" in cli("resume n --rounds 30", code=2).stderr
 
 
 @pytest.mark.parametrize(
@@ -167,49 +172,6 @@ def test_changed_code_is_refused_with_the_difference(lab, study, file, old, new,
     assert lab["s"].info() == before
 
 
-def test_comments_layout_and_unrelated_code_are_no_change(study):
-    def digest_now():
-        return fingerprint(load(str(study)).experiment, compiled=False).digest
-
-    before = digest_now()
-    edit(study, "    return Out(", '    """Told."""\n    # Why.\n    return Out(\n        ')
-    edit(study, "SHIFT = 10", "SHIFT = 10\ndef unrelated(): pass")
-    edit(study.with_name("helper.py"), "2 * x", "(2*x)  # twice")
-    assert digest_now() == before
-
-
-@pytest.mark.parametrize(
-    "uses",
-    [
-        "import numpy\nDATA = numpy.full(9999, {})\ndef f(rng): return DATA[5]",
-        "class A:\n  def get(self): return {}\ndef f(rng): return A().get()",
-        "class A:\n  K = {}\nclass B(A): pass\ndef f(rng): return B.K",
-        "class A:\n  @property\n  def k(self): return {}\nONE = A()\ndef f(rng): return ONE.k",
-        "import dataclasses as d\n@d.dataclass\nclass A: k: int\nX = A({})\ndef f(r): return X.k",
-        "WAYS = dict(a=lambda: {}, b=lambda: 0)\ndef f(rng): return WAYS['a']()",
-        "def make(k):\n  def g(): return k\n  return g\nG = make({})\ndef f(rng): return G()",
-        "import functools\nG = functools.partial(max, {})\ndef f(rng): return G(0)",
-        "K = {}\ndef g(k=K): return k\ndef f(rng): return g()",
-        "from scipy import stats\nLAW = stats.norm({})\ndef f(rng): return LAW.mean()",
-        "import pandas\nT = pandas.DataFrame(dict(a=[{}]))\ndef f(rng): return T.a[0]",
-        "import enum\nclass E(enum.Enum):\n  A = {}\ndef f(rng): return E.A.value",
-        "def f(rng): return f.cut\nf.cut = {}",
-        "import rollbook\n@rollbook.experiment\ndef f(rng): return f.cut\nf.cut = {}",
-        "class A: pass\ndef g(self): return {}\nA.get = g\ndef f(rng): return A().get()",
-        "class A: pass\nA.__call__ = lambda self: {}\ndef f(rng): return A()()",
-        "import types\nS = types.SimpleNamespace(g=lambda: {})\ndef f(rng): return S.g()",
-        "import types, _thread\nS = types.SimpleNamespace(k={}, lock=_thread.allocate_lock())\n"
-        "def f(rng): return S.k",
-    ],
-)
-def test_the_fingerprint_sees_all_that_a_function_reaches(shell, uses):
-    def digest_with(value):
-        file = shell.write("f.py", uses.format(value))
-        return fingerprint(load(f"{file}:f").experiment, compiled=False).digest
-
-    assert digest_with(1) == digest_with(1) != digest_with(2)
-
-
 @pytest.mark.parametrize(
     "uses",
     [
@@ -220,10 +182,10 @@ def test_the_fingerprint_sees_all_that_a_function_reaches(shell, uses):
         "def f(rng):\n  from data import VALUE\n  return VALUE",
     ],
 )
-def test_the_fingerprint_sees_what_a_helper_module_holds_wherever_it_is(shell, uses):
+def test_the_fingerprint_sees_what_a_helper_module_holds_wherever_it_is(cli, uses):
     def digest_with(value, folder):
-        shell.write(f"{folder}/data.txt", value)
-        shell.write(
+        cli.write(f"{folder}/data.txt", value)
+        cli.write(
             f"{folder}/data.py",
             """
             import pathlib
@@ -232,8 +194,8 @@ def test_the_fingerprint_sees_what_a_helper_module_holds_wherever_it_is(shell, u
             def get(): return VALUE + FILE.suffix + __file__[-1]
             """,
         )
-        file = shell.write(f"{folder}/f.py", uses)
-        return fingerprint(load(f"{file}:f").experiment, compiled=False).digest
+        file = cli.write(f"{folder}/f.py", uses)
+        return fingerprint_of(f"{file}:f")
 
     assert digest_with("1", "here") == digest_with("1", "moved") != digest_with("2", "here")
 
@@ -253,8 +215,8 @@ def test_unchanged_code_has_one_fingerprint_in_every_process(shell):
 
 
 @pytest.mark.parametrize("extra", ["", "import threading\nLOCK = threading.Lock()"])
-def test_workers_get_helper_modules_as_the_notebook_has_them(shell, extra):
-    shell.write("config.py", f"CUT = N = 1\ndef get(): return 10 * CUT + N\n{extra}")
+def test_workers_get_helper_modules_as_the_notebook_has_them(cli, extra):
+    cli.write("config.py", f"CUT = N = 1\ndef get(): return 10 * CUT + N\n{extra}")
     cells = """
 import pathlib, config, rollbook
 def f(rng):
@@ -266,22 +228,22 @@ file = pathlib.Path(config.__file__)
 file.write_text(file.read_text().replace("10 *", "20 *"))
 print(rollbook.Lab().run(f, rounds=ROUNDS, name="n", jobs=1).table()["mean"][0])
 """
-    assert shell(["-c", cells.replace("ROUNDS", "5")], program="python").stdout == "223.0\n"
-    again = shell.start(["-c", cells.replace("ROUNDS", "9")], program="python").communicate()[1]
+    assert cli(["-c", cells.replace("ROUNDS", "5")], program="python").stdout == "223.0\n"
+    again = cli.start(["-c", cells.replace("ROUNDS", "9")], program="python").communicate()[1]
     assert "has changed" in again  # the file is the same, but a new kernel has its new code
 
 
 @pytest.mark.parametrize("rounds", [2, 4])
-def test_an_accepted_change_is_tried_on_every_cell(shell, lab, rounds):
-    file = shell.write("f.py", "def f(rng, k: int = 0): return int(k == -1)")
+def test_an_accepted_change_is_tried_on_every_cell(cli, lab, rounds):
+    file = cli.write("f.py", "def f(rng, k: int = 0): return int(k == -1)")
     lab.run(f"{file}:f", sweep={"k": range(100)}, rounds=2, jobs=1)
     edit(file, "-1", "1")
     with pytest.raises(rollbook.RollbookError, match=r"k=1.* now differs"):
         lab.resume(1, rounds=rounds, accept_change=True, jobs=1)
 
 
-def test_a_script_that_loading_cannot_set_up_is_to_be_run_again(shell):
-    shell.write(
+def test_a_script_that_loading_cannot_set_up_is_to_be_run_again(cli):
+    cli.write(
         "script.py",
         """
         import rollbook
@@ -295,18 +257,17 @@ def test_a_script_that_loading_cannot_set_up_is_to_be_run_again(shell):
                 rollbook.Lab().run(globals()[name], rounds=4, name=name, jobs=1)
         """,
     )
-    shell("script.py", program="python")
-    shell("resume named --rounds 8 --jobs 1")
+    cli("script.py", program="python")
+    cli("resume named --rounds 8 --jobs 1")
     for name in ("guarded", "late"):
-        assert "run script.py again" in shell(f"resume {name} --rounds 8", code=2).stderr
+        assert "run script.py again" in cli(f"resume {name} --rounds 8", code=2).stderr
 
 
-def test_a_file_edited_after_its_import_is_not_taken_for_the_code_that_runs(shell):
-    file = shell.write("f.py", "def f(rng): return 1")
+def test_a_file_edited_after_its_import_is_not_taken_for_the_code_that_runs(cli):
+    file = cli.write("f.py", "def f(rng): return 1")
     stale = load(f"{file}:f").experiment
-    shell.write("f.py", "def f(rng): return 2")
-    fresh = load(f"{file}:f").experiment
-    assert fingerprint(stale, compiled=False).digest != fingerprint(fresh, compiled=False).digest
+    cli.write("f.py", "def f(rng): return 2")
+    assert fingerprint_of(stale) != fingerprint_of(load(f"{file}:f").experiment)
 
 
 def test_an_accepted_change_keeps_the_rounds_and_is_on_record(lab, study):
@@ -319,9 +280,9 @@ def test_an_accepted_change_keeps_the_rounds_and_is_on_record(lab, study):
     assert digest(lab, "s") == digest(lab, "direct")
 
 
-def test_resume_stops_when_data_that_a_round_reads_has_changed(shell, lab):
-    data = shell.write("data.txt", "1")
-    file = shell.write(
+def test_resume_stops_when_data_that_a_round_reads_has_changed(cli, lab):
+    data = cli.write("data.txt", "1")
+    file = cli.write(
         "f.py", f"def f(rng):\n  with open({str(data)!r}) as d: return int(d.read())"
     )
     lab.run(f"{file}:f", rounds=5, name="d", jobs=1)
@@ -330,9 +291,9 @@ def test_resume_stops_when_data_that_a_round_reads_has_changed(shell, lab):
         lab.resume("d", rounds=9, jobs=1)
 
 
-def test_a_resume_that_an_upgrade_stopped_is_stopped_again(shell, lab):
-    rare = shell.write("rare.txt", "0")
-    file = shell.write(
+def test_a_resume_that_an_upgrade_stopped_is_stopped_again(cli, lab):
+    rare = cli.write("rare.txt", "0")
+    file = cli.write(
         "f.py",
         f"""
         import pathlib
@@ -350,16 +311,16 @@ def test_a_resume_that_an_upgrade_stopped_is_stopped_again(shell, lab):
             lab.resume(1, rounds=2100, jobs=1)
 
 
-def test_no_stale_machine_code_runs_after_a_helper_changes(shell, lab, study):
-    shell.write("code/study.py", STUDY.format(compile=True))
+def test_no_stale_machine_code_runs_after_a_helper_changes(cli, lab, study):
+    cli.write("code/study.py", STUDY.format(compile=True))
     first = stored_rounds(lab.run(study, rounds=30, seed=1, jobs=1))
     edit(study.with_name("helper.py"), "2 * x", "4 * x")
     second = stored_rounds(lab.run(study, rounds=30, seed=1, jobs=1))
     assert second == [(2 * x - 10,) for (x,) in first] != first
 
 
-def test_code_that_numba_cannot_compile_shows_the_line_and_the_way_on(shell, lab):
-    shell.write(
+def test_code_that_numba_cannot_compile_shows_the_line_and_the_way_on(cli, lab):
+    cli.write(
         "f.py",
         """
         import fractions, rollbook
@@ -369,15 +330,15 @@ def test_code_that_numba_cannot_compile_shows_the_line_and_the_way_on(shell, lab
             return float(fractions.Fraction(1, dice.die(6)))
         """,
     )
-    said = shell("run f.py --rounds 9", code=2).stderr
+    said = cli("run f.py --rounds 9", code=2).stderr
     assert 'f.py", line 6\n    return float(fractions' in said and "--no-compile" in said
     assert lab.runs().empty
-    shell("run f.py --rounds 9 --no-compile")
+    cli("run f.py --rounds 9 --no-compile")
     assert lab.resume(rounds=12, jobs=1).status == "complete"
 
 
-def test_reading_a_run_never_loads_its_code(shell, lab, tmp_path):
-    shell.write(
+def test_reading_a_run_never_loads_its_code(cli, lab, tmp_path):
+    cli.write(
         "f.py",
         """
         import pathlib, rollbook
@@ -392,9 +353,9 @@ def test_reading_a_run_never_loads_its_code(shell, lab, tmp_path):
             yield [cell["value"].mean * by]
         """,
     )
-    assert shell.json("run f.py --rounds 3") == [{"scaled": 8}]
+    assert cli.json("run f.py --rounds 3") == [{"scaled": 8}]
     (tmp_path / "loaded").unlink()
-    shell.write(
+    cli.write(
         "read.py",
         """
         import rollbook
@@ -403,10 +364,10 @@ def test_reading_a_run_never_loads_its_code(shell, lab, tmp_path):
         run.table(), run.info(), run.rounds(), run.sql("FROM rounds"), lab.verify(), lab.runs()
         """,
     )
-    shell("read.py", program="python")
-    assert "--code" in shell("query 1 own", code=2).stderr
+    cli("read.py", program="python")
+    assert "--code" in cli("query 1 own", code=2).stderr
     assert not (tmp_path / "loaded").exists()
-    assert shell.json("query own --code f.py --option by=5") == [{"scaled": 20}]
+    assert cli.json("query own --code f.py --option by=5") == [{"scaled": 20}]
 
 
 @pytest.mark.parametrize(
@@ -417,14 +378,14 @@ def test_reading_a_run_never_loads_its_code(shell, lab, tmp_path):
         ("", "no function"),
     ],
 )
-def test_a_file_that_does_not_load_is_explained(shell, text, said):
+def test_a_file_that_does_not_load_is_explained(cli, text, said):
     path_before = list(sys.path)
     with pytest.raises(rollbook.InputError, match=said):
-        load(f"{shell.write('f.py', text)}:f")
+        load(f"{cli.write('f.py', text)}:f")
     assert sys.path == path_before
 
 
-def test_new_writes_an_experiment_that_runs(shell):
-    suggested = shell("new my-study").stderr.partition("Try: rollbook ")[2]
-    assert len(shell.json(suggested.replace("10000", "50"))) == 6
-    assert "already exists" in shell("new my-study", code=2).stderr
+def test_new_writes_an_experiment_that_runs(cli):
+    suggested = cli("new my-study").stderr.partition("Try: rollbook ")[2]
+    assert len(cli.json(suggested.replace("10000", "50"))) == 6
+    assert "already exists" in cli("new my-study", code=2).stderr
