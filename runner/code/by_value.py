@@ -5,6 +5,7 @@ imported module travels as a list of steps, which the worker applies after its o
 """
 
 import ast
+import builtins
 import contextlib
 import enum
 import functools
@@ -213,9 +214,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return marshal.loads, (marshal.dumps(value),)
         if kind is CellType:
             with contextlib.suppress(ValueError):  # not assigned yet
-                return self._made(
-                    _new_cell, (), [_Step(value, "cell_contents", value.cell_contents)]
-                )
+                steps = [_Step(value, "cell_contents", value.cell_contents)]
+                return _new_cell, (), steps, None, None, _apply  # at once: cloudpickle copies it
             return _new_cell, ()
         if value is os.environ:
             return getattr, (os, "environ")
@@ -313,7 +313,7 @@ def _library_function(function: Any) -> Any:
 
 def _new_namespace(names: dict[str, Any], is_main: bool) -> dict[str, Any]:
     namespace = vars(sys.modules["__main__"]) if is_main else {}
-    namespace.update(names)
+    namespace.update(names, __builtins__=builtins)
     return namespace
 
 

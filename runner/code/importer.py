@@ -179,7 +179,8 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
             or (name != "__main__" and is_local(module) and self._in_folder(name.partition(".")[0]))
         }
         sys.modules.update(self.modules)
-        sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
+        rivals = (f for f in sys.meta_path if f is PathFinder or isinstance(f, Importer))
+        sys.meta_path.insert(sys.meta_path.index(next(rivals)), self)
         return hidden
 
     @contextlib.contextmanager

@@ -108,6 +108,9 @@ def _pack(loaded: Loaded, code: "Fingerprint", working_folder: str, *, compiled:
         }
     sources = {s.module: s.source for s in spaces.all() if s.module and s.source}
     sources |= spaces.importer.sources if spaces.importer else {}
+    for name, source in list(sources.items()):  # one that was loaded by its path has no package
+        while name := name.rpartition(".")[0]:
+            sources.setdefault(name, Source(str(Path(source.file).parent)))
     tops = {name.partition(".")[0] for name in sources}
     libraries = {name for name in spaces.libraries if name.isidentifier()} - tops
     return Package(

@@ -50,7 +50,7 @@ def find_code(
     run: RunRecord,
     launch: LaunchRecord,
     database: Path,
-    given: ExperimentLike | None,
+    given: ExperimentLike | Loaded | None,
     reporter: Reporter,
 ) -> Loaded:
     """Runs the file that the database names: only for `resume`, `replay` and explicit flags."""
@@ -64,6 +64,8 @@ def find_code(
         folder = ""
     if given is None:
         loaded = _load_origin(run, launch, database, folder, reporter)
+    elif isinstance(given, Loaded):
+        loaded = dataclasses.replace(given, working_folder=folder)
     else:
         loaded = loading.load(given, None, folder)
     return _with_named_values(loaded.configured(run.settings.seeding), run, launch)
@@ -163,15 +165,3 @@ def version_changes(launches: Iterable[LaunchRecord], now: LaunchRecord) -> str:
         if now.versions.get(name, version) != version
     )
     return ", ".join(dict.fromkeys(found))
-
-
-def launch_record(
-    loaded: Loaded, code: object, database: Path
-) -> LaunchRecord:  # until launch has moved over
-    from rollbook.code.preparing import prepare
-
-    return prepare(loaded, database, compiled=bool(code))[1]
-
-
-def changes(before: LaunchRecord, now: LaunchRecord) -> str:
-    return "\n".join(comparing.changes([before], [now]).values())

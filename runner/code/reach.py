@@ -84,6 +84,8 @@ class Reach:
         """Importing a module runs its effects, and those of the modules that it imports."""
         if not self._is_new("module", space):
             return
+        if package := self._spaces.of_module(sys.modules.get(space.module.rpartition(".")[0])):
+            self._run(package)
         for given in space.outline.imports:
             for other in self._imported(given, space, late=False):
                 self._run(other)

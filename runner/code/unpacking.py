@@ -17,6 +17,7 @@ from rollbook.code import by_value, loading
 from rollbook.code.fingerprint import Fingerprint
 from rollbook.code.importer import Importer
 from rollbook.code.parts import VALUE, Parts, digest_of, title
+from rollbook.code.settings import ProcessSettings, restoring, set_environment
 from rollbook.code.shipping import Package
 from rollbook.code.watcher import Watcher
 from rollbook.define.experiment import Experiment
@@ -42,7 +43,8 @@ class Unpacked:
         if package.installed:  # it may be in a thread of the caller's, so nothing is touched
             self.experiment = _installed(package)
             return
-        importer = _move_in(package)
+        importer = self._importer = _move_in(package)
+        self._first_settings = ProcessSettings.here()
         watcher = self._watcher = Watcher(package, importer)
         self.experiment = _load(package, importer)
         with _quietly(), loading.explaining(_title(package)):
@@ -86,18 +88,37 @@ class Unpacked:
             for key, part in self._parts.items()
             if key[1].endswith(VALUE) and package.digests.get(key) != part.digest
         ]
-        if not (doubted and package.module and self._watcher):
+        if not (doubted and package.module):
             return []
-        importer = Importer(package.folder, package.sources)
-        with (
-            contextlib.suppress(InputError),  # such as a file that can be run only once
-            self._watcher.paused(),
-            loading.running(importer, package.working_folder, _title(package)),
-            _quietly(),
-        ):
-            again = self._fingerprint(_from_module(package, importer), importer).parts
+        with contextlib.suppress(InputError), self._loaded_again() as (experiment, importer):
+            again = self._fingerprint(experiment, importer).parts
             return [key for key in doubted if again.get(key) != self._parts[key]]
         return []
+
+    @contextlib.contextmanager
+    def afresh(self) -> Iterator[Experiment]:
+        """The experiment from a new import, which knows nothing that rounds have left behind."""
+        with contextlib.ExitStack() as held:
+            experiment = self.experiment
+            if self._watcher:
+                with contextlib.suppress(InputError):  # its file can be run only once
+                    experiment, _ = held.enter_context(self._loaded_again())
+            yield experiment
+
+    @contextlib.contextmanager
+    def _loaded_again(self) -> Iterator[tuple[Experiment, Importer]]:
+        assert self._watcher
+        importer, main = (
+            Importer(self._package.folder, self._importer.sources),
+            sys.modules["__main__"],
+        )
+        with self._watcher.paused(), restoring(self._watcher.home), importer.entered():
+            self._first_settings.apply()
+            set_environment(self._watcher.environment)
+            try:
+                yield _load(self._package, importer), importer
+            finally:
+                sys.modules["__main__"] = main
 
     def check(self, data: str) -> None:
         """Refuses to play on other top-level values than the survey found."""
@@ -139,14 +160,14 @@ def _move_in(package: Package) -> Importer:
     sys.argv = [_title(package)]
     for file, text in package.texts.items():  # for tracebacks
         linecache.cache[file] = (len(text), None, text.splitlines(keepends=True), file)
-    main = sys.modules["__main__"] = ModuleType("__main__")
-    main.__spec__ = ModuleSpec("__main__", None)  # so that no child runs a script again
     importer = Importer(package.folder, package.sources)
     importer.install()
     return importer
 
 
 def _load(package: Package, importer: Importer) -> Experiment:
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    main.__spec__ = ModuleSpec("__main__", None)  # so that no child runs a script again
     multiprocessing.set_start_method(None, force=True)  # as a new program has it
     with _quietly(), loading.explaining(f"{_title(package)} in a worker"):
         for name in package.modules:

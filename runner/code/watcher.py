@@ -41,8 +41,8 @@ class Watcher:
     def __init__(self, package: Package, importer: Importer) -> None:
         self.scratch: list[str] = []  # temporary files and folders
         self._package, self._importer = package, importer
-        self._home = Path.cwd()
-        self._environment = dict(os.environ)
+        self.home = str(Path.cwd())
+        self.environment = dict(os.environ)
         self._is_on, self._is_loading, self._has_children = True, True, False
         self._at_the_top: list[tuple[Line, Any]] = []
         self._files: dict[str, tuple[float, bool]] = {}  # read since when, and whether surely read
@@ -173,7 +173,7 @@ class Watcher:
     def take(self) -> dict[str, str]:
         """Hashes of what was read since the last call. Refuses a file that changed meanwhile."""
         found = {
-            _VARIABLE + name: _hash_of(self._environment.get(name))
+            _VARIABLE + name: _hash_of(self.environment.get(name))
             for name, is_by_name in self._variables.items()
             if is_by_name or name in self._named
         }
@@ -214,7 +214,7 @@ class Watcher:
 
     def _name(self, path: str) -> str:
         """Shards on other machines must call it the same."""
-        for folder, mark in ((self._package.folder, ""), (self._home, "./")):
+        for folder, mark in ((self._package.folder, ""), (self.home, "./")):
             if folder and Path(path).is_relative_to(folder):
                 return mark + Path(path).relative_to(folder).as_posix()
         return path
@@ -224,12 +224,12 @@ class Watcher:
         for name, digest in stored.items():
             if name.startswith(_FILE):
                 file = name.removeprefix(_FILE)
-                folder = self._home if file.startswith("./") else self._package.folder
+                folder = self.home if file.startswith("./") else self._package.folder
                 found[name] = _hash_file(str(Path(folder, file)))
             else:  # a script that had set it in the caller may have set it here
                 variable = name.removeprefix(_VARIABLE)
                 is_same = variable in self._set and digest == _hash_of(os.environ.get(variable))
-                found[name] = digest if is_same else _hash_of(self._environment.get(variable))
+                found[name] = digest if is_same else _hash_of(self.environment.get(variable))
         return found
 
 

@@ -4,6 +4,7 @@ import textwrap
 import types
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from rollbook.code.loading import load
@@ -25,6 +26,7 @@ def in_worker(tmp_path, monkeypatch):
         ours, theirs = multiprocessing.Pipe()
 
         def work():
+            np.random.seed()
             try:
                 theirs.send(action(Unpacked(package)))
             except Exception as error:

@@ -137,7 +137,9 @@ def test_every_kind_of_code_travels_from_memory(lab, notebook):
             names = {"__name__": "__main__"}
             exec(IMPORTS + text.replace("$", "100"), names)
             functions[kind] = names["f"]
-    main = notebook("def f(rng, kind: str): return type(x := ALL[kind](rng)).__name__ + repr(x)[:5]")
+    main = notebook(
+        "def f(rng, kind: str): return type(x := ALL[kind](rng)).__name__ + repr(x)[:5]"
+    )
     main.ALL = functions
     run = lab.run(main.f, sweep={"kind": list(functions)}, rounds=1, jobs=1)
     assert stored_rounds(run) == [(main.f(None, kind),) for kind in functions]
@@ -294,7 +296,9 @@ def test_a_script_written_with_no_thought_of_us(cli):
         ("X, Y = 1, np.random.random()", True),
     ],
 )
-def test_top_level_data_that_would_differ_between_workers_is_refused(cli, in_worker, top, is_steady):
+def test_top_level_data_that_would_differ_between_workers_is_refused(
+    cli, in_worker, top, is_steady
+):
     cli.write("f.py", f"import os, tempfile, time\nimport numpy as np\n{top}\ndef f(rng): return X")
     record = prepare(load("f.py"), Path(), compiled=False)[1]
     one, other = (in_worker("f.py", lambda code: code.survey({})) for _ in range(2))
@@ -306,6 +310,20 @@ def test_top_level_data_that_would_differ_between_workers_is_refused(cli, in_wor
         surveyed(record, one, unrepeatable=False)
     with pytest.raises(rollbook.RollbookError, match="differ between workers"):
         in_worker("f.py", lambda code: code.check("another worker's"))
+
+
+def test_a_fresh_load_forgets_what_rounds_left_behind(cli, in_worker):
+    cli.write("helper.py", "import decimal\ndecimal.getcontext().prec += 1\nSEEN = []")
+    text = "def f(rng): helper.SEEN.append(1); return len(helper.SEEN), decimal.getcontext().prec"
+    cli.write("f.py", f"import decimal, helper\n{text}")
+
+    def before_during_and_after(code):
+        first = one_round(code)
+        with code.afresh() as experiment:
+            second = experiment(None)
+        return first, second, one_round(code)
+
+    assert in_worker("f.py", before_during_and_after) == ((1, 29), (1, 29), (2, 29))
 
 
 def test_a_blanket_error_filter_turns_no_note_into_a_traceback():

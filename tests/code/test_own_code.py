@@ -282,9 +282,7 @@ def test_an_accepted_change_keeps_the_rounds_and_is_on_record(lab, study):
 
 def test_resume_stops_when_data_that_a_round_reads_has_changed(cli, lab):
     data = cli.write("data.txt", "1")
-    file = cli.write(
-        "f.py", f"def f(rng):\n  with open({str(data)!r}) as d: return int(d.read())"
-    )
+    file = cli.write("f.py", f"def f(rng):\n  with open({str(data)!r}) as d: return int(d.read())")
     lab.run(f"{file}:f", rounds=5, name="d", jobs=1)
     data.write_text("2")
     with pytest.raises(rollbook.RollbookError, match=r"round 0 .* now differs"):
