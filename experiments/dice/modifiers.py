@@ -10,12 +10,19 @@ COMPARISONS = (">=", "<=", ">", "<", "=")
 SELECTIONS = {"kh": "keep_highest", "kl": "keep_lowest", "dh": "drop_highest", "dl": "drop_lowest"}
 
 
+def _listed(faces: range) -> str:
+    if faces.stop == ANY_VALUE.stop:
+        return f"{faces.start} or more"
+    return " and ".join(map(str, faces)) if len(faces) < 3 else f"{faces[0]} to {faces[-1]}"
+
+
 class PoolReader:
     """Starts after the `d`. Modifiers come in any order, so most checks wait for the last."""
 
     def __init__(self, cursor: Cursor, start: int, count: int) -> None:
         self._cursor, self._start = cursor, start
         self._places: dict[str, int] = {}  # of each kind of modifier
+        self._strict: dict[str, str] = {}  # the sign of each kind that has < or >
         self._explodes_by_comparison = False
         if not 1 <= count <= MAX_THROWS:
             cursor.refuse(start, f"the number of dice must be from 1 to {MAX_THROWS:,}.")
@@ -30,12 +37,30 @@ class PoolReader:
     @property
     def remarks(self) -> list[str]:
         """On notation that its writer may have meant another way."""
-        if not self._explodes_by_comparison or self.pool.successes:
-            return []
-        return [
-            f"In {self.pool.name}, the comparison after ! says which faces explode, and the dice "
-            "are added up. To count successes, put the comparison first, as in 8d10>=7!."
-        ]
+        pool, remarks = self.pool, []
+        for kind, sign in self._strict.items():
+            faces, verb = {
+                "reroll": (pool.rerolled, "rerolls"),
+                "explosion": (pool.exploding, "explodes on"),
+                "count of successes": (pool.successes, "counts"),
+            }[kind]
+            bound = faces.stop if sign == "<" else faces.start - 1
+            faces = (
+                faces
+                if pool.compounds and verb == "counts" and sign == ">"
+                else overlap(faces, pool.faces)
+            )
+            if bound in pool.faces:
+                remarks.append(
+                    f"{pool.name} {verb} {_listed(faces)}, and not {bound}. Some tools read "
+                    f"{sign}{bound} as taking in the {bound}; for that, write {sign}={bound}."
+                )
+        if self._explodes_by_comparison and not pool.successes:
+            remarks.append(
+                f"In {pool.name}, the comparison after ! says which faces explode, and the dice "
+                "are added up. To count successes, put the comparison first, as in 8d10>=7!."
+            )
+        return remarks
 
     def _faces(self) -> range:
         cursor, at = self._cursor, self._cursor.at
@@ -59,8 +84,12 @@ class PoolReader:
             pool.exploding, pool.compounds = self._trigger(pool.faces[-1:]), word == "!!"
         elif word := cursor.take(*SELECTIONS):
             self._selection(word, at)
-        elif word := cursor.take("k", "d"):
-            cursor.expected(f"h or l, as in {word}h1 or {word}l1")
+        elif cursor.take("k"):
+            self._selection("kh", at)
+        elif cursor.take("d"):
+            if cursor.text[at - 1].isspace() or not cursor.next.isdigit():  # as in "8d6 d4"
+                cursor.refuse(at, "this d is unclear. Write dl1 to drop a die, or + to add dice.")
+            self._selection("dl", at)
         elif cursor.next in COMPARISONS:
             self._only_once("count of successes", at, "Remove one of the comparisons.")
             pool.successes = self._comparison()
@@ -105,6 +134,8 @@ class PoolReader:
     def _comparison(self) -> range:
         cursor = self._cursor
         sign = cursor.take(*COMPARISONS)
+        if sign in ("<", ">"):
+            self._strict[list(self._places)[-1]] = sign
         is_negative, number = cursor.take("-"), cursor.take_number()
         if number is None:
             cursor.expected(f"a number after {sign}")

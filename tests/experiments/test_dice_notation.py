@@ -30,7 +30,9 @@ from rollbook.experiments.dice.notation import Expression, parse
         ("d\N{ARABIC-INDIC DIGIT SIX}", 2, "number of sides"),
         ("2d6\N{KELVIN SIGN}h1", 4, "expected +"),
         ("__import__('os')", 1, "not '_'"),
-        ("4d6k3", 5, "kh1 or kl1"),
+        ("4d6k5", 4, "keeps more"),
+        ("8d6 d4", 5, "+ to add dice"),
+        ("4d6d", 4, "dl1 to drop"),
         ("0d6", 1, "from 1 to 10,000"),
         ("d0", 2, "from 1 to 1,000,000"),
         ("4d6kh0", 4, "from 1 to"),
@@ -100,6 +102,33 @@ def test_a_refusal_points_at_the_column_and_gives_the_cause(expr, column, words)
 )
 def test_an_expression_at_a_limit_is_played(expr, total):
     assert dice(rollbook.Stream(), parse(expr)).total == total
+
+
+@pytest.mark.parametrize(
+    ("short", "long"),
+    [
+        ("4d6k3", "4d6kh3"),
+        ("2d20k1", "2d20kh1"),
+        ("4d6d1", "4d6dl1"),
+        ("5D6d1dh1+2", "5d6dl1dh1+2"),
+    ],
+)
+def test_k_keeps_the_highest_and_d_drops_the_lowest(short, long):
+    assert [s.item()[:-1] for s in parse(short)] == [s.item()[:-1] for s in parse(long)]
+
+
+@pytest.mark.parametrize(
+    ("expr", "starts"),
+    [
+        ("2d6ro<2", ["2d6ro<2 rerolls 1, and not 2."]),
+        ("d6r<3+d8r>4", ["d6r<3 rerolls 1 and 2, and not 3.", "d8r>4 rerolls 5 to 8, and not 4."]),
+        ("8d10!>9>6", ["8d10!>9>6 explodes on 10, and not 9.", "8d10!>9>6 counts 7 to 10, and"]),
+        ("2d6ro<=2+d6r1+d6ro<7", []),
+    ],
+)
+def test_a_strict_comparison_says_which_faces_it_takes(expr, starts):
+    remarks = Expression(expr).remarks
+    assert len(remarks) == len(starts) and all(map(str.startswith, remarks, starts))
 
 
 def listed(*choices):
