@@ -3,15 +3,19 @@
 import difflib
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+import rollbook
 from rollbook.experiments.casino_blackjack.basic import basic_chart
-from rollbook.experiments.casino_blackjack.chart_files import read_text
-from rollbook.experiments.casino_blackjack.chart_text import chart_from_text, chart_to_text
+from rollbook.experiments.casino_blackjack.chart_text import (
+    chart_from_cells,
+    chart_from_text,
+    chart_to_text,
+)
 from rollbook.experiments.casino_blackjack.charts import ROWS, UP_CARDS, Chart, as_moves, card_name
 from rollbook.experiments.casino_blackjack.hands import NO_CARDS, total, with_card
 from rollbook.experiments.casino_blackjack.shoe import MOST_DECKS
@@ -41,18 +45,22 @@ def read_strategy(given: str) -> str:
     if spelled in NAMED:
         return spelled
     name, is_stored, text = given.partition("\n")
-    if not is_stored:
-        name, text = Path(given).name, _contents(given)
-    return f"{name}\n{chart_to_text(chart_from_text(text, name))}"
+    if is_stored:
+        return f"{name}\n{chart_to_text(chart_from_text(text, name))}"
+    name = Path(given).name
+    return f"{name}\n{chart_to_text(chart_from_cells(_cells(given), name))}"
 
 
-def _contents(given: str) -> str:
+def _cells(given: str) -> list[tuple[str, Sequence[str]]]:
     try:
-        return read_text(given)
+        return rollbook.read_cells(given)
     except FileNotFoundError:
         close = difflib.get_close_matches(given.lower(), NAMED, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else f"Give {', '.join(NAMED)} or a CSV file."
         raise ValueError(f"there is no strategy or file {given[:200]!r}. {hint}") from None
+    except (OSError, rollbook.InputError) as error:
+        cause = f"{error.strerror}. Name a CSV file." if isinstance(error, OSError) else error
+        raise ValueError(f"cannot read {given[:200]!r}: {cause}") from None
 
 
 @functools.lru_cache(maxsize=256)

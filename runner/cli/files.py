@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rollbook.cli.options import As, Code, Db, Force, Format, Out, RunName, open_lab, open_run
-from rollbook.cli.output import print_frame
+from rollbook.cli.options import Code, Db, Force, Out, RunName, open_lab, open_run
+from rollbook.cli.output import Across, As, Digits, Format, print_frame
 
 
 def export(
@@ -21,14 +21,53 @@ def export(
     open_run(db, run, code).export(out, wide=wide, force=force)
 
 
+def _column(purpose: str) -> object:
+    return Option(metavar="COLUMN", help=purpose)
+
+
 def import_rounds(
     file: Annotated[Path, Argument(metavar="FILE", help="A table with a row for each round.")],
     name: Annotated[str | None, Option(metavar="TEXT", help="The run's name.")] = None,
     experiment: Annotated[
         str | None, Option(metavar="NAME", help="The experiment that the rounds are of.")
     ] = None,
+    round: Annotated[str | None, _column("The column that numbers the data sets.")] = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN,COLUMN", help="Columns that become swept parameters.")
+    ] = None,
+    method: Annotated[
+        str | None, _column("The column of methods, which are paired by round.")
+    ] = None,
+    sep: Annotated[
+        str | None, Option(metavar="CHARACTER", help="What separates columns; also tab or space.")
+    ] = None,
+    decimal: Annotated[str | None, Option(metavar="MARK", help="A point or a comma.")] = None,
+    header_line: Annotated[
+        int | None, Option(metavar="N", help="The line of column names, counted from 1.")
+    ] = None,
+    sheet: Annotated[
+        str | None, Option(metavar="NAME", help="A worksheet, an SQLite table or an R data frame.")
+    ] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="The text's encoding, such as cp1250.")
+    ] = None,
     db: Db = None,
     form: As = Format.table,
+    across: Across = None,
+    digits: Digits = None,
 ) -> None:
     """Store rounds that were recorded elsewhere, as a recorded run."""
-    print_frame(open_lab(db).import_rounds(file, name=name, experiment=experiment).table(), form)
+    run = open_lab(db).import_rounds(
+        file,
+        name=name,
+        experiment=experiment,
+        round=round,
+        by=by,
+        method=method,
+        sep=sep,
+        decimal=decimal,
+        header_line=header_line,
+        sheet=sheet,
+        encoding=encoding,
+    )
+    print_frame(run.table(), form, across, digits)

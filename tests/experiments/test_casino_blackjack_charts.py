@@ -4,7 +4,9 @@ import csv
 import hashlib
 import io
 import itertools
+import re
 
+import openpyxl
 import pytest
 
 import rollbook
@@ -47,6 +49,29 @@ def with_ranges():
     return saved([ranges.get(row[0], row[0]), *row[1:]] for row in TABLE if row[0] not in covered)
 
 
+def with_faces(header, entry=lambda row: row[9]):
+    rows = ([*row[:10], *[entry(row)] * 3, row[10]] for row in TABLE[1:])
+    return saved([header.split(), *rows], delimiter=";")
+
+
+def without(*labels):
+    return saved(row for row in TABLE if row[0] not in labels)
+
+
+def answering_split():
+    def answers(row):
+        total = next((r for r in TABLE if r[0] == f"hard {2 * int(row[0][5:])}"), ["H"] * 11)
+        return [
+            row[0],
+            *(
+                "Y" if e == "P" else "N" if e == t else e
+                for e, t in zip(row[1:], total[1:], strict=True)
+            ),
+        ]
+
+    return saved(answers(row) if re.match(r"pair \d", row[0]) else row for row in TABLE)
+
+
 SAME_CHART = {
     "semicolons": saved(TABLE, delimiter=";"),
     "tabs": saved(TABLE, delimiter="\t"),
@@ -71,6 +96,21 @@ SAME_CHART = {
     "cards with dashes": relabelled("A-{}", "{0}-{0}"),
     "sections": in_sections(),
     "ranges": with_ranges(),
+    "signs": with_ranges().replace("8 or less", "<=8").replace("17+", "\u226517"),
+    "cards as words": with_faces(
+        "Player Two Three Four Five Six Seven Eight Nine Ten Jack Queen King Ace"
+    ),
+    "faces": with_faces("_ 2 3 4 5 6 7 8 9 10 J K Q A"),
+    "spare rows": EXAMPLE
+    + "".join(f"{hand}{',H' * 10}\n" for hand in ("2", "3", "hard 22", "soft 11", "BJ")),
+    "from 8 to 17": without(*(f"hard {total}" for total in (5, 6, 7, 18, 19, 20)), "soft 20"),
+    "aces as 11": relabelled("A{}", "{0}{0}").replace("AA", "1111"),
+    "kind last": re.sub(r"soft (\d+)", r"\1S", EXAMPLE),
+    "ranges of cards": without("soft 20", "pair 3")
+    .replace("soft 19", "A8+")
+    .replace("pair 2", '"2,2-3,3"'),
+    "two moves": EXAMPLE.replace(",Ds", ",double down/stand").replace(",R", ",Sr"),
+    "yes or no": answering_split(),
 }
 
 
@@ -98,6 +138,17 @@ def test_a_chart_reads_the_same_however_it_was_saved(chart, form):
     assert read_strategy(str(chart)) == expected
 
 
+def test_a_workbook_may_have_a_sheet_for_each_kind_of_hand(chart):
+    book = openpyxl.Workbook()
+    for kind in ("Pair", "Hard", "Soft"):
+        sheet = book.create_sheet(kind)
+        sheet.append([None, *range(2, 12)])
+        for label, *entries in (row for row in TABLE if row[0].startswith(kind.lower())):
+            sheet.append([int(label[5:].replace("A", "11")), *entries])
+    book.save(path := chart.with_suffix(".xlsx"))
+    assert read_strategy(str(path)).splitlines()[1:] == read_strategy(str(chart)).splitlines()[1:]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -113,10 +164,17 @@ def test_a_chart_reads_the_same_however_it_was_saved(chart, form):
         ("hard 16", "hard 15", "line 13: hard 15 is given again"),
         ("9,10,A", "9,10", "line 1: the header has no column for the dealer's A"),
         ("9,10,A", "9,10,T,A", "more than one column for the dealer's 10"),
+        ("9,10,A", "9,10,Bube,A", "'Bube' is not one of the dealer's cards"),
+        (
+            EXAMPLE,
+            with_faces("hand 2 3 4 5 6 7 8 9 10 J Q K A", lambda _: "S"),
+            "line 2: hard 5 is S against J, but H against 10",
+        ),
+        ("hard 19,S,S,S,S,S,S,S,S,S,S\n", "", "has no row for hard 19"),
         ("hand,", "", "no cell above the hands"),
         (HEADER, "", "has no header"),
         (EXAMPLE, "", "has no header"),
-        (EXAMPLE, "PK\x03\x04", "Save the chart as CSV"),
+        (EXAMPLE, "PK\x03\x04", "Save it again, or as CSV"),
         (HEADER, "x" * 2**20, "over 1 MB"),
     ],
     ids=lambda text: text[:24],

@@ -162,11 +162,11 @@ def test_a_partial_file_says_so_inside_and_when_imported(interrupted, lab, tmp_p
         assert copy.table().attrs["partial"]
 
 
-def test_export_during_a_run_is_one_labelled_moment(shell, lab, tmp_path):
-    shell.write("slow.py", "import time\ndef slow(rng):\n time.sleep(.002)\n return rng.random()")
-    child = shell.start("run slow.py:slow --rounds 1e7 --seed 1 --jobs 1 --name live")
+def test_export_during_a_run_is_one_labelled_moment(cli, lab, tmp_path):
+    cli.write("slow.py", "import time\ndef slow(rng):\n time.sleep(.002)\n return rng.random()")
+    child = cli.start("run slow.py:slow --rounds 1e7 --seed 1 --jobs 1 --name live")
     wait_for(lambda: rounds_done(lab, "live"))
-    assert "partial" in shell("export live --out live.parquet").stderr
+    assert "partial" in cli("export live --out live.parquet").stderr
     table = pq.read_table(tmp_path / "live.parquet")
     assert table.schema.metadata[b"partial"] == b"True"
     assert f"running, with {len(table):,} of" in table.schema.metadata[b"notes"].decode()

@@ -66,9 +66,7 @@ def plain_numbers(array: Any, trusted: str | None) -> Any:
     if marks and marks != [trusted] and marks != marks_shown([array[:1000]]):
         return None
     text = pc.replace_substring(array, ",", ".") if marks == [","] else array
-    is_whole = not (
-        marks or any(letter in letters for letter in b"eEiI") or b"nan" in letters.lower()
-    )
+    is_whole = not (marks or any(letter in letters for letter in b"eEiI"))
     numbers = _cast(text, is_whole)
     return _cast(_without_gaps(text), is_whole) if numbers is None else numbers
 

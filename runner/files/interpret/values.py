@@ -1,6 +1,8 @@
 """From a column as it was read to the values that are stored, refusing what cannot be right."""
 
 import math
+import re
+import unicodedata
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
@@ -18,6 +20,7 @@ from rollbook.rounds.columns import Column, Kind
 from rollbook.rounds.values import EXACT, MAX_ARRAY, Values, narrowed, offsets_of
 
 _AS_TEXT = "Correct it, or put an apostrophe before one of the others to read the column as text."
+_LABELS_COMPARED = 1000
 _NUMPY_TYPES = {"bool": np.bool_, "int": np.int64, "float": np.float64}
 
 
@@ -54,7 +57,9 @@ def read_values(sheet: Sheet, field: Field, column: Column | None = None) -> Rea
     distinct = Distinct(field)
     column = column or Column(field.name, _kind(distinct, sheet.notes))
     if column.kind == "str":
-        return Read(field, column, distinct.texts(column, exact=sheet.about is not None))
+        texts = distinct.texts(column, exact=sheet.about is not None)
+        sheet.notes += [] if kind else _doubts(field, texts.labels)
+        return Read(field, column, texts)
     if column.kind == "bool":
         return Read(field, column, distinct.flags())
     return _numbers(sheet, distinct, column, is_declared=kind is not None)
@@ -120,6 +125,20 @@ def _kind(distinct: Distinct, notes: list[str]) -> Any:
         cell = brief(distinct.cells[first(~is_number & ~is_gap) or 0])
         notes.append(f"{distinct.field.name} was read as text, since {cell} is not a number.")
     return "str"
+
+
+def _doubts(field: Field, labels: tuple[str, ...]) -> list[str]:
+    """On text that was probably meant another way."""
+    if field.literal and labels and all(map(_digits, labels)):
+        return [f"{field.name} was read as text, since the file holds its numbers as text."]
+    alike: dict[str, str] = {}
+    for label in labels[:_LABELS_COMPARED]:
+        word = re.sub(r"^\s+|[\s.\0]+$", "", unicodedata.normalize("NFKC", label).casefold())
+        if (other := alike.setdefault(word, label)) != label:
+            return [
+                f"In {field.name}, {brief(other)} and {brief(label)} count as different values."
+            ]
+    return []
 
 
 def _digits(word: str) -> str | None:

@@ -50,7 +50,7 @@ def read_cells(path: str | os.PathLike[str]) -> list[tuple[str, Row]]:
 
     A workbook gives each visible sheet in turn, under a row that holds its name.
     """
-    with Path(path).expanduser().open("rb") as file:
+    with open(os.path.expanduser(path), "rb") as file:  # noqa: PTH111, PTH123  # Path("") is "."
         data = file.read(MAX_CELLS_BYTES + 1)
     if len(data) > MAX_CELLS_BYTES:
         raise InputError("it is over 1 MB, which is the limit. Check the file's name.")
@@ -86,9 +86,9 @@ def _read(path: Path, file: BinaryIO, known: Collection[str], options: ImportOpt
     if not is_json and cells > 20 * MAX_FILE_COLUMNS:  # too many even for commas within names
         check_width(cells)
     text, encoding = decoded(_whole(file, first), options.encoding)
-    if is_json or re.match(r'\s*\{"', text):
-        options.allow("JSON Lines", "encoding")
-        sheet = typed.read_json_lines(text)
+    if is_json or re.match(r'\s*(\[\s*)?\{\s*"', text):
+        options.allow("JSON", "encoding")
+        sheet = typed.read_json(text)
     else:
         options.allow("a file of text", "sep", "decimal", "header_line", "encoding")
         sheet = read_delimited(text, known, options)

@@ -129,29 +129,30 @@ def field_of_objects(name: str, values: Sequence[Any], place: Place) -> Field:
         raise InputError(f"the column {name} holds text that is not valid Unicode.") from None
 
 
-def read_json_lines(text: str) -> Sheet:
-    lines = enumerate(re.split(LINE_END, text), start=1)
-    records = {number: _record(line, number) for number, line in lines if line.strip()}
-    numbers, names = list(records), dict.fromkeys(n for record in records.values() for n in record)
+def read_json(text: str) -> Sheet:
+    """An object on each line, or one list of objects."""
+    if text.lstrip().startswith("["):
+        records = {f"item {n}": item for n, item in enumerate(_parsed(text, 1), start=1)}
+    else:
+        lines = enumerate(re.split(LINE_END, text), start=1)
+        records = {f"line {n}": _parsed(line, n) for n, line in lines if line.strip()}
+    for place, record in records.items():
+        if not isinstance(record, dict):
+            raise InputError(f"{place} is not a JSON object. Give each round one.")
+    names = dict.fromkeys(name for record in records.values() for name in record)
     check_width(len(names))
-    columns = ((name, [record.get(name) for record in records.values()]) for name in names)
-    return Sheet(
-        [field_of_objects(*column, lambda row: f"line {numbers[row]}") for column in columns]
-    )
+    places, rows = list(records), records.values()
+    return Sheet([field_of_objects(n, [r.get(n) for r in rows], places.__getitem__) for n in names])
 
 
-def _record(line: str, number: int) -> dict[str, Any]:
+def _parsed(text: str, line: int) -> Any:
     try:
-        record = _DECODER.decode(line)
+        return _DECODER.decode(text)
+    except json.JSONDecodeError as error:
+        place, problem = f"line {line + error.lineno - 1}, character {error.colno}", error.msg
     except (ValueError, RecursionError) as error:
-        where = f", character {error.colno}" if isinstance(error, json.JSONDecodeError) else ""
-        problem = getattr(error, "msg", error)
-        raise InputError(
-            f"line {number}{where}: this is not valid JSON ({problem}). Correct it."
-        ) from None
-    if not isinstance(record, dict):
-        raise InputError(f"line {number} is not a JSON object. Give each round one, on its line.")
-    return record
+        place, problem = f"line {line}", str(error)
+    raise InputError(f"{place}: this is not valid JSON ({problem}). Correct it.")
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def read_workbook(data: bytes, known: Collection[str], options: ImportOptions) -
         top = cells.to_python(nrows=ROWS_SEARCHED)
         return any(folded(str(c)) in known for row in top for c in row), cells.height * cells.width
 
-    book, sheet = Workbook(data), Sheet([])
+    book, sheet = Workbook(data), Sheet([], point="unknown")
     names = [chosen(book.parts, options.sheet, "sheet")] if options.sheet else book.visible
     used = {name: found for name in names if (found := book.sheet(name))[0].height}
     if not used:
@@ -71,7 +71,9 @@ def _soundly() -> Iterator[None]:
     except InputError:
         raise
     except _UNSOUND as error:
-        raise InputError(f"it is not a sound .xlsx workbook ({error}). Save it again.") from None
+        raise InputError(
+            f"it is not a sound .xlsx workbook ({error}). Save it again, or as CSV."
+        ) from None
 
 
 class Workbook:
