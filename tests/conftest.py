@@ -1,7 +1,7 @@
 import compileall
 import os
 import sys
-import threading
+from dataclasses import replace
 from unittest import mock
 
 import joblib
@@ -46,16 +46,13 @@ def _shared_fork_servers():
 
     Each worker is still a new process, with its run's environment, folder and import path.
     """
-    servers, lock, path = {}, threading.Lock(), sys.path.copy()
-    read_at_import = ("PYTHON", "NUMBA_", "NPY_", "LC_", "LANG")
+    servers, path = {}, sys.path.copy()
+    at_import = ("PYTHON", "NUMBA_", "NPY_", "LC_", "LANG")
 
-    def shared(*, compiled):
-        key = compiled, *sorted(i for i in os.environ.items() if i[0].startswith(read_at_import))
-        with lock:
-            if key not in servers:
-                servers[key] = Starter(compiled=compiled)
-                with mock.patch.object(sys, "path", path):
-                    servers[key].start().close(0)
+    def shared(setup):
+        settings = (item for item in setup.environment.items() if item[0].startswith(at_import))
+        key = setup.package.compiled, *sorted(settings)
+        servers.setdefault(key, Starter(replace(setup, path=path)))
         return mock.Mock(start=servers[key].start)
 
     with mock.patch.object(local, "Starter", shared):

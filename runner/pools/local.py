@@ -13,26 +13,27 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 
+from rollbook.code.importer import LOCK
 from rollbook.code.shipping import Package
 from rollbook.play.tasks import Answer, Task
 from rollbook.pools.processes import Starter
-from rollbook.pools.processes.serving import Raised, Setup
+from rollbook.pools.processes.interpreter import Setup
+from rollbook.pools.processes.serving import Raised
 from rollbook.pools.workers import ProcessWorker, Suspects, ThreadWorker
 
 MOST_THREADS = 8  # they share the interpreter's lock between kernels; further workers are processes
 _CLOSE_SECONDS, _THREAD_CLOSE_SECONDS = 15.0, 1.0
 
 Worker = ThreadWorker | ProcessWorker
-_one_at_a_time = threading.Lock()
 
 
 class LocalPool:
     """Starts with one worker, and grows to `jobs` as far as there is work for them."""
 
     def __init__(self, package: Package, jobs: int | None, round_timeout: float | None) -> None:
-        self._setup, self._timeout = Setup(package), round_timeout
+        self._setup, self._timeout = Setup.here(package), round_timeout
         self._is_trusted = bool(package.installed) and package.compiled and not round_timeout
-        self._starter = Starter(compiled=package.compiled)
+        self._starter = Starter(self._setup)
         self._suspects = Suspects()
         self._inboxes: dict[Worker, queue.SimpleQueue[tuple[Task, bool] | None]] = {}
         self._idle: deque[Worker] = deque()
@@ -131,7 +132,7 @@ class LocalPool:
 @contextlib.contextmanager
 def _undoing_joblibs_settings() -> Iterator[None]:
     """Importing it sets a variable, and a Parallel fixes multiprocessing's start method."""
-    with _one_at_a_time:
+    with LOCK:
         had_variable = "KMP_INIT_AT_FORK" in os.environ
         method = multiprocessing.get_start_method(allow_none=True)
         try:

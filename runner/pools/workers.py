@@ -14,8 +14,10 @@ from rollbook.errors import RollbookError
 from rollbook.play import worker
 from rollbook.play.round_marker import IDLE, ROUND, round_in_play
 from rollbook.play.tasks import Lost, Task
+from rollbook.pools.allocator import keep_freed_memory
 from rollbook.pools.processes import Process, Starter
-from rollbook.pools.processes.serving import Raised, Setup
+from rollbook.pools.processes.interpreter import Setup
+from rollbook.pools.processes.serving import Raised
 
 _EXIT_SECONDS = 1.0  # in which a worker that is done can close the pools that its rounds opened
 
@@ -25,6 +27,7 @@ class ThreadWorker:
 
     def __init__(self, package: Package) -> None:
         self._package = package
+        keep_freed_memory()
 
     def play(self, task: Task, *, afresh: bool) -> Any:
         return worker.work(self._package, task)

@@ -23,7 +23,13 @@ MOST_INTERVALS = 2000  # in a panel, which has fewer rows of pixels than that
 
 
 @with_performance_options
-def zip_plot(ax: "Axes", results: Results, across: str | None = None, zoom: Annotated[float, Between(0.01, 1)] = 1.0, **study: Any) -> None:
+def zip_plot(
+    ax: "Axes",
+    results: Results,
+    across: str | None = None,
+    zoom: Annotated[float, Between(0.01, 1)] = 1.0,
+    **study: Any,
+) -> None:
     """Every round's interval, with those that miss the truth on top.
 
     zoom: The share of intervals to show, from the top.

@@ -7,11 +7,11 @@ import pyarrow as pa
 
 from rollbook.define.quantities import parse_count
 from rollbook.errors import InputError, RollbookError
-from rollbook.upkeep.replay import ReplayError
 from rollbook.present.pages import ShownTable
 from rollbook.query.batches import to_frame
 from rollbook.query.results import Results
 from rollbook.text import spelled
+from rollbook.upkeep.replay import ReplayError
 from rollbook.web.forms import Control, Form, narrowing
 from rollbook.web.site import RUN, address, csv_download, open_run, run_page, site
 from rollbook.web.workers import CUT_OFF

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from edits import EDITS, IMPORTS
 
 import rollbook
 from rollbook.api.notices import announce
@@ -20,7 +21,6 @@ from rollbook.code.loading import load
 from rollbook.code.preparing import prepare, surveyed
 from rollbook.code.settings import restoring
 
-from edits import EDITS, IMPORTS
 from support import stored_rounds
 
 SETTINGS = """

@@ -14,8 +14,7 @@ import psutil
 import pytest
 
 import rollbook
-from rollbook.code import loading, shipping
-from rollbook.code.fingerprint import fingerprint
+from rollbook.code import loading, preparing
 from rollbook.pools.dask import client, environment_check
 
 from support import Shell, are_gone, digest, quietly, rounds_done, wait_for
@@ -284,9 +283,10 @@ def test_only_the_libraries_that_an_experiment_uses_must_match(cli):
         """,
     )
     loaded = loading.load(f"{file}:f")
-    package = shipping.pack(loaded, fingerprint(loaded.experiment, compiled=False), compiled=False)
+    package = preparing.prepare(loaded, cli.folder, compiled=False)[0]
     needs = environment_check.Needs.of(package)
-    assert set(needs.versions) == {"python", "rollbook", "numpy", "scipy", "zstandard"}
+    used = {"matplotlib", "scipy", "zstandard"}
+    assert set(needs.versions) == {"python", "rollbook", "numpy", *used}
     assert environment_check.shortfall(needs) == ""
     assert environment_check.shortfall(environment_check.Needs(needs.versions, "craps", -1)) == (
         "no craps at rules version -1"

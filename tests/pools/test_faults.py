@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 import rollbook
-from rollbook.db.chunk_store import ChunkWriter
+from rollbook.db.store import ChunkWriter
 from rollbook.pools.local import LocalPool
 from rollbook.streams.keys import cell_key
 

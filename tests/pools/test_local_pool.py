@@ -7,16 +7,16 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import joblib
 import numpy as np
 import psutil
 import pytest
 
-from rollbook.code.shipping import Package
+from rollbook.code import loading, preparing
 from rollbook.db.records import Settings
 from rollbook.errors import InputError
-from rollbook.experiments.craps import craps
 from rollbook.play.round_marker import CELL, ROUND
 from rollbook.play.tasks import Lost, Piece, Task
 from rollbook.pools import local
@@ -27,9 +27,8 @@ from support import are_gone, wait_for
 
 
 def opened(workers=1, timeout=None, compiled=False):
-    pool = LocalPool(
-        Package(f"craps:{compiled}", compiled, "craps", craps.version), workers, timeout
-    )
+    package, _ = preparing.prepare(loading.load("craps"), Path(), compiled=compiled)
+    pool = LocalPool(package, workers, timeout)
     pool.grow(workers)
     return contextlib.closing(pool)
 
@@ -37,8 +36,8 @@ def opened(workers=1, timeout=None, compiled=False):
 def task_for(function, number=7):
     """Calls the function as if in that round of cell 1."""
 
-    def action(player, _):
-        player.marker[CELL], player.marker[ROUND] = 1, number
+    def action(worker, _):
+        worker.player.marker[CELL], worker.player.marker[ROUND] = 1, number
         return function()
 
     return Task(action, (Piece(1, 0, {}, number, number + 1),), (), Settings())
@@ -180,15 +179,13 @@ def test_a_worker_has_the_callers_surroundings_of_the_moment(tmp_path, monkeypat
     assert seen == (str(tmp_path), "short", "/nowhere", int(hashed))
 
 
-def test_a_worker_outlives_the_thread_that_started_it():
+def test_a_worker_outlives_the_thread_that_started_it(monkeypatch):
+    monkeypatch.setattr(local, "Starter", Starter)
     with concurrent.futures.ThreadPoolExecutor(1) as thread:
-        starter = thread.submit(Starter, compiled=False).result()
-        process = thread.submit(starter.start).result()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(local, "Starter", lambda **_: starter)
-        patch.setattr(starter, "start", lambda: process)
-        with opened() as pool:
-            assert ask(pool, lambda: 1) == 1
+        pool = thread.submit(opened).result().thing
+        pid = thread.submit(ask, pool, os.getpid).result()
+    with contextlib.closing(pool):
+        assert ask(pool, os.getpid) == pid
 
 
 def test_our_errors_cross_as_they_are_and_others_with_their_frames():

@@ -62,12 +62,17 @@ def measured(run, measure):
 
 def test_a_lollipop_runs_from_the_target_to_each_methods_measure(studies):
     run = studies["grid"]
-    figure, table = run.plot("lollipop", measure="coverage", only={"mu": 2}), measured(run, "coverage")
+    figure, table = (
+        run.plot("lollipop", measure="coverage", only={"mu": 2}),
+        measured(run, "coverage"),
+    )
     assert [panel.get_title() for panel in figure.axes] == ["n=5", "n=40"]
     for panel, n in zip(figure.axes, SIZES, strict=True):
         stems = [line.get_xdata() for line in panel.lines if len(line.get_xdata()) == 2]
         rows = [table.loc[n, 2, method] for method in METHODS]
-        assert np.array(stems) == pytest.approx(np.array([[0.95, v] for v in (*(r.value for r in rows), 0.95)]))
+        assert np.array(stems) == pytest.approx(
+            np.array([[0.95, v] for v in (*(r.value for r in rows), 0.95)])
+        )
         ends = [row.value + side * 1.959964 * row.se for row in rows for side in (-1, 1)]
         assert [bracket.xy[0] for bracket in panel.texts] == pytest.approx(ends)
 
@@ -97,7 +102,9 @@ def test_a_heat_plot_is_white_on_target(studies):
     run = studies["grid"]
     (tiles,) = run.plot("heat", measure="bias", only={"mu": 1}).axes[0].collections
     table = measured(run, "bias")
-    assert tiles.get_array().tolist() == [[table.loc[n, 1, m].value for m in METHODS] for n in SIZES]
+    assert tiles.get_array().tolist() == [
+        [table.loc[n, 1, m].value for m in METHODS] for n in SIZES
+    ]
     assert tiles.norm(0) == 0.5
 
 

@@ -16,7 +16,7 @@ from rollbook.code.shipping import Package
 from rollbook.play.tasks import Lost, Task
 from rollbook.pools.dask.environment_check import Needs, shortfall
 from rollbook.pools.processes import Starter
-from rollbook.pools.processes.serving import Setup
+from rollbook.pools.processes.interpreter import Setup
 from rollbook.pools.workers import ProcessWorker
 
 _POLL_SECONDS = 0.1
@@ -55,8 +55,8 @@ class _Run:
         self.unfit = vet(briefing.needs)
         self.is_over = threading.Event()
         self._token, self._timeout = token, briefing.round_timeout
-        self._setup = Setup(briefing.package)
-        self._starter = Starter(compiled=briefing.package.compiled)
+        self._setup = Setup.here(briefing.package)
+        self._starter = Starter(self._setup)
         self._free: list[ProcessWorker] = []
         self._busy: dict[ProcessWorker, Callable[[], bool]] = {}
         self._changed = threading.Condition()

@@ -9,8 +9,9 @@ import tempfile
 import threading
 
 from rollbook.play.round_marker import MARKER_BYTES, open_marker
-from rollbook.pools.processes.interpreter import python_command, worker_environment
+from rollbook.pools.processes.interpreter import Setup
 
+_SERVER = "rollbook.pools.processes.fork_server"
 _PIPE_BYTES = 1 << 20  # through the usual 64 KB, a chunk waits on its reader fifty times
 _PATIENCE_SECONDS = 10
 
@@ -57,8 +58,8 @@ class Process:
 class Starter:
     """A fork server, which makes the imports once for all the workers of a run."""
 
-    def __init__(self, *, compiled: bool) -> None:
-        self._compiled, self._lock = compiled, threading.Lock()
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._lock = setup, threading.Lock()
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
 
     def start(self) -> Process:
@@ -70,8 +71,8 @@ class Starter:
             ours, theirs = socket.socketpair()
             with theirs:
                 child = subprocess.Popen(
-                    python_command("rollbook.pools.processes.fork_server", self._compiled),
-                    env=worker_environment(),
+                    self._setup.command(_SERVER, self._setup.package.compiled),
+                    env=self._setup.environment,
                     stdin=theirs.fileno(),
                     stdout=subprocess.DEVNULL,
                     process_group=0,  # the parent decides what Ctrl-C means

@@ -8,29 +8,15 @@ import pickle
 import random
 import sys
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rollbook.errors import RollbookError
 from rollbook.pools.allocator import keep_freed_memory
-from rollbook.pools.processes.interpreter import worker_environment
-
-if TYPE_CHECKING:
-    from rollbook.code.shipping import Package
+from rollbook.pools.processes.interpreter import Setup
 
 _ballast: list[bytes] = []
-
-
-@dataclass(frozen=True)
-class Setup:
-    """A worker's first message: what to play, and the caller's surroundings."""
-
-    package: "Package"
-    folder: Path = field(default_factory=Path.cwd)
-    environment: dict[str, str] = field(default_factory=worker_environment)
-    path: list[str] = field(default_factory=lambda: sys.path.copy())
-    arguments: list[str] = field(default_factory=lambda: sys.argv.copy())
 
 
 @dataclass(frozen=True)
@@ -52,7 +38,7 @@ def preload(*, compiled: bool) -> None:
 
 
 def serve(marker: memoryview) -> None:
-    """Until it is sent None, or its parent is gone."""
+    """It is sent a Setup and then tasks, until None comes or its parent is gone."""
     import cloudpickle
 
     from rollbook.play import worker

@@ -10,7 +10,7 @@ import uuid
 
 from rollbook.play.round_marker import MARKER_BYTES, open_marker
 from rollbook.pools.processes import serving
-from rollbook.pools.processes.interpreter import python_command, worker_environment
+from rollbook.pools.processes.interpreter import Setup
 
 assert sys.platform == "win32"
 
@@ -22,12 +22,12 @@ _KILL_ON_CLOSE = struct.pack("16xI124x", 0x2000)
 
 
 class Process:
-    def __init__(self) -> None:
+    def __init__(self, setup: Setup) -> None:
         name = f"rollbook-{uuid.uuid4().hex}"
         self.marker = open_marker(mmap.mmap(-1, MARKER_BYTES, tagname=name))
         self._child = subprocess.Popen(
-            python_command(__name__, name),
-            env=worker_environment(),
+            setup.command(__name__, name),
+            env=setup.environment,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL if sys.__stderr__ is None else None,
@@ -61,11 +61,11 @@ class Process:
 class Starter:
     """Windows cannot fork, so each worker makes its own imports."""
 
-    def __init__(self, *, compiled: bool) -> None:
-        pass
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
 
     def start(self) -> Process:
-        return Process()
+        return Process(self._setup)
 
     def close(self) -> None:
         pass
