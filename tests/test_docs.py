@@ -16,10 +16,10 @@ def blocks(page, *languages):
     return [text for language, text in found if language in languages]
 
 
-def run_commands(shell, text):
+def run_commands(cli, text):
     lines = [line for line in text.splitlines() if line.startswith("rollbook ")]
     # The same commands, at a size that suits a test.
-    return [shell(shlex.split(line.replace("1e9", "1e6"), comments=True)[1:]) for line in lines]
+    return [cli(shlex.split(line.replace("1e9", "1e6"), comments=True)[1:]) for line in lines]
 
 
 def test_the_tutorial_works_from_top_to_bottom(shell, lab):
@@ -35,9 +35,9 @@ def test_the_tutorial_works_from_top_to_bottom(shell, lab):
     assert len(shell.json("run study.toml --rounds 10")) == 12
 
 
-def test_the_readme_s_examples_work(shell, lab):
-    shell.write("coverage.py", *blocks("README.md", "python"))
-    assert len(run_commands(shell, "".join(blocks("README.md", "sh")))) > 5
+def test_the_readme_s_examples_work(cli, lab):
+    cli.write("coverage.py", *blocks("README.md", "python"))
+    assert len(run_commands(cli, "".join(blocks("README.md", "sh")))) > 5
     assert set(lab.runs()["status"]) == {"complete"}
 
 

@@ -12,7 +12,17 @@ from typing import Any, NoReturn
 
 import typer
 
-from rollbook.cli import files, looking, ordering, pictures, playing, serving, starter, upkeep
+from rollbook.cli import (
+    completion,
+    files,
+    looking,
+    ordering,
+    pictures,
+    playing,
+    serving,
+    starter,
+    upkeep,
+)
 from rollbook.cli.output import data_stream
 from rollbook.errors import InputError, Interrupted, ResultWarning, RollbookError
 from rollbook.launch.signals import catch_signals
@@ -49,12 +59,13 @@ COMMANDS: dict[str, Callable[..., None]] = {
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help="Monte Carlo experiments on every core, with every round kept.",
-        add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
     for name, function in COMMANDS.items():
+        if completion.ASKED in os.environ:
+            completion.add_to(function)
         app.command(name, cls=getattr(function, "command_class", None))(function)
     app.callback()(_before_command)
     return app
@@ -132,7 +143,9 @@ def _invoke(words: list[str]) -> None:
     try:
         catch_signals(_raise_interrupted)
         command = typer.main.get_command(build_app())
-        if not {"-h", "--help"} & set(words):
+        if completion.ASKED in os.environ:
+            command.main(prog_name="rollbook")  # prints the choices, and exits
+        if not {"-h", "--help", "--show-completion"} & set(words):
             sys.stdout = sys.stderr
         with command.make_context("rollbook", words) as context:
             command.invoke(context)

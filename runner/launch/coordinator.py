@@ -145,12 +145,14 @@ class Coordinator:
                 for part in _split(piece):
                     self._plan.give_back(part, first=True)
             elif not (
-                lost.at and lost.at[0] in [c.cell_id for c in cells] and lost.at[1] < piece.stop
+                lost.at
+                and lost.at[0] in [c.cell_id for c in cells]
+                and piece.start <= lost.at[1] < piece.stop
             ):
                 self._plan.give_back(piece, first=is_before)
             else:
                 is_before, unit = False, self._plan.unit
-                first = max(lost.at[1], piece.start)
+                first = lost.at[1]
                 stop = min(first - first % unit + unit, piece.stop)
                 self._plan.give_back(piece.part(piece.start, first), first=True)
                 self._plan.give_back(piece.part(stop, piece.stop))

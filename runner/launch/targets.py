@@ -87,6 +87,11 @@ def new_run(loaded: Loaded, spec: RunSpec, grid: Grid | None) -> Target:
 def continued_run(stored: Stored, loaded: Loaded, spec: RunSpec, grid: Grid | None) -> Target:
     run, experiment = stored.run, loaded.experiment
     check_same_study(run, spec)
+    if stored.chunks and experiment.seeding != run.settings.seeding:
+        raise InputError(
+            f"{run.name!r} was started with --seeding {run.settings.seeding}. Keep to that to "
+            "continue it, or pick another --name."
+        )
     known = stored.cells[0].params.keys()
     for name in known - experiment.parameters.keys():
         raise InputError(
@@ -164,11 +169,6 @@ def _with_code(run: RunRecord, loaded: Loaded, spec: RunSpec, *, has_rounds: boo
         raise InputError(
             f"--seeding {experiment.seeding} has seeds for {MAX_SEEDED_ROUNDS:,} rounds a cell. "
             "Ask for fewer --rounds, or let the function take a Generator."
-        )
-    if has_rounds and experiment.seeding != settings.seeding:
-        raise InputError(
-            f"{run.name!r} was started with --seeding {settings.seeding}. Keep to that to continue "
-            "it, or pick another --name."
         )
     if has_rounds and settings.does_not_repeat and not (spec.unrepeatable or settings.unrepeatable):
         raise InputError(

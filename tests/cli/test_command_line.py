@@ -3,7 +3,10 @@ import io
 import json
 import os
 import pty
+import re
 import signal
+import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,14 +18,14 @@ from support import digest, execute_sql, rounds_done, wait_for
 HOSTILE = "[/bold]<script>'; DROP TABLE runs;--\x1b[31m"
 
 
-def test_run_interrupt_query_and_resume(shell, lab):
-    child = shell.start("run craps --rounds 8e7 --seed 1212 --name long")
+def test_run_interrupt_query_and_resume(cli, lab):
+    child = cli.start("run craps --rounds 8e7 --seed 1212 --name long")
     wait_for(lambda: rounds_done(lab, "long") > 0)
     assert lab["long"].status == "running"
     os.killpg(child.pid, signal.SIGINT)
-    assert "rollbook resume long" in shell.finish(child, 130).stderr
+    assert "rollbook resume long" in cli.finish(child, 130).stderr
 
-    (listed,) = shell.json("runs")
+    (listed,) = cli.json("runs")
     assert list(listed)[:6] == [
         "name",
         "experiment",
@@ -32,11 +35,11 @@ def test_run_interrupt_query_and_resume(shell, lab):
         "seed",
     ]
     assert listed["status"] == "interrupted" and 0 < listed["rounds_done"] < 8e7
-    partial = shell("query long max-rolls --format json")
+    partial = cli("query long max-rolls --format json")
     assert json.loads(partial.stdout)[0]["rounds"] == listed["rounds_done"]
     assert "partial" in partial.stderr
 
-    finished = shell("resume --format json")
+    finished = cli("resume --format json")
     assert json.loads(finished.stdout)[0]["rounds"] == 8e7 and "partial" not in finished.stderr
     lab.run("craps", rounds=8e7, seed=1212, name="undisturbed")
     assert digest(lab, "long") == digest(lab, "undisturbed")
@@ -47,7 +50,7 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(shell):
     child = shell.start("run craps --rounds 1e11", stderr=theirs, env={"TERM": "xterm"})
     os.close(theirs)
     seen = b""
-    while b"left" not in seen:
+    while "±".encode() not in seen or b"left" not in seen:
         seen += os.read(ours, 4096)
     assert b"rounds/s" in seen and "━".encode() in seen
     os.close(ours)  # the terminal closes
@@ -55,27 +58,27 @@ def test_a_terminal_gets_a_bar_with_rate_and_time_left(shell):
     shell.finish(child, 129)
 
 
-def test_formats_agree_and_json_is_exact(shell, lab):
+def test_formats_agree_and_json_is_exact(cli, lab):
     table = lab.run("boxcars", sweep={"throws": "24..26"}, rounds=1000, seed=1).table()
-    assert shell.json("query") == table.to_dict("records")
-    rows = list(csv.DictReader(io.StringIO(shell("query chance --format csv").stdout)))
+    assert cli.json("query") == table.to_dict("records")
+    rows = list(csv.DictReader(io.StringIO(cli("query chance --format csv").stdout)))
     assert [float(row["se"]) for row in rows] == list(table["se"])
-    assert shell("query 1").stdout.split()[:7] == [*table.columns, "24"]
+    assert cli("query 1").stdout.split()[:7] == [*table.columns, "24"]
 
 
-def test_a_grid_leads_with_the_parameters_that_the_table_does_not_show(shell):
-    rows = shell.json("run blackjack decks=1,6 hit=16..17 --rounds 1,000")
+def test_a_grid_leads_with_the_parameters_that_the_table_does_not_show(cli):
+    rows = cli.json("run blackjack decks=1,6 hit=16..17 --rounds 1,000")
     assert list(rows[0]) == ["decks", "must_hit", "result", "count", "result_prop", "se"]
     assert len(rows) == 12 and sum(row["count"] for row in rows) == 4000
-    rounds = shell.json("rounds --start 5 --stop 7")
+    rounds = cli.json("rounds --start 5 --stop 7")
     assert list(rounds[0]) == ["decks", "hit", "round", "result", "player_total", "dealer_total"]
     assert [row["round"] for row in rounds] == [5, 6] * 4
-    shown = shell("show").stdout
+    shown = cli("show").stdout
     assert "rollbook run blackjack decks=1,6" in shown and "rules version 1" in shown
 
 
-def test_list_describes_experiments(shell):
-    listed = {row["name"]: row for row in shell.json("list")}
+def test_list_describes_experiments(cli):
+    listed = {row["name"]: row for row in cli.json("list")}
     assert listed["blackjack"]["parameters"] == "hit=14,15,16,17,18 player_hit=none decks=1"
     assert listed["craps"]["columns"] == "won, rolls, point"
     assert listed["craps"]["tables"].startswith("wins, max-rolls, lengths, estimates, tally")
@@ -159,8 +162,8 @@ def test_bad_questions_get_one_line(refused, lab, line, said):
     assert said in refused(line)
 
 
-def test_reading_creates_no_database(shell, tmp_path):
-    assert shell.json("runs") == []
+def test_reading_creates_no_database(cli, tmp_path):
+    assert cli.json("runs") == []
     assert not list(tmp_path.iterdir())
 
 
@@ -196,16 +199,16 @@ def test_a_first_run_says_that_it_compiles_and_the_next_does_not(shell, tmp_path
     assert shell.json("run boxcars --rounds 7", env=env)[0]["rounds"] == 7
 
 
-def test_hostile_text_comes_out_as_text(shell, lab):
+def test_hostile_text_comes_out_as_text(cli, lab):
     def hostile(rng) -> str:
         return "=1+1" if rng.random() < 0.5 else HOSTILE
 
     lab.run(hostile, rounds=20, seed=1, name=HOSTILE, jobs=1)
     for words in ("runs", "show", "query tally", "rounds", "verify", "rounds --format csv"):
-        out = shell(words).stdout
+        out = cli(words).stdout
         assert "\x1b" not in out and HOSTILE.replace("\x1b", "\\x1b") in out
     assert ",'=1+1" in out
-    assert {row["value"] for row in shell.json("rounds")} == {"=1+1", HOSTILE}
+    assert {row["value"] for row in cli.json("rounds")} == {"=1+1", HOSTILE}
     assert execute_sql(lab.path, "SELECT name FROM runs") == [(HOSTILE,)]
 
 
@@ -215,3 +218,44 @@ def test_python_users_are_told_of_a_partial_result_too(lab):
     for ask in (run.table, run.rounds, lambda: run.sql("SELECT count(*) FROM rounds")):
         with pytest.warns(rollbook.ResultWarning, match="partial"):
             assert ask().attrs["partial"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("res", {"resume"}),
+        ("run cr", {"craps", "craps-table", "crowd.py"}),
+        ("resume ", {"long", "longer"}),
+        ("sql --run longe", {"longer"}),
+        ("query long m", {"max-rolls"}),
+        ("query --db other.sqlite ", set()),
+    ],
+)
+def test_tab_completes_commands_experiments_runs_and_tables(cli, lab, typed, offered):
+    for name in ("long", "longer", "$(not offered)"):
+        lab.run("craps", rounds=1, name=name)
+    cli.write("crowd.py", "raise SystemExit('completing must not load this')")
+    words = f"rollbook {typed}"
+    env = {"_ROLLBOOK_COMPLETE": "complete_bash", "COMP_WORDS": words}
+    env["COMP_CWORD"] = str(words.count(" "))
+    assert set(cli.finish(cli.start([], env=env)).stdout.split()) == offered
+
+
+def test_a_notebook_shows_the_running_estimate_and_then_clears_it(lab, monkeypatch):
+    shown = []
+    line = SimpleNamespace(update=lambda data, **_: shown.append(data["text/plain"]))
+    kernel = SimpleNamespace(get_ipython=lambda: SimpleNamespace(kernel=None))
+    monkeypatch.setitem(sys.modules, "IPython", kernel)
+    display = SimpleNamespace(display=lambda *_, **__: line)
+    monkeypatch.setitem(sys.modules, "IPython.display", display)
+    lab.run("craps", rounds=1)
+    lab.run("craps", rounds=1e12, seed=1, max_time=2.5, keep="summaries", jobs=1)
+    assert re.search(r"so far won 0\.49\d+ ± 0\.000\d+$", shown[-2]) and shown[-1] == ""
+
+
+def test_replay_takes_a_value_as_a_table_printed_it(cli, lab):
+    cli.write("f.py", "def f(rng, p=0.5, n=1): return p")
+    lab.run(f"{cli.folder}/f.py:f", sweep={"p": [1 / 3, 0.1, 0.1 + 1e-9], "n": [2000]}, rounds=1)
+    assert f"value = {1 / 3}" in cli("replay 1 0 p=0.333333 n=2,000").stdout
+    assert cli("replay 1 0 p=0.1").stdout.endswith("value = 0.1\n")
+    assert "no cell with p=0.3" in cli("replay 1 0 p=0.3", code=2).stderr

@@ -10,11 +10,11 @@ from support import ROOT, digest, quietly, stored_rounds
 COVERAGE = str(ROOT / "examples" / "coverage_study.py")
 
 
-def test_jobs_change_nothing(shell, lab):
-    shell("run bankroll games=5000 --rounds 1e5 --seed 1 --jobs 1 --name one")
+def test_jobs_change_nothing(cli, lab):
+    cli("run bankroll games=5000 --rounds 1e5 --seed 1 --jobs 1 --name one")
     assert (
         "on 2 jobs"
-        in shell("run bankroll games=5000 --rounds 1e5 --seed 1 --jobs 2 --name two").stderr
+        in cli("run bankroll games=5000 --rounds 1e5 --seed 1 --jobs 2 --name two").stderr
     )
     assert digest(lab, "one") == digest(lab, "two")
 
@@ -69,14 +69,14 @@ def test_seeds_and_cells_differ_unless_paired(lab):
 
 
 @pytest.mark.parametrize("seed", [0, -5, 10**100])
-def test_any_integer_is_a_seed(shell, lab, seed):
-    shell(f"run craps --rounds 100 --seed {seed} --name typed")
+def test_any_integer_is_a_seed(cli, lab, seed):
+    cli(f"run craps --rounds 100 --seed {seed} --name typed")
     assert lab["typed"].seed == seed
     assert stored_rounds(lab["typed"]) == stored_rounds(lab.run("craps", rounds=100, seed=seed))
 
 
-def test_a_drawn_seed_is_printed_and_repeats_the_run(shell, lab):
-    said = shell("run craps --rounds 100 --name drawn").stderr
+def test_a_drawn_seed_is_printed_and_repeats_the_run(cli, lab):
+    said = cli("run craps --rounds 100 --name drawn").stderr
     assert f"seed {lab['drawn'].seed}," in said
     assert lab.run("craps", rounds=100).seed != lab["drawn"].seed
     again = lab.run("craps", rounds=100, seed=lab["drawn"].seed)

@@ -17,13 +17,13 @@ from support import ROOT, digest, execute_sql, quietly
 EXAMPLES = ROOT / "examples"
 
 
-def test_a_study_file_plays_only_what_is_new(shell, lab):
+def test_a_study_file_plays_only_what_is_new(cli, lab):
     text = 'experiment = "boxcars"\nseed = 3\nrounds = 1e3\n[sweep]\nthrows = {}\n'
-    shell.write("study.toml", text.format("[24, 25]"))
-    shell("run study.toml")
+    cli.write("study.toml", text.format("[24, 25]"))
+    cli("run study.toml")
     chunks = execute_sql(lab.path, "SELECT * FROM chunks")
-    shell.write("study.toml", text.format('"23..25"'))
-    assert "Stored 1,000 rounds" in shell("run study.toml").stderr
+    cli.write("study.toml", text.format('"23..25"'))
+    assert "Stored 1,000 rounds" in cli("run study.toml").stderr
     assert execute_sql(lab.path, "SELECT * FROM chunks")[: len(chunks)] == chunks
     assert list(lab["study"].table()["throws"]) == [24, 25, 23]
 
@@ -52,9 +52,9 @@ def test_a_study_may_list_its_cells_and_be_saved_on_windows(lab, tmp_path):
     ],
     ids=lambda value: value[:30],
 )
-def test_a_bad_study_file_is_refused(shell, lab, text, said):
+def test_a_bad_study_file_is_refused(cli, lab, text, said):
     with pytest.raises(rollbook.InputError, match=said):
-        lab.run(shell.write("study.toml", text))
+        lab.run(cli.write("study.toml", text))
     assert not lab.path.exists()
 
 
@@ -101,8 +101,8 @@ def test_intervals_still_cover_after_stopping_on_the_standard_error(kind, draw, 
     assert 0.92 < covered / studies < 0.975
 
 
-def test_max_time_stops_cleanly_and_says_so(shell, lab):
-    said = shell("run craps --rounds 1e12 --max-time 1s --name t").stderr
+def test_max_time_stops_cleanly_and_says_so(cli, lab):
+    said = cli("run craps --rounds 1e12 --max-time 1s --name t").stderr
     assert "rollbook resume t" in said and "partial" in said
     assert lab["t"].status == "interrupted"
 
@@ -140,10 +140,10 @@ def test_scipy_s_quasi_random_engines_repeat(lab):
     assert quietly(lab.run(sobol, rounds=20, jobs=1).rounds)["value"].is_unique
 
 
-def test_a_study_s_files_lie_beside_it_and_an_edited_one_is_not_pooled(shell, lab):
-    chart = shell.write("study/chart.csv", (EXAMPLES / "simple-chart.csv").read_text())
+def test_a_study_s_files_lie_beside_it_and_an_edited_one_is_not_pooled(cli, lab):
+    chart = cli.write("study/chart.csv", (EXAMPLES / "simple-chart.csv").read_text())
     text = 'experiment = "casino-blackjack"\n[sweep]\nstrategy = ["basic", "chart.csv"]'
-    study = shell.write("study/s.toml", text)
+    study = cli.write("study/s.toml", text)
     run = lab.run(study, rounds=5)
     assert list(run.table()["strategy"]) == ["basic", "chart.csv"]
     chart.write_text(chart.read_text().replace(",S,", ",H,", 1))

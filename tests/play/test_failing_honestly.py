@@ -48,8 +48,8 @@ def test_an_exception_fails_the_run_and_leads_to_the_debugger(shell, lab):
     assert lab["f"].status == "complete"
 
 
-def test_recorded_errors_are_counted_and_never_drawn_again(shell, lab):
-    flaky = f"{shell.write('f.py', FLAKY)}:flaky"
+def test_recorded_errors_are_counted_and_never_drawn_again(cli, lab):
+    flaky = f"{cli.write('f.py', FLAKY)}:flaky"
     study = {"sweep": {"way": [0, 1]}, "seed": 1, "paired": True, "on_error": "record", "jobs": 1}
     lab.run(flaky, rounds=700, name="f", chunk_size=64, **study)
     run = lab.resume("f", rounds=2000, jobs=1)
@@ -98,12 +98,12 @@ def test_a_failing_batch_loses_its_own_rounds_only(lab):
     assert set(by_batch) == {0, 1}
 
 
-def test_a_run_that_failed_in_round_0_can_go_on_with_fixed_code(shell, lab):
-    file = shell.write("f.py", "def f(rng): return {'x': undefined}")
+def test_a_run_that_failed_in_round_0_can_go_on_with_fixed_code(cli, lab):
+    file = cli.write("f.py", "def f(rng): return {'x': undefined}")
     with pytest.raises(rollbook.RunFailed, match="round 0 raised NameError"):
         lab.run(f"{file}:f", rounds=5, name="f", jobs=1)
     assert quietly(lab["f"].table).empty
-    shell.write("f.py", "def f(rng): return {'x': 1}")
+    cli.write("f.py", "def f(rng): return {'x': 1}")
     assert lab.resume(jobs=1).table()["n"][0] == 5
 
 
