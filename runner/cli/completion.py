@@ -19,7 +19,7 @@ def add_to(command: Callable[..., None]) -> None:
     """An argument is completed by what its help calls it."""
     for hint in typing.get_type_hints(command, include_extras=True).values():
         for declared in getattr(hint, "__metadata__", ()):
-            word = (getattr(declared, "metavar", None) or "").strip("[].")
+            word = (getattr(declared, "metavar", None) or "").partition(" ")[0].strip("[].")
             if word in _CHOICES:
                 declared.autocompletion = _completer(_CHOICES[word])
 
@@ -53,7 +53,6 @@ def _experiments(_: dict[str, Any], typed: str) -> Iterable[str]:
 
 _CHOICES: dict[str, Callable[[dict[str, Any], str], Iterable[str]]] = {
     "RUN": _runs,
-    "OTHER": _runs,
     "EXPERIMENT": _experiments,
     "TABLE": lambda given, _: open_run(given.get("db"), given.get("run")).tables,
     "PLOT": lambda given, _: open_run(given.get("db"), given.get("run")).plots,

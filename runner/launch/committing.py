@@ -22,7 +22,7 @@ class Committer:
         self._writer = store.chunk_writer(run)
         self._inputs = run.settings.inputs
         self._waiting: list[PackedChunk] = []
-        self._last_commit = 0.0
+        self._waiting_bytes, self._last_commit = 0, 0.0
         self._bytes = self.rounds = 0  # committed by this launch
         self._has_warned = False
 
@@ -41,15 +41,17 @@ class Committer:
         if reads and not self.run.settings.unrepeatable:
             self._inputs = inputs.joined(self._inputs, reads)
         self._waiting += chunks
+        self._waiting_bytes += sum(len(chunk.data) for chunk in chunks)
 
     @property
     def is_due(self) -> bool:
-        is_large = sum(len(chunk.data) for chunk in self._waiting) >= _MOST_WAITING_BYTES
+        is_large = self._waiting_bytes >= _MOST_WAITING_BYTES
         return is_large or time.monotonic() - self._last_commit >= _LONGEST_WAIT_SECONDS
 
     def commit(self) -> set[int]:
         """Gives the ids of the cells that grew."""
-        chunks, self._waiting = self._waiting, []
+        chunks, size = self._waiting, self._waiting_bytes
+        self._waiting, self._waiting_bytes = [], 0
         if not chunks:
             return set()
         self._last_commit = time.monotonic()
@@ -60,7 +62,7 @@ class Committer:
                 db.update_run(self.run)
             self._writer.add(db, chunks)
         self.rounds += sum(chunk.stop - chunk.start for chunk in chunks)
-        self._bytes += sum(len(chunk.data) for chunk in chunks)
+        self._bytes += size
         return {chunk.cell_id for chunk in chunks}
 
     def warn_if_too_big(self, rounds_left: int) -> None:

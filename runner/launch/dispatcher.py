@@ -64,13 +64,16 @@ class Dispatcher:
         for task in tasks:
             self.pool.submit(task)
         results: dict[int, Any] = {}
-        while len(results) < len(tasks):
+        failures: list[Failure] = []
+        while len(results) + len(failures) < len(tasks):  # no answer is left for a later question
             self.watch.check()
             for task, answer in self.collect():
                 if not isinstance(answer, Lost):
                     results[id(task)] = answer
                 elif failure := self.judge(task, answer):
-                    raise RoundFailed(failure)
+                    failures.append(failure)
                 else:
                     self.pool.submit(task)
+        if failures:
+            raise RoundFailed(failures[0])
         return [results[id(task)] for task in tasks]

@@ -1,5 +1,6 @@
 """A worker: it holds a run's code, and does each task's action with it."""
 
+import contextlib
 import threading
 import time
 from collections.abc import Sequence
@@ -104,16 +105,13 @@ def play_again(worker: Worker, task: Task) -> Replay:
 
 def audit_afresh(worker: Worker, task: Task) -> Failure | None:
     """With the code loaded again, which forgets what its first rounds may have cached."""
-    player, check = worker.player, against_plain
-    if not task.settings.compiled:
-        check = against_itself
-        if worker.load_seconds < _QUICK_LOAD_SECONDS:
-            player = Worker(worker.package, player.marker).player
-    deadline = time.perf_counter() + task.seconds
-    for sample in task.samples:
-        if found := check(player, sample, task, deadline):
-            return found
-    return None
+    player, compiled = worker.player, task.settings.compiled
+    with contextlib.ExitStack() as loaded:
+        if not compiled and worker.load_seconds < _QUICK_LOAD_SECONDS:
+            player = plain_player(loaded.enter_context(worker.code.afresh()), player.marker)
+        check = against_plain if compiled else against_itself
+        deadline = time.perf_counter() + task.seconds
+        return next(filter(None, (check(player, s, task, deadline) for s in task.samples)), None)
 
 
 def play(worker: Worker, task: Task) -> Played:

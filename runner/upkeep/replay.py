@@ -87,7 +87,7 @@ def code_of(snapshot: Snapshot, given: Loaded | None, *, progress: bool) -> Load
     provenance.check_playable(run, "replayed")
     with store.reading() as db:
         launch = db.last_launch(run)
-    return given or provenance.find_code(run, launch, store.path, None, Reporter(enabled=progress))
+    return provenance.find_code(run, launch, store.path, given, Reporter(enabled=progress))
 
 
 def _told(value: object) -> object:

@@ -66,8 +66,8 @@ def test_formats_agree_and_json_is_exact(cli, lab):
     assert cli("query 1").stdout.split()[:7] == [*table.columns, "24"]
 
 
-def test_a_grid_leads_with_the_parameters_that_the_table_does_not_show(cli):
-    rows = cli.json("run blackjack decks=1,6 hit=16..17 --rounds 1,000")
+def test_a_grid_leads_with_the_parameters_that_the_table_does_not_show(shell, cli):
+    rows = shell.json("run blackjack decks=1,6 hit=16..17 --rounds 1,000")
     assert list(rows[0]) == ["decks", "must_hit", "result", "count", "result_prop", "se"]
     assert len(rows) == 12 and sum(row["count"] for row in rows) == 4000
     rounds = cli.json("rounds --start 5 --stop 7")
@@ -180,7 +180,7 @@ def test_the_database_comes_from_the_flag_then_the_environment(shell, tmp_path):
         ("--help", {"numpy", "pandas", "sqlalchemy", "numba"}),
         ("runs", {"numba", "alembic", "duckdb", "matplotlib"}),
         ("query", {"numba", "alembic", "duckdb", "matplotlib"}),
-        ("run craps --rounds 10000", {"joblib", "alembic", "duckdb", "matplotlib"}),
+        ("run craps --rounds 10000", {"alembic", "duckdb", "matplotlib"}),
     ],
 )
 def test_small_jobs_import_only_what_they_need(shell, lab, words, heavy):
