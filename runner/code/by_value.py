@@ -4,7 +4,6 @@ Functions keep their one shared namespace, as they have it here. What the caller
 imported module travels as a list of steps, which the worker applies after its own import.
 """
 
-import ast
 import builtins
 import contextlib
 import enum
@@ -25,6 +24,7 @@ import cloudpickle
 
 from rollbook.code import holdings, own_code
 from rollbook.code.namespaces import Namespace, Namespaces
+from rollbook.code.ordered_sets import can_keep_order, in_order
 from rollbook.code.reach import Reach
 from rollbook.define.experiment import Declarations, Experiment
 from rollbook.errors import InputError
@@ -78,8 +78,13 @@ def _dumps(value: Any, steps: list[_Step], spaces: Namespaces) -> bytes:
         return _Pickler(spaces, is_flat=True).dumps(value, steps)
 
 
+class _Unpickler(pickle.Unpickler):
+    def persistent_load(self, made: Any) -> Any:
+        return made
+
+
 def loads(data: bytes) -> Any:
-    unpickler = pickle.Unpickler(io.BytesIO(data))  # from the run's own parent
+    unpickler = _Unpickler(io.BytesIO(data))  # from the run's own parent
     value = unpickler.load()
     while steps := unpickler.load():
         _apply(None, steps)
@@ -92,7 +97,7 @@ def _steps(reach: Reach, spaces: Namespaces) -> Iterator[_Step]:
 
     for (space, name), by_name in reach.names.items():
         if is_the_callers(space):
-            yield _Step(space, name, _value_of(space, name), by_name and not space.module)
+            yield _Step(space, name, space.names[name], by_name and not space.module)
     for holder, space in reach.holders.values():
         if space.module and is_the_callers(space) and _reference(holder, spaces):
             yield from _held(holder, spaces)
@@ -125,13 +130,8 @@ def _apply(_: object, steps: Iterable[tuple[Any, str, Any]]) -> None:
             target.__closure__[index].cell_contents = value
         elif type(target) is not dict:
             setattr(target, name, value)
-        elif not (type(value) in (set, frozenset) and _is_same_set(target.get(name), value)):
+        else:
             target[name] = value
-
-
-def _is_same_set(own: Any, sent: Any) -> bool:
-    """Then the worker's own stays, which is in the order that its file gives."""
-    return type(own) is type(sent) and bool(own == sent)
 
 
 def _set_state(thing: Any, state: Any) -> None:
@@ -150,19 +150,6 @@ class _Call:
 
     def __reduce__(self) -> Any:
         return self.function, self.arguments
-
-
-def _value_of(space: Namespace, name: str) -> Any:
-    """A set's order depends on how it was filled, so one of text is filled as in its file."""
-    value = space.names[name]
-    if type(value) not in (set, frozenset) or {type(item) for item in value} != {str}:
-        return value
-    match space.outline.statements.get(name):
-        case [ast.Assign(value=ast.Set() as written)] if type(value) is set:
-            with contextlib.suppress(ValueError):
-                if ast.literal_eval(written) == value:
-                    return _Call(eval, (ast.unparse(written), {}))
-    return _Call(type(value), (sorted(value),))
 
 
 def _reference(value: Any, spaces: Namespaces) -> str | None:
@@ -190,6 +177,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(self._file)
         self._spaces, self._is_flat, self._with_globals = spaces, is_flat, with_globals
         self._later: list[_Step] = []
+        self._sets: dict[int, tuple[object, _Call]] = {}
 
     def dumps(self, value: Any, steps: list[_Step]) -> bytes:
         self.dump(value)
@@ -199,6 +187,16 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.dump(batch)
         self.dump([])
         return self._file.getvalue()
+
+    def persistent_id(self, value: Any) -> _Call | None:
+        """The one hook that pickle calls for a set."""
+        if type(value) not in (set, frozenset):
+            return None
+        if id(value) not in self._sets:
+            if not can_keep_order(value):
+                return None
+            self._sets[id(value)] = value, _Call(in_order, (type(value), list(value)))
+        return self._sets[id(value)][1]
 
     def reducer_override(self, value: Any) -> Any:
         kind = type(value)
@@ -263,7 +261,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             steps.append(_Step(function, "__annotations__", function.__annotations__))
         if not space.module and self._with_globals:
             used = own_code.global_values(function)
-            steps += [_Step(space, name, _value_of(space, name)) for name in used]
+            steps += [_Step(space, name, space.names[name]) for name in used]
             steps += [_Step({}, "imported", module) for module in _submodules(function)]
         arguments = function.__code__, space, function.__name__, None, function.__closure__
         return self._made(_new_function, arguments, steps)

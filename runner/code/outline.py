@@ -30,10 +30,13 @@ class Outline:
         self._starters: set[str] = set()  # functions that start a run
         self._libraries: dict[str, str] = {}  # by the name that was imported
         self._private: set[str] = set()  # names whose value no library holds too
-        for node in _loaded(parse(source).body):
+        tree, left_out = parse(source), set[ast.AST]()
+        left_out.update(tree.body)
+        for node in _loaded(tree.body):
             is_about_runs, starts = self._about_runs(node)
             if starts and not isinstance(node, _DEFINITIONS):
                 break
+            left_out.discard(node)
             names, has_effect = self._read(node)
             if is_about_runs:
                 self.about_runs |= names
@@ -45,6 +48,8 @@ class Outline:
             if has_effect and not is_about_runs:
                 self.effects.append(node)
         self.statements = dict(self.statements)
+        nodes = (node for statement in left_out for node in ast.walk(statement))
+        self.used_later = {node.id for node in nodes if isinstance(node, ast.Name)}
 
     def _about_runs(self, node: ast.stmt) -> tuple[bool, bool]:
         names, attributes = set(), set()

@@ -1,5 +1,6 @@
 """From a loaded experiment to what workers are sent and what the database records."""
 
+import ast
 import contextlib
 import dataclasses
 import inspect
@@ -14,12 +15,14 @@ from rollbook.code import comparing, loading, provenance
 from rollbook.code.code_text import short_hash
 from rollbook.code.importer import LOCK, Importer, Source
 from rollbook.code.loading import Loaded
+from rollbook.code.parts import VALUE, read_parts
 from rollbook.code.shipping import Package
 from rollbook.db.records import LaunchRecord
 from rollbook.errors import InputError
 
 if TYPE_CHECKING:
     from rollbook.code.fingerprint import Fingerprint
+    from rollbook.code.set_order import Remade
     from rollbook.code.unpacking import Survey
 
 _OF_THE_MACHINE = {"HOME", "PATH", "PYTHONPATH", "PYTHONHASHSEED", "TMPDIR", "TEMP", "TMP", "USER"}
@@ -67,7 +70,9 @@ def surveyed(record: LaunchRecord, survey: "Survey", *, unrepeatable: bool) -> L
             "np.random.default_rng(1), or make it inside the function. To run it all the same, "
             "add --unrepeatable."
         )
-    return comparing.with_parts(record, survey.parts) if survey.parts else record
+    if "in_memory" in record.origin:  # the worker has told only of what it made again
+        return comparing.with_parts(record, read_parts(record.code) | survey.parts)
+    return comparing.with_parts(record, survey.parts)
 
 
 @contextlib.contextmanager
@@ -84,6 +89,8 @@ def _among_its_modules(loaded: Loaded, working_folder: str) -> Iterator[Importer
 
 
 def _pack(loaded: Loaded, code: "Fingerprint", working_folder: str, *, compiled: bool) -> Package:
+    from rollbook.code import set_order
+
     experiment, entry, spaces = loaded.experiment, loaded.entry, code.spaces
     is_whole = loaded.in_memory and not loaded.versioned
     written = entry.experiment.named_values if entry else {}
@@ -98,13 +105,15 @@ def _pack(loaded: Loaded, code: "Fingerprint", working_folder: str, *, compiled:
     sent = {f"{parameter}={name}" for parameter in named for name in named[parameter]}
     sent = set(code.scopes) if is_whole else sent
     memory, checked = b"", {key: part.digest for key, part in code.parts.items()}
+    remade = set_order.remade(code) if is_whole else []
+    again = frozenset(f"{space.label}{name}{VALUE}" for space, name, _ in remade)
     if sent:
-        memory, is_complete = _memory(loaded, code, named, sent)
+        memory, is_complete = _memory(loaded, code, named, sent, remade)
     if is_whole:  # what the worker's own import gives must be what is in memory here
         checked = {
             key: part.digest
             for key, part in code.parts.items()
-            if part.module and (part.is_plain or not is_complete)
+            if part.module and (part.is_plain or not is_complete) and key[1] not in again
         }
     sources = {s.module: s.source for s in spaces.all() if s.module and s.source}
     sources |= spaces.importer.sources if spaces.importer else {}
@@ -135,14 +144,15 @@ def _pack(loaded: Loaded, code: "Fingerprint", working_folder: str, *, compiled:
         },
         digests=checked,
         sent_scopes=frozenset(sent),
+        remade=again,
         made_at=time.time(),
     )
 
 
 def _memory(
-    loaded: Loaded, code: "Fingerprint", named: dict[str, Any], scopes: set[str]
+    loaded: Loaded, code: "Fingerprint", named: dict[str, Any], scopes: set[str], remade: "Remade"
 ) -> tuple[bytes, bool]:
-    from rollbook.code import by_value
+    from rollbook.code import by_value, set_order
     from rollbook.code.settings import ProcessSettings
 
     sent: dict[str, Any] = {"named_values": named}
@@ -150,6 +160,8 @@ def _memory(
         own = {str(space.names.get("__name__")).partition(".")[0] for space in code.spaces.all()}
         settings = ProcessSettings.here({"builtins", "numpy", *own, *code.spaces.libraries})
         sent = {"experiment": loaded.experiment, "settings": settings}
+        sent["needed"] = [(s, name, s.names[name]) for s, name in set_order.needed(remade)]
+        sent["remade"] = [(space, ast.unparse(node)) for space, _, node in remade]
     reaches = [reach for scope, reach in code.scopes.items() if scope in scopes]
     return by_value.dumps(sent, code.spaces, reaches)
 

@@ -30,6 +30,7 @@ class Package:
     environment: dict[str, str] = field(default_factory=dict)  # variables that its code names
     digests: dict[tuple[str, str], str] = field(default_factory=dict)  # of parts, in the parent
     sent_scopes: frozenset[str] = frozenset()  # those that the parent has described for good
+    remade: frozenset[str] = frozenset()  # but for these parts, which follow a set's order
     database: str = ""
     made_at: float = 0.0
 

@@ -52,6 +52,7 @@ class Unpacked:
         watcher.loaded(code.scopes[""].lines, code.strings)
         if "" in package.sent_scopes:
             _check_same_as_the_callers(package, code.parts)
+            self._parts = {k: p for k, p in code.parts.items() if k[1] in package.remade}
         else:
             self._parts = {k: p for k, p in code.parts.items() if k[0] not in package.sent_scopes}
             self._data = digest_of(self._parts)
@@ -181,6 +182,10 @@ def _load(package: Package, importer: Importer) -> Experiment:
         if experiment is None:
             sent["settings"].apply()
             experiment = sent["experiment"]
+            for names, name, value in sent["needed"]:
+                names[name] = value
+            for names, statement in sent["remade"]:
+                exec(statement, names)
         else:
             experiment = experiment.configured(package.seeding, sent.get("named_values"))
     sys.path.append(_ForChildren(package))

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from rollbook.code.code_text import short_hash
+from rollbook.code.ordered_sets import OrderedFrozenSet, OrderedSet
 from rollbook.code.own_code import package_of
 
 _LONGEST = 400
@@ -91,7 +92,7 @@ class Describer:
         if kind is dict:
             texts = yield from self._each(item for pair in value.items() for item in pair)
             return "{" + ", ".join(map("{}: {}".format, texts[::2], texts[1::2])) + "}"
-        if kind in (set, frozenset):
+        if kind in (set, frozenset, OrderedSet, OrderedFrozenSet):
             texts = yield from self._each(sorted(value, key=_rank))
             return "{" + ", ".join(sorted(texts)) + "}"
         if kind in (list, tuple) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
