@@ -67,24 +67,24 @@ def _difference(before: Mapping[str, Part], after: Mapping[str, Part]) -> str:
     """The lines that changed, or else the names whose values did. Empty if nothing did."""
     nothing = Part("(none)")
     lines: list[str] = []
-    told: set[str] = set()  # a function shows both as a statement and as code
-    unshown: dict[str, None] = {}
-    # A statement comes before its value, and tells more.
-    for name in sorted({*before, *after}, key=lambda name: (name.endswith(VALUE), name)):
+    told: set[str] = set()
+    # A statement comes first. It tells all about the functions and values that it makes.
+    for name in sorted({*before, *after}, key=lambda name: (name != title(name), name)):
         old, new = before.get(name, nothing), after.get(name, nothing)
-        if old.digest == new.digest or (title(name) in told and name.endswith(VALUE)):
+        owner = title(name)
+        if old.digest == new.digest or not told.isdisjoint((owner, owner.rpartition(".")[0])):
             continue
-        diff = difflib.unified_diff(
-            old.shown.splitlines(), new.shown.splitlines(), lineterm="", n=2
-        )
+        if len(lines) > _MOST_LINES:
+            break
+        diff = difflib.unified_diff(old.shown.splitlines(), new.shown.splitlines(), n=2)
         shown = [line for line in list(diff)[2:] if not line.startswith("@@")]
-        edits = {line[0] + line[1:].strip() for line in shown if not line.startswith(" ")}
-        if edits - told:
-            lines += [f"in {title(name)}:", *(f"  {line[:200]}" for line in shown)]
-            told |= {*edits, title(name)}
-        elif not edits and (nothing not in (old, new) or not lines):
-            is_from_a_set = _MAKES_A_SET.search(after.get(title(name), nothing).shown)
+        edits = [line[1:].strip() for line in shown if not line.startswith(" ")]
+        if edits:
+            if name == owner or not all(any(edit in line for line in lines) for edit in edits):
+                lines += [f"in {owner}:", *(f"  {line[:200]}" for line in shown)]
+        elif not lines or nothing not in (old, new):
+            is_from_a_set = _MAKES_A_SET.search(after.get(owner, nothing).shown)
             why = ". A set has another order in each script: use sorted()" * bool(is_from_a_set)
-            unshown[f"  {title(name)} is not what it was{why}"] = None
-    lines += unshown
+            lines.append(f"  {owner} is not what it was{why}")
+        told.add(owner)
     return "\n".join(lines[:_MOST_LINES] + ["  ..."] * (len(lines) > _MOST_LINES))

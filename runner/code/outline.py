@@ -36,7 +36,8 @@ class Outline:
             is_about_runs, starts = self._about_runs(node)
             if starts and not isinstance(node, _DEFINITIONS):
                 break
-            left_out.discard(node)
+            if not is_about_runs:
+                left_out.discard(node)
             names, has_effect = self._read(node)
             if is_about_runs:
                 self.about_runs |= names
@@ -48,6 +49,7 @@ class Outline:
             if has_effect and not is_about_runs:
                 self.effects.append(node)
         self.statements = dict(self.statements)
+        # The names in what loading does not run.
         nodes = (node for statement in left_out for node in ast.walk(statement))
         self.used_later = {node.id for node in nodes if isinstance(node, ast.Name)}
 

@@ -17,17 +17,7 @@ _MAKES_A_SET = {"set", "frozenset"}
 _PURE_CALLS = {
     *("list", "tuple", "dict", "set", "frozenset", "sorted", "reversed", "enumerate", "zip", "len"),
     *("range", "sum", "min", "max", "next", "iter", "str", "int", "float", "array", "asarray"),
-    *(
-        "keys",
-        "values",
-        "items",
-        "fromkeys",
-        "split",
-        "join",
-        "union",
-        "intersection",
-        "difference",
-    ),
+    *("keys", "values", "items", "fromkeys", "split", "join", "union", "intersection"),
 }
 _NOT_DATA = (type(None), bool, int, float, str, FunctionType, type, ModuleType, Experiment)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -54,6 +44,9 @@ def remade(code: Fingerprint) -> Remade:
         if _words(node, bodies=False) & tainted
         if not (isinstance(node, ast.ImportFrom) and isinstance(space.names.get(name), _NOT_DATA))
     ]
+    effects = (node for reach in reaches for s in reach.modules for node in s.outline.effects)
+    if any(_words(node) & tainted for node in effects):
+        return []
     if found and _is_all_in_the_source(code) and all(_is_repeatable(*entry) for entry in found):
         return found
     return []
@@ -66,9 +59,7 @@ def _words(node: ast.AST, *, bodies: bool = True) -> set[str]:
         match node := pending.pop():
             case ast.Set() | ast.SetComp():
                 words.add("set")
-            case (
-                ast.Name(id=word, ctx=ast.Load()) | ast.Attribute(attr=word) | ast.alias(name=word)
-            ):
+            case ast.Name(word, ast.Load()) | ast.Attribute(attr=word) | ast.alias(word):
                 words.add(word)
             case ast.FunctionDef() | ast.AsyncFunctionDef() if not bodies:
                 pending += [*node.args.defaults, *filter(None, node.args.kw_defaults)]

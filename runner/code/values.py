@@ -109,6 +109,8 @@ class Describer:
         if package_of(kind) == "pandas" and hasattr(kind, "to_csv") and value.size < _LARGEST_CSV:
             return f"{(yield kind)}({short_hash(value.to_csv())!r})"
         self._unplain += 1
+        if package_of(kind) == "typing" or kind in (types.GenericAlias, types.UnionType):
+            return "an annotation"  # whose class differs between versions
         return f"{(yield kind)}({(yield self._contents(value))})"
 
     def _contents(self, value: Any) -> Any:
@@ -124,6 +126,8 @@ class Describer:
             return value.fget, value.fset, value.fdel
         if isinstance(value, functools.cached_property):
             return value.func
+        if isinstance(value, functools.partialmethod):
+            return value.func, value.args, value.keywords
         if isinstance(value, types.MappingProxyType):
             return dict(value)
         if self._is_own(kind):
@@ -151,9 +155,8 @@ def _has_nothing_to_compare(value: Any) -> bool:
     moving = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
     home = str(type(value).__module__)
     return (
-        isinstance(value, (*moving, Iterator, io.IOBase, types.GenericAlias, types.UnionType))
+        isinstance(value, (*moving, Iterator, io.IOBase))
         or value is os.environ
-        or home == "typing"
         or home.partition(".")[0] in ("logging", "threading", "multiprocessing")
         or is_a_lab(value)
     )
