@@ -1,5 +1,6 @@
 """The manual's examples run, and its reference is complete."""
 
+import math
 import re
 import shlex
 
@@ -62,3 +63,36 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]
+
+
+@pytest.mark.parametrize(
+    ("file", "low", "high"),
+    [("series", 0.47, 0.51), ("bank", 0.8, 1.2), ("trees", 0.75, 0.95), ("outside", 4.5, 5.5)],
+)
+def test_the_recipes_for_existing_code_give_the_known_answers(cli, lab, file, low, high):
+    page = "docs/own-code.md"
+    (recipe,) = [
+        pair
+        for pair in zip(blocks(page, "python"), blocks(page, "sh"), strict=True)
+        if f"{file}.py" in pair[1]
+    ]
+    cli.write(f"{file}.py", recipe[0])
+    run_commands(cli, recipe[1])
+    assert low < lab[file].table()["mean"][0] < high
+
+
+def test_the_example_of_methods_reaches_its_table_and_figure(cli, lab):
+    lines = (ROOT / "examples" / "compare_methods.py").read_text().split('"""')[1].splitlines()
+    text = "\n".join(line.strip() for line in lines).replace("2000", "600 --seed 1 n=10")
+    run_commands(cli, text.replace("examples/", f"{ROOT}/examples/"))
+    coverage = lab["intervals"].table("performance").query("measure == 'coverage'")
+    normal, student, bootstrap = coverage["value"]
+    assert 0.8 < bootstrap < student < 0.94 and normal < student
+
+
+def test_the_epidemic_example_reaches_the_final_size_that_theory_gives(lab):
+    run = lab.run(ROOT / "examples" / "epidemic.py", rounds=200, seed=1, jobs=1)
+    size = run.rounds(where="peak > 50")["share_infected"].mean()
+    assert size == pytest.approx(1 - math.exp(-2.5 * size), abs=0.005)
+    curve = run.table("curve")
+    assert len(curve) == 150 and curve["mean"][0] == 5 and 10 < curve["mean"].idxmax() < 30
