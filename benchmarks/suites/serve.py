@@ -53,9 +53,10 @@ def serving(folder: Path) -> Iterator[str]:
             server.terminate()
 
 
-def fetch(address: str) -> str:
+def fetch(address: str, headers: dict[str, str] | None = None) -> str:
     """Raises unless the status is 200."""
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address) as reply:
+    request = urllib.request.Request(address, headers=headers or {})
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
         return str(reply.read().decode())
 
 
@@ -90,16 +91,19 @@ def crowd(address: str) -> None:
 
 
 def play(*, watched: bool) -> float:
-    """The viewer asks again when the page says to, as a browser does."""
+    """The viewer asks again when the page says to, as live.js does."""
     with harness.scratch() as folder, contextlib.ExitStack() as stack:
         harness.rollbook("run craps --rounds 1e4 --seed 1 --name live", folder)
         ended = threading.Event()
 
         def watch(address: str) -> None:
-            pause = 1.5
+            pause, picture_due = 1.5, 0.0
             while not ended.wait(pause):
-                found = re.search(r'name="pause" content="([\d.]+)', fetch(address))
+                page = fetch(address, {"X-Skip": "picture"} if time.time() < picture_due else {})
+                found = re.search(r'name="pause" content="([\d.]+)', page)
                 pause = float(found[1]) if found else 1.5
+                if 'id="picture"' in page:
+                    pause, picture_due = 1.5, time.time() + pause
 
         if watched:
             address = stack.enter_context(serving(folder)) + "runs/1"

@@ -76,6 +76,12 @@ def say(ax: Axes, text: str) -> None:
     ax.text(0.5, 0.5, text, ha="center", va="center", transform=ax.transAxes)
 
 
+def settle(figure: Figure) -> None:
+    """For a figure that is not saved: makes every tick now, while the style is in force."""
+    with house_style():
+        figure.draw_without_rendering()
+
+
 def render(figure: Figure, form: str, dpi: int = 160) -> bytes:
     with house_style():
         file = io.BytesIO()
@@ -120,7 +126,6 @@ def finish(figure: Figure, source: str, notes: Sequence[str], *, viewer_has_font
                 part.set_position(corner)
     area = (0, bottom / total, 1, height / total)
     figure.set_layout_engine("constrained", rect=area, w_pad=MARGIN, h_pad=MARGIN / 2)
-    figure.draw_without_rendering()  # makes every tick now, while the style is in force
 
 
 def _height(part: Any) -> float:

@@ -14,7 +14,7 @@ from rollbook.query.results import Results
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_POINTS = 240
+_POINTS = 160
 
 
 def convergence(
@@ -59,6 +59,7 @@ def convergence(
     longest = max(cell.stored for cell in cells)
     ax.update_datalim([(_first_look(min(longest, most)), 0), (max(longest, 10), 0)], updatey=False)
     ax.set(xscale="log", xlabel="Rounds", ylabel=measure.axis_label)
+    ax.minorticks_off()  # they take as long to make as the rest of the picture
     ax.set_title(f"The {measure.words}, as rounds add up")
 
 

@@ -31,7 +31,7 @@ MEASURES: dict[str, tuple[str, float | str | None]] = {
     "width": ("interval width", None),
     "rejection_rate": ("rejection rate", "alpha"),
 }
-_PERFORMANCE = dict(list(inspect.signature(performance).parameters.items())[1:])
+STUDY_OPTIONS = dict(list(inspect.signature(performance).parameters.items())[1:])
 _MAIN_MEASURES = {
     "estimate": "bias",
     "lower": "coverage",
@@ -66,7 +66,7 @@ class Estimates:
 def with_performance_options(plot: Plot) -> Plot:
     """Declares the options of the table `performance` in place of the plot's `**study`."""
     *own, _ = inspect.signature(plot).parameters.values()
-    added = [slot.replace(kind=slot.KEYWORD_ONLY) for slot in _PERFORMANCE.values()]
+    added = [slot.replace(kind=slot.KEYWORD_ONLY) for slot in STUDY_OPTIONS.values()]
     plot.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
     helps = [line for line in (inspect.getdoc(performance) or "").splitlines() if ": " in line]
     plot.__doc__ = "\n".join([inspect.getdoc(plot) or "", *helps])
@@ -78,7 +78,7 @@ def main_measure(study: Mapping[str, Any]) -> str | None:
 
 
 def declared_study(results: Results) -> dict[str, Any]:
-    return {name: value for name, value in results.analysis.items() if name in _PERFORMANCE}
+    return {name: value for name, value in results.analysis.items() if name in STUDY_OPTIONS}
 
 
 def estimates(

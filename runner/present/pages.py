@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import jinja2
+import numpy as np
 from markupsafe import Markup
 
 from rollbook.errors import RollbookError, counted
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NOTEBOOK_ROWS = 60
+_MOST_ITEMS = 8  # of an array
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("rollbook.present"),
@@ -54,8 +56,15 @@ class ShownTable:
         notes = list(table.attrs.get("notes", ()))
         if len(table) > most:
             notes.append(f"These are the first {most:,} of {len(table):,} rows. {rest}".strip())
-        texts = [list(map(written, row, names)) for row in rows]
+        texts = [list(map(_text, row, names)) for row in rows]
         return cls(names, is_number, texts, len(table), notes)
+
+
+def _text(value: object, column: str) -> str:
+    if isinstance(value, list | np.ndarray):
+        first = [written(item, "") for item in np.asarray(value[:_MOST_ITEMS]).tolist()]
+        return f"[{'; '.join(first)}{f'; … {len(value):,} in all' * (len(value) > _MOST_ITEMS)}]"
+    return written(value, column)
 
 
 def notebook_view(results: Results) -> str:

@@ -50,7 +50,12 @@ def plot(
     force: bool,
 ) -> Drawing:
     if out is None:
-        return draw(results, name, options)
+        from rollbook.present.canvas import settle
+
+        drawing = draw(results, name, options)
+        with explaining(f"draw the plot {drawing.name}"):
+            settle(drawing.figure)
+        return drawing
     form = out.suffix.lower()[1:]
     if form not in FORMATS:
         raise InputError(f"cannot tell the format of {out}. End its name in .png, .svg or .pdf.")

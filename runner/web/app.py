@@ -30,7 +30,8 @@ def make_app(lab: Lab, host: str = "127.0.0.1", code: Sequence[str] = ()) -> fla
 
     @app.before_request
     def begin() -> flask.Response | None:
-        flask.g.site, flask.g.began = site, time.process_time()
+        flask.g.site, flask.g.clock = site, time.process_time
+        flask.g.began = {clock: clock() for clock in (time.process_time, time.monotonic)}
         if is_trusted(flask.request.headers.get("Host", ""), host):
             return None
         words = "This server does not answer to that name. Use the address that it printed.\n"

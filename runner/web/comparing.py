@@ -40,7 +40,9 @@ def compare(extension: str = "") -> flask.Response:
         shared = [name for name in _numeric(one) if name in _numeric(other)]
         form.controls += [
             Control("column", "Column", "menu", shared, "all"),
-            Control("where", "Condition", "sql", help="In SQL. Only rounds that meet it count."),
+            Control(
+                "where", "Condition", "sql", default="SQL", help="Only rounds that meet it count."
+            ),
         ]
         table = form.attempt(lambda options: _differences(runs, shared, options))
         if extension and table is not None:

@@ -11,7 +11,7 @@ from rollbook.define.annotations import plain_value
 from rollbook.define.parameters import Parameter
 from rollbook.define.sweeps import Typed, split_assignments
 from rollbook.errors import DamageError, RollbookError
-from rollbook.present.estimates import MEASURES
+from rollbook.present.estimates import MEASURES, STUDY_OPTIONS
 from rollbook.present.panels import values_of
 from rollbook.query.options import option_help, options_of
 from rollbook.query.results import Results
@@ -34,6 +34,7 @@ class Control:
     default: str = ""
     help: str = ""
     error: str = ""
+    is_folded: bool = False
 
     @property
     def values(self) -> list[str]:
@@ -78,7 +79,9 @@ class Form:
 
     def _refuse(self, message: str) -> None:
         filled = [control for control in self.controls if control.values]
-        self.status = 400 if any(flask.request.args.values()) else 200
+        # A view that only waits for its options to be filled in is no bad request.
+        if any(flask.request.args.values()) or CUT_OFF in flask.request.environ:
+            self.status = 400
         control = max(filled, key=lambda control: _blame(control, message), default=None)
         if control and any(_blame(control, message)) and "has no option" not in message:
             control.error = message
@@ -109,6 +112,8 @@ def form_for(
     shared = [control for control in narrowing(results) if control.name not in declared]
     helps = option_help(function)
     own = [_control(results, o, usual.get(n), helps.get(n, "")) for n, o in declared.items()]
+    for control in own if leading == 2 and declared.keys() >= STUDY_OPTIONS.keys() else ():
+        control.is_folded = control.name in STUDY_OPTIONS  # or they would push the plot far down
     return Form([*own, *shared])
 
 
@@ -117,8 +122,8 @@ def narrowing(results: Results, *, grouping: bool = True) -> list[Control]:
         Control(
             "by", "Group by", choices=_groupings(results), help="Columns, with commas between."
         ),
-        Control("where", "Condition", "sql", help="In SQL. Only rounds that meet it count."),
-        Control("let", "Derived column", "sql", help="NAME = EXPRESSION, in SQL."),
+        Control("where", "Condition", "sql", default="SQL", help="Only rounds that meet it count."),
+        Control("let", "Derived column", "sql", default="name = SQL"),
     ][not grouping :]
     for name in results.swept:
         values = [spelled(value) for value in values_of(results.cells, name)]

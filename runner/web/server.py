@@ -2,17 +2,21 @@
 
 import contextlib
 import functools
+import importlib
 import logging
 import socket
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from wsgiref.types import WSGIApplication
 
 import waitress
 
-from rollbook.errors import InputError
+from rollbook.errors import InputError, ResultWarning
 from rollbook.web.hosts import page_address
 from rollbook.web.workers import WORKERS, Workers
+
+_SLOW_TO_IMPORT = ("pandas", "scipy.special", "rollbook.present.canvas")
 
 
 def serve(
@@ -48,6 +52,9 @@ def _warm_app(path: Path | None, host: str, code: Sequence[str]) -> WSGIApplicat
     from rollbook.api.lab import Lab
     from rollbook.web.app import make_app
 
+    for module in _SLOW_TO_IMPORT:  # now, and not against a page's limit of time
+        importlib.import_module(module)
+    warnings.simplefilter("ignore", ResultWarning)  # the pages carry the notes
     lab = Lab(path)
     lab.runs(limit=1)  # refuses a file that is not a database
     return make_app(lab, host, code)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 RUN = "/runs/<int(max=9223372036854775807):number>"  # by id, which outlives a change of name
-_CPU_SHARE = 0.03  # of the machine, that a page which is left open may take from a run
+_CPU_SHARE = 0.02  # of the machine, for an open page's numbers, and again for its picture
 _LEAST_PAUSE = 1.5  # seconds
 
 
@@ -52,6 +52,13 @@ def open_run(number: int) -> Run:
     return site().lab.open(number, code=code) if code else run
 
 
+def skips_picture(results: Results) -> bool:
+    """An open page asks for that between pictures. Its last update must have one."""
+    return (
+        flask.request.headers.get("X-Skip") == "picture" and results.snapshot.status != "complete"
+    )
+
+
 def address(path: str, query: Mapping[str, object]) -> str:
     given = {name: value for name, value in query.items() if value not in (None, "", [])}
     return f"{path}?{urlencode(given, doseq=True)}" if given else path
@@ -69,8 +76,12 @@ def page(
     template: str, status: int = 200, /, *, live: bool = False, **values: Any
 ) -> flask.Response:
     """A live page asks for itself again, after a pause that grows with what it cost."""
-    cost = time.process_time() - flask.g.began
-    pause = max(cost / _CPU_SHARE / (os.cpu_count() or 1), _LEAST_PAUSE) if live else 0
+    cost = flask.g.clock() - flask.g.began[flask.g.clock]
+    pause = (
+        max(cost / _CPU_SHARE / (os.cpu_count() or 1), _LEAST_PAUSE)
+        if live and status == 200
+        else 0
+    )
     shared = {"url_for": flask.url_for, "here": here, "address": address, "request": flask.request}
     if flask.request.endpoint:
         shared["here_alone"] = flask.url_for(
@@ -87,6 +98,8 @@ def run_page(
 ) -> flask.Response:
     info = overview.description(results.snapshot)
     left, rate = info["rounds_target"] - info["rounds_done"], info["rate"]
+    if results.snapshot.run.settings.keep == "summaries":
+        flask.g.clock = time.monotonic  # other processes may have played rounds again for it
     pace = ""
     if info["status"] == "running" and rate:
         time_left = datetime.timedelta(seconds=round(min(max(left, 0) / rate, 1e12)))
@@ -97,6 +110,7 @@ def run_page(
         live=live and info["status"] != "complete",
         run=info,
         pace=pace,
+        skips_picture=skips_picture(results),
         tags=info["tags"].split(),
         resume=command_for("resume", results.snapshot.run, site().lab.path),
         notes=results.narrow().notes,

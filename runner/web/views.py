@@ -10,13 +10,13 @@ from rollbook.present import report
 from rollbook.present.catalogue import GENERAL_PLOTS, own_plots
 from rollbook.present.finding import finding, headline_column
 from rollbook.present.pages import ShownTable
-from rollbook.present.plots import FORMATS, draw, picture, view_of
+from rollbook.present.plots import FORMATS, ShownPicture, draw, picture, view_of
 from rollbook.present.reading import rounds_within
 from rollbook.present.recipe import recipe
 from rollbook.query.options import options_of
 from rollbook.query.results import MOST_SERIES, Results, tables_of
 from rollbook.web.forms import Control, Form, form_for
-from rollbook.web.site import RUN, csv_download, download, open_run, run_page
+from rollbook.web.site import RUN, csv_download, download, open_run, run_page, skips_picture
 
 pages = flask.Blueprint("views", __name__)
 
@@ -45,11 +45,15 @@ def overview(number: int) -> flask.Response:
 def _overview(results: Results, column: str | None) -> dict[str, Any]:
     report.check_column(results, column)
     headline = column or headline_column(view_of(results))
-    name = "paths" if results.kinds.get(headline or "", "array") == "array" else "convergence"
+    name = (
+        "paths"
+        if results.kinds.get(headline or next(iter(results.columns), "")) == "array"
+        else "convergence"
+    )
     options = _bounded(results, name) | ({"column": headline} if headline else {})
     makers: dict[str, Callable[[], object]] = {
         "finding": lambda: finding(results, column),
-        "picture": lambda: picture(results, name, options) if results.cells else "",
+        "picture": lambda: _picture(results, name, options),
         "table": lambda: ShownTable.of(results.narrow().table("estimates"), 100),
     }
     made: dict[str, Any] = {}
@@ -95,7 +99,7 @@ def plot(number: int, name: str) -> flask.Response:
         usual = _bounded(results, name)
         form = form_for(results, plots[name], 2, usual)
         if not extension:
-            shown = form.attempt(lambda options: picture(results, name, usual | options))
+            shown = form.attempt(lambda options: _picture(results, name, usual | options))
             status = form.status
         elif data := form.attempt(
             lambda options: draw(results, name, usual | options, extension).saved(extension)
@@ -105,6 +109,10 @@ def plot(number: int, name: str) -> flask.Response:
         else:
             shown, status = None, 400
         return run_page("plot.html", run, results, status, name=name, form=form, picture=shown)
+
+
+def _picture(results: Results, name: str, options: dict[str, Any]) -> ShownPicture | None:
+    return None if skips_picture(results) else picture(results, name, options)
 
 
 def _split(name: str, known: Collection[str], extensions: Collection[str]) -> tuple[str, str]:

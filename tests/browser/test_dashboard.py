@@ -41,7 +41,7 @@ def address(terminal):
     yield printed
     workers = psutil.Process(server.pid).children()
     os.killpg(server.pid, signal.SIGINT)
-    terminal.finish(server, code=130)
+    terminal.finish(server)
     wait_for(lambda: are_gone(workers))
 
 
@@ -74,7 +74,7 @@ def test_a_live_run_appears_updates_by_itself_and_shows_how_to_resume(page, term
     run = terminal.start("run slow.py:slow --name live --rounds 1e6 --jobs 1 --chunk-size 20")
     page.get_by_role("link", name="live", exact=True).click()
     expect(page.locator("#pace")).to_contain_text(re.compile("rounds/s · .* left"))
-    expect(page.locator("#result")).to_contain_text("This result is partial")
+    expect(page.locator("#finding")).to_contain_text("This result is partial")
     picture, table = page.locator("figure img"), page.locator("#result table")
     drawn, listed = picture.get_attribute("src"), table.text_content()
     page.get_by_role("region", name="estimates").focus()

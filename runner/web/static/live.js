@@ -3,6 +3,7 @@
 
 const pauseOf = (page) => Number(page.querySelector("meta[name=pause]")?.content);
 const sleep = (seconds) => new Promise((wake) => setTimeout(wake, 1000 * seconds));
+const LEAST_PAUSE = 1.5;
 const STOPS = "a, input, summary, [tabindex]";
 
 function swap(part, fresh) {
@@ -18,26 +19,33 @@ function swap(part, fresh) {
   part.querySelectorAll(STOPS)[focus]?.focus({ preventScroll: true });
 }
 
+// A picture costs far more than the numbers do, so it has a pause of its own.
 async function follow() {
   const lost = document.getElementById("lost");
-  for (let pause = pauseOf(document); pause; ) {
-    await sleep(pause);
-    if (document.hidden) continue;
-    try {
-      const reply = await fetch(location.href);
-      const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-      lost.hidden = reply.ok;
-      if (!reply.ok) {
-        pause *= 2;
-        continue;
-      }
-      for (const part of document.querySelectorAll("[data-live]")) {
-        swap(part, page.getElementById(part.id));
-      }
-      pause = pauseOf(page);
-    } catch {
-      lost.hidden = false;
+  let page = document, pause, pictureDue = 0;
+  while (pauseOf(page)) {
+    const hasPicture = page.querySelector("#picture");
+    if (hasPicture) pictureDue = Date.now() + 1000 * pauseOf(page);
+    pause = hasPicture ? LEAST_PAUSE : pauseOf(page);
+    for (page = null; !page; ) {
+      await sleep(pause);
+      if (document.hidden) continue;
+      page = await fetchPage(Date.now() < pictureDue ? { "X-Skip": "picture" } : {});
+      lost.hidden = Boolean(page);
+      if (!page) pause = Math.min(2 * pause, 120);
     }
+    for (const part of document.querySelectorAll("[data-live]")) {
+      swap(part, page.getElementById(part.id));
+    }
+  }
+}
+
+async function fetchPage(headers) {
+  try {
+    const reply = await fetch(location.href, { headers, cache: "no-store" });
+    return reply.ok && new DOMParser().parseFromString(await reply.text(), "text/html");
+  } catch {
+    return null;
   }
 }
 
