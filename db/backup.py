@@ -9,7 +9,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from rollbook.db.connections import driver, open_writer, side_file
+from rollbook.db.connections import driver, has_log, open_writer
 from rollbook.db.faults import explained
 from rollbook.db.records import RunChanged
 from rollbook.db.transactions import Transactions
@@ -21,9 +21,7 @@ _TRIES = 5
 
 
 def write_backup(source: Transactions, path: Path, out: Path, *, force: bool) -> None:
-    if out.resolve() != path.resolve() and any(
-        side_file(out, suffix).exists() for suffix in ("-wal", "-journal")
-    ):  # SQLite would apply that log to the new file
+    if out.resolve() != path.resolve() and has_log(out):  # SQLite would apply it to the new file
         raise InputError(f"{out} is a database that is open or was not closed. Pick another name.")
     for _ in range(_TRIES):
         with (

@@ -40,6 +40,10 @@ def side_file(path: Path, suffix: str) -> Path:
     return real.with_name(real.name + suffix)
 
 
+def has_log(path: Path) -> bool:
+    return any(side_file(path, suffix).exists() for suffix in ("-journal", "-wal"))
+
+
 def is_writable(path: Path) -> bool:
     real = path.resolve()
     return os.access(real.parent, os.W_OK) and (not real.exists() or os.access(real, os.W_OK))

@@ -11,7 +11,7 @@ from typing import Self
 from rollbook.db import hard_links, identity, locks
 from rollbook.db.backup import write_backup
 from rollbook.db.chunk_writer import ChunkWriter
-from rollbook.db.connections import default_path, is_writable, side_file
+from rollbook.db.connections import default_path, has_log, is_writable, side_file
 from rollbook.db.packing import tally_for
 from rollbook.db.reader import Reader
 from rollbook.db.records import CellRecord, ChunkRef, RunRecord, check_run_name, status_of
@@ -88,7 +88,8 @@ class Store:
         """For writing. If there is no file yet, it appears only when the block has ended well."""
         if not identity.is_present(path) and is_writable(path):
             with locks.wait_to_create(path):
-                if not path.exists():
+                # SQLite would apply a deleted file's log to one that was made aside.
+                if not (path.exists() or has_log(path)):
                     with _made_aside(path) as scratch, cls(scratch, create=True) as store:
                         store._home = path
                         yield store
@@ -179,9 +180,8 @@ def _made_aside(path: Path) -> Iterator[Path]:
     scratch = side_file(path, "-unfinished")  # a fixed name, so that the next try clears it away
 
     def remove() -> None:
-        for left in scratch.parent.iterdir():
-            if left.name.startswith(scratch.name):
-                left.unlink(missing_ok=True)
+        for left in (side_file(scratch, "-journal"), scratch):
+            left.unlink(missing_ok=True)
 
     remove()
     try:

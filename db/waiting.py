@@ -19,6 +19,10 @@ STEP_SECONDS = 0.1  # SQLite's own waiting ignores Ctrl-C, so it waits in short 
 QUIET_SECONDS = 2.0
 BUSY_SECONDS = 600  # a merge may hold the file for minutes
 
+# The bytes that SQLite locks to say that it wants to write, as /proc/locks spells them.
+_PENDING = str(1 << 30)
+_BEFORE_SHARED = (_PENDING, str((1 << 30) + 1))
+
 _TRY_A_LOCK = """
 import fcntl, sys
 with open(sys.argv[1]) as file:
@@ -73,18 +77,22 @@ def check_locks_work(path: Path) -> None:
 def holder_of(path: Path) -> str:
     """Only Linux lists who has locked a file."""
     with contextlib.suppress(OSError):
-        inode = f":{path.stat().st_ino}"
-        locks = [
-            (pid != str(os.getpid()), kind == "WRITE", pid)
-            for line in Path("/proc/locks").read_text().splitlines()
-            for kind, pid, file in [line.split()[-5:-2]]
-            if file.endswith(inode)
-        ]
-        for is_other, _, pid in sorted(locks, reverse=True):
-            if not is_other:
+        for pid in _lockers(path.stat().st_ino):
+            if pid == str(os.getpid()):
                 return f"another connection of this process ({pid})"
             with contextlib.suppress(OSError):  # it has ended, or is hidden from us
                 line = Path("/proc", pid, "cmdline").read_text(errors="replace")
                 words = " ".join(word.rpartition("/")[2] for word in line.split("\0"))
                 return f"process {pid} ({' '.join(words.split())[:100]})"
     return "another program"
+
+
+def _lockers(inode: int) -> list[str]:
+    """Process ids: a writer before readers, and last those who are only waiting, as we are."""
+    ranks: dict[str, int] = {}
+    for line in Path("/proc/locks").read_text().splitlines():
+        kind, pid, file, first, last = line.split()[-5:]
+        if file.endswith(f":{inode}"):
+            is_waiting = kind == "WRITE" and first == _PENDING and last in _BEFORE_SHARED
+            ranks[pid] = ranks.get(pid, 0) + (2 if is_waiting else -(kind == "WRITE"))
+    return sorted(ranks, key=lambda pid: (ranks[pid], pid == str(os.getpid())))

@@ -1,6 +1,8 @@
 """Runs made through the store alone, with no worker: round `i` holds whatever the test says."""
 
+import functools
 import lzma
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,9 +42,18 @@ def add_run(db, name="study", cells=({},), rounds=100, settings=None, launch=LAU
     return run
 
 
+@functools.cache
+def _empty_file():
+    """Made once, since migrating takes longer than most tests."""
+    with tempfile.TemporaryDirectory() as folder, Store(path := Path(folder, "new"), create=True):
+        return path.read_bytes()
+
+
 def build(path, name="study", cuts=(0, 50, 100), play=usual, **described):
     """Each cell gets a chunk between each two `cuts`. A run of that name is continued."""
-    with Store(path, create=True) as store:
+    if not path.exists():
+        path.write_bytes(_empty_file())
+    with Store(path, write=True) as store:
         with store.writing() as db:
             run = db.run_named(name) or add_run(db, name, **described)
             cells = db.cells(run)

@@ -8,7 +8,6 @@ from typer import Argument, Option
 
 from rollbook.cli.options import As, Code, Db, Force, Format, Out, open_lab
 from rollbook.cli.output import print_frame
-from rollbook.define.sweeps import Typed, split_assignments
 from rollbook.errors import InputError, RollbookError
 from rollbook.reporting import say
 
@@ -70,6 +69,7 @@ def delete(
     db: Db = None,
 ) -> None:
     """Delete runs, or some cells of one, and give their space back."""
+    from rollbook.define.sweeps import Typed, split_assignments
     from rollbook.upkeep.deleting import planned
 
     lab = open_lab(db)

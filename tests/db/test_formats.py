@@ -47,6 +47,17 @@ def test_each_format_opens_whole_and_resumes_to_the_same_rounds(lab, revision):
     assert {name: digest(lab, name) for name in DIGESTS} == DIGESTS
 
 
+def test_format_0002_keeps_summaries_batches_arrays_and_labels(lab):
+    unpack("0002", lab.path)
+    assert {name: digest(lab, name) for name in ("batches", "arrays")} == {
+        "batches": "8d246350c3a8cc6181c075d986f4d711",
+        "arrays": "ab7d08894cd34a1dcf7f4ff6e21fb0b2",
+    }
+    assert [lab["complete"].info()[label] for label in ("tags", "note")] == ["final", "kept"]
+    lab.resume("summaries", keep="rounds", jobs=1)
+    assert digest(lab, "summaries") == DIGESTS["interrupted"]
+
+
 def test_alembic_works_from_the_checkout_and_the_models_match(shell, lab):
     for words in ("upgrade head", "check"):
         done = shell(words, program="alembic", cwd=ROOT, env={"ROLLBOOK_DB": str(lab.path)})

@@ -29,6 +29,8 @@ def test_only_creating_makes_a_file_and_nothing_stays_beside_it(lab):
         with pytest.raises(NoDatabase):
             Store(lab.path, write=write)
     assert not lab.path.exists()
+    with Store(lab.path, create=True):
+        assert lab.runs().empty
     build(lab.path)
     assert list(files_in(lab.path.parent)) == [lab.path.name]
     assert lab["study"].rounds()["x"].tolist() == [i * i % 7 for i in range(100)]

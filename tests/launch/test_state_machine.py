@@ -61,7 +61,9 @@ class Runs(RuleBasedStateMachine):
     def run(self, throws, more, chunk, commits):
         self.cells, self.target = self.cells | throws, self.target + more
         study = {"sweep": {"throws": throws}, "rounds": self.target, "seed": 1, "name": "m"}
-        self.play(lambda: self.lab.run("boxcars", chunk_size=chunk, jobs=1, **study), commits)
+        self.play(
+            lambda: quietly(self.lab.run, "boxcars", chunk_size=chunk, jobs=1, **study), commits
+        )
 
     @precondition(lambda self: self.cells)
     @rule(more=st.integers(0, 30), commits=st.sampled_from([1, 99]))

@@ -1,7 +1,10 @@
 """Merging summaries, widened columns, methods and labels, and refusing other inputs."""
 
+import contextlib
 import itertools
+import sqlite3
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from built import LAUNCH, build, files_in, usual
@@ -93,6 +96,17 @@ def test_a_shard_of_whole_numbers_joins_one_with_fractions(lab, part, order, set
     assert estimates(lab.path).equals(estimates(whole := part(play=play)))
     assert lab.verify()["ok"].all()
     assert settings or digest(lab, "study") == digest(rollbook.Lab(whole), "study")
+
+
+def test_the_journal_of_a_deleted_file_does_not_reach_the_new_one(lab, part):
+    journal = Path(f"{build(lab.path, 'gone')}-journal")
+    with contextlib.closing(sqlite3.connect(lab.path, isolation_level=None)) as killed:
+        killed.executescript("PRAGMA cache_size = 1; BEGIN; UPDATE chunks SET data = zeroblob(1e6)")
+        left = journal.read_bytes()
+    lab.path.unlink()
+    journal.write_bytes(left)
+    lab.merge(whole := part(cuts=range(0, 101, 20)))
+    assert digest(lab, "study") == digest(rollbook.Lab(whole), "study")
 
 
 def test_other_columns_are_refused(lab, part):

@@ -56,7 +56,10 @@ def joined_launches(
 
 def _agreeing_launch(part: Part, history: Sequence[LaunchRecord]) -> LaunchRecord | None:
     """Goes back through accepted changes, but not past one after which rounds were played anew."""
+    disputed = comparing.changes(part.launches, history).keys() - {""}
     for end in range(len(history), 0, -1):
+        if disputed and not disputed <= {*comparing.scopes(history[end - 1])}:
+            break  # from before a method was added, which says nothing about that method
         if not comparing.changes(part.launches, history[:end]):
             return history[end - 1]
         is_same_version = end > 1 and history[end - 2].fingerprint == history[end - 1].fingerprint
