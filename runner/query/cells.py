@@ -134,8 +134,8 @@ class Cell:
         total = self._selection.size(self._record) if self._selection.by else self.stored
         share = self.stored / total
         if self.batch > 1 and self._selection.by:
-            if flags := self._selection.flags(self._record):
-                return share, Summary(FLAG, flags[self._group], self._read, None, self._setting).se
+            if flag := self._selection.flag(self._record, self._group):
+                return share, Summary(FLAG, flag, self._read, None, self._setting).se
             self.note("With so many groups, errors cannot allow for any dependence within a batch.")
         return share, math.sqrt(share * (1 - share) / total)
 

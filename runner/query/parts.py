@@ -5,13 +5,14 @@ numbers go with them as the column `round`.
 """
 
 from collections.abc import Iterable, Iterator
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rollbook.rounds.columns import Column
-from rollbook.rounds.tally import Tally, tally_values
+from rollbook.rounds.tally import Extreme, Tally, tally_values
 from rollbook.rounds.values import Rounds, Values
 
 Floats = NDArray[np.float64]
@@ -71,6 +72,13 @@ def as_floats(rounds: Rounds, column: Column) -> Floats:
 def tally_part(rounds: Rounds, column: Column, batch: int) -> Tally:
     numbers = round_numbers(rounds) if ROUND.name in rounds.values else None
     return tally_values(rounds[column], column, rounds.start, batch, numbers)
+
+
+def flag_tally(hits: int, n: int) -> Tally:
+    """It does not know the rounds of its extremes."""
+    seen = {value: count for value, count in enumerate((n - hits, hits)) if count}
+    low, high = (Extreme(end(seen), 0) if seen else None for end in (min, max))
+    return Tally(n, 0, 0, 0, Fraction(hits), Fraction(hits), low, high, seen)
 
 
 def difference(one: Rounds, column: Column, other: Rounds, other_column: Column) -> Floats:

@@ -1,46 +1,24 @@
-"""The rounds that a narrowing picks from each cell, in groups, with their tallies.
-
-Where it can, it works from a cell's joint counts. Otherwise one pass tallies every group.
-"""
+"""The rounds that a narrowing picks from each cell, in groups, with their tallies."""
 
 import functools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from rollbook.db.records import CellRecord
 from rollbook.errors import InputError, brief, counted, suggest
-from rollbook.limits import MAX_CELLS
-from rollbook.query import grouping
+from rollbook.query import grouping, survey
 from rollbook.query.grouping import Group
-from rollbook.query.parts import FLAG, ROUND, picked, round_numbers, tally_part
-from rollbook.query.snapshot import Snapshot, in_threads
+from rollbook.query.snapshot import Snapshot
+from rollbook.query.splitting import Place, Splitter, bundled
+from rollbook.query.survey import Findings, Flags
 from rollbook.rounds.columns import ERROR, WARNING, Column
-from rollbook.rounds.tally import Tallies, Tally, add_tallies, joint_counts, tally_values
-from rollbook.rounds.values import Rounds, Values
+from rollbook.rounds.tally import Tally
+from rollbook.rounds.values import Rounds
 
 if TYPE_CHECKING:
     from rollbook.query.formulas import Formulas
 
-Part = tuple[CellRecord, Rounds]
-Place = tuple[int, Group]  # a cell's id, and one of its groups
-
 HELD_BYTES = 1 << 26  # of the groups that are read in one pass, and kept until they are asked for
-_BUNDLE_ROUNDS, _BUNDLE_BYTES = 1 << 20, 1 << 24  # for one query, which costs milliseconds
-_MOST_FLAGS = 100  # each takes as long to tally as a column
-_COUNT = Column("\tcount", "int")
-
-
-@dataclass
-class Found:
-    """One group."""
-
-    size: int = 0
-    nbytes: int = 0  # of its rounds in memory; 0 if they have not been read
-    tallies: Tallies = field(default_factory=dict)
-    counted: Tallies = field(default_factory=dict)  # from joint counts
 
 
 class Selection:
@@ -61,8 +39,9 @@ class Selection:
         self.picks = bool(self.by or (formulas and formulas.where))
         self.drops_failed = self.conditional or bool(self.by)
         self.counts_only = False  # set by a table that wants no tallies, to spare them
-        self._tallied: set[int] = set()
-        self._flags: dict[int, dict[Group, Tally]] = {}
+        self._splitter = Splitter(snapshot, formulas, self.by, self.drops_failed)
+        self._tallied = list(self.columns.values()) if self.picks else self.derived
+        self._flags: dict[int, Flags | None] = {}
         self._held: dict[Place, list[Rounds]] = {}
 
     def _by_column(self, name: str) -> Column:
@@ -122,27 +101,21 @@ class Selection:
             return Tally(), True
         if not self.picks and all(column.name != name for column in self.derived):
             return whole, True
-        found = self._found[cell.id][group]
-        if name in found.counted:
-            return found.counted[name], False
-        if cell.id not in self._tallied:
-            rest = [other for other in self.cells if other.id not in self._tallied]
-            self._survey(rest, self._found, with_tallies=True)
-        return self._found[cell.id][group].tallies[name], True
+        if name not in self._found[cell.id][group].tallies:
+            found = self._found
+            rest = [
+                c for c in self.cells if any(name not in f.tallies for f in found[c.id].values())
+            ]
+            found.update(self._survey(rest, counts_only=False))
+        group_found = self._found[cell.id][group]
+        return group_found.tallies[name], group_found.is_located
 
-    def flags(self, cell: CellRecord) -> dict[Group, Tally]:
-        """For each group, the tally of whether a round is in it. Empty if there are too many."""
-        groups, batch = self.groups(cell), self.snapshot.run.settings.batch
-        if cell.id not in self._flags and len(groups) <= _MOST_FLAGS:
-            found = dict.fromkeys(groups, Tally())
-            for part in (part for bundle in self._bundles([cell]) for part in bundle):
-                pieces = {group: round_numbers(r) for (_, group), r in self._split([part])}
-                numbers = np.sort(np.concatenate([np.zeros(0, np.int64), *pieces.values()]))
-                for group in groups:
-                    inside = Values(np.isin(numbers, pieces.get(group, ())))
-                    found[group] += tally_values(inside, FLAG, 0, batch, numbers)
-            self._flags = {cell.id: found}
-        return self._flags.get(cell.id, {})
+    def flag(self, cell: CellRecord, group: Group) -> Tally | None:
+        """In a run of batches, the tally of whether a round is in this group. None of too many."""
+        if cell.id not in self._flags:
+            self._survey(self.cells, counts_only=True)
+        flags = self._flags[cell.id]
+        return flags.inside[group] if flags else None
 
     def read(self, cell: CellRecord, group: Group) -> Iterator[Rounds]:
         if not (self.picks or self.derived):
@@ -158,8 +131,10 @@ class Selection:
     ) -> Iterator[Rounds]:
         """As `read`, but it reads no further than it is asked."""
         for whole in self.snapshot.rounds(cell, start, stop):
-            for bundle in _bundled([(cell, whole)]):
-                yield from (rounds for (_, found), rounds in self._split(bundle) if found == group)
+            for bundle in bundled([(cell, whole)]):
+                yield from (
+                    rounds for (_, found), rounds in self._splitter.split(bundle) if found == group
+                )
 
     def _hold_from(self, first: Place) -> None:
         """Many small groups would otherwise each need a pass of their own."""
@@ -173,8 +148,10 @@ class Selection:
         if places:
             self._held = {}
             held: dict[Place, list[Rounds]] = {place: [] for place in places}
-            for bundle in self._bundles({cell.id: cell for cell in places.values()}.values()):
-                for place, rounds in self._split(bundle):
+            for bundle in self._splitter.bundles(
+                {cell.id: cell for cell in places.values()}.values()
+            ):
+                for place, rounds in self._splitter.split(bundle):
                     held.get(place, []).append(rounds)
             self._held = held
 
@@ -187,105 +164,14 @@ class Selection:
         return {(cell.id, group): at for at, (cell, group) in enumerate(self._places)}
 
     @functools.cached_property
-    def _found(self) -> dict[int, dict[Group, Found]]:
-        found: dict[int, dict[Group, Found]] = {cell.id: {} for cell in self.cells}
-        joint = {cell.id: self._joint(cell) for cell in self.cells}
-        listed = [(cell, rounds) for cell in self.cells if (rounds := joint[cell.id])]
-        for bundle in _bundled(listed):
-            for (cell_id, group), rounds in self._split(bundle):
-                counts, columns = rounds[_COUNT].data, self.columns.values()
-                tallies = {
-                    column.name: tally_values(rounds[column], column, 0, weights=counts)
-                    for column in columns
-                }
-                found[cell_id][group] = Found(int(counts.sum()), counted=tallies)
-        rest = [cell for cell in self.cells if not joint[cell.id]]
-        self._survey(rest, found, with_tallies=not self.counts_only)
+    def _found(self) -> Findings:
+        found = survey.from_joint_counts(self._splitter, self.cells, self._tallied)
+        rest = [cell for cell in self.cells if cell.id not in found]
+        return found | self._survey(rest, counts_only=self.counts_only)
+
+    def _survey(self, cells: Sequence[CellRecord], *, counts_only: bool) -> Findings:
+        columns = [] if counts_only else [*self._tallied, ERROR, WARNING]
+        wants_flags = counts_only and self.snapshot.run.settings.batch > 1
+        found, flags = survey.from_rounds(self._splitter, cells, columns, flags=wants_flags)
+        self._flags |= flags
         return found
-
-    def _joint(self, cell: CellRecord) -> Rounds | None:
-        """A row for each distinct outcome, with its count, if that is enough to go on."""
-        run, tallies = self.snapshot.run, self.snapshot.tallies[cell.id]
-        needs_rounds = run.settings.batch > 1 or (self.formulas and ROUND in self.formulas.reads)
-        failed, counts = tallies[ERROR.name].n, joint_counts(tallies)
-        if needs_rounds or not counts or (failed and not self.drops_failed):
-            return None
-        nothing = (None,) * len(run.columns)  # which is what a failed round holds
-        counts = counts | {nothing: counts.get(nothing, 0) - failed}
-        counts = {outcome: count for outcome, count in counts.items() if count}
-        values = {_COUNT.name: Values(np.array(list(counts.values()), np.int64))}
-        for column, items in zip(run.columns, zip(*counts, strict=True), strict=False):
-            values[column.name] = _listed(items, column)
-        return Rounds(0, len(counts), values)
-
-    def _survey(
-        self, cells: list[CellRecord], into: dict[int, dict[Group, Found]], *, with_tallies: bool
-    ) -> None:
-        batch = self.snapshot.run.settings.batch
-        columns = [*(self.columns.values() if self.picks else self.derived), ERROR, WARNING]
-
-        def survey(bundle: list[Part]) -> list[tuple[Place, Found]]:
-            return [
-                (place, Found(len(rounds), rounds.nbytes, tallies(rounds)))
-                for place, rounds in self._split(bundle)
-            ]
-
-        def tallies(rounds: Rounds) -> Tallies:
-            return {c.name: tally_part(rounds, c, batch) for c in columns if with_tallies}
-
-        totals: dict[int, dict[Group, Found]] = {cell.id: {} for cell in cells}
-        count = 0
-        for pieces in in_threads(survey, self._bundles(cells)):
-            for (cell_id, group), piece in pieces:
-                count += group not in totals[cell_id]
-                total = totals[cell_id].setdefault(group, Found())
-                total.size, total.nbytes = total.size + piece.size, total.nbytes + piece.nbytes
-                total.tallies = add_tallies(total.tallies, piece.tallies)
-                grouping.check_groups(len(totals[cell_id]), self.by)
-            if count > MAX_CELLS:
-                raise InputError(f"--by makes over {MAX_CELLS:,} groups. Pick cells with --only.")
-        into |= totals
-        self._tallied |= totals.keys() if with_tallies else set()
-
-    def _bundles(self, cells: Iterable[CellRecord]) -> Iterator[list[Part]]:
-        return _bundled((cell, rounds) for cell in cells for rounds in self.snapshot.rounds(cell))
-
-    def _split(self, bundle: list[Part]) -> Iterator[tuple[Place, Rounds]]:
-        parts = [_played(rounds) if self.drops_failed else rounds for _, rounds in bundle]
-        if self.formulas:
-            params = (cell.params for cell, _ in bundle)
-            parts = self.formulas.apply(list(zip(params, parts, strict=True)))
-        for (cell, _), rounds in zip(bundle, parts, strict=True):
-            for group, piece in grouping.split(rounds, self.by):
-                yield (cell.id, group), piece
-
-
-def _bundled(parts: Iterable[Part]) -> Iterator[list[Part]]:
-    """Small parts together, and large ones in pieces."""
-    bundle: list[Part] = []
-    fullness = 0.0
-    for cell, whole in parts:
-        step = max(1, min(_BUNDLE_ROUNDS, _BUNDLE_BYTES * len(whole) // (whole.nbytes + 1)))
-        for at in range(whole.start, whole.stop, step):
-            bundle.append((cell, whole.between(at, at + step)))
-            fullness += len(bundle[-1][1]) / step
-            if fullness >= 0.5:
-                yield bundle
-                bundle, fullness = [], 0.0
-    if bundle:
-        yield bundle
-
-
-def _listed(items: Sequence[Any], column: Column) -> Values:
-    if column.kind == "str":
-        return Values.from_texts(items, column.labels)
-    data = np.array([item or 0 for item in items], np.bool_ if column.kind == "bool" else np.int64)
-    return Values(data, np.array([item is None for item in items]) if None in items else None)
-
-
-def _played(rounds: Rounds) -> Rounds:
-    """Without those that failed, of which no condition on an outcome can be known."""
-    if ERROR.name not in rounds.values:
-        return rounds
-    played = rounds[ERROR].missing
-    return picked(rounds, np.flatnonzero([] if played is None else played))

@@ -13,7 +13,7 @@ import numpy as np
 
 from rollbook.errors import InputError
 from rollbook.query import intervals
-from rollbook.query.parts import NUMBERS, as_floats, first_rounds, round_numbers, tally_part
+from rollbook.query.parts import NUMBERS, as_floats, first_rounds, flag_tally, round_numbers, tally_part
 from rollbook.rounds.columns import Column
 from rollbook.rounds.curve import Curve
 from rollbook.rounds.standard_error import FEW_BATCHES, StandardError, standard_error
@@ -72,6 +72,7 @@ class Summary:
         self._column, self._tally, self._read = column, tally, read
         self._bounds = bounds if bounds and bounds.n else None
         self._setting = setting or Setting()
+        self._flags: dict[object, Summary] = {}
 
     @property
     def above(self) -> Counter[Any]:
@@ -230,6 +231,11 @@ class Summary:
 
     def equals(self, value: object) -> "Summary":
         """The summary of a flag that is true in the rounds with this value."""
+        if value not in self._flags:
+            self._flags[value] = self._flag(value)
+        return self._flags[value]
+
+    def _flag(self, value: object) -> "Summary":
         flag = Column(self._column.name, "bool")
 
         def read() -> Iterator[Rounds]:
@@ -246,11 +252,7 @@ class Summary:
         if self._setting.batch > 1:
             tally = sum((tally_part(part, flag, self._setting.batch) for part in read()), Tally())
         else:
-            hits = self.counts[value]
-            tally = Tally(self.n, total=Fraction(hits), squares=Fraction(hits), counts=None)
-            seen = {value: n for value, n in enumerate((self.n - hits, hits)) if n}
-            low, high = (Extreme(end(seen), 0) if seen else None for end in (min, max))
-            tally = replace(tally, minimum=low, maximum=high, counts=seen)
+            tally = flag_tally(self.counts[value], self.n)
         return Summary(flag, tally, read, setting=replace(self._setting, is_located=False))
 
     def running(self, sizes: Iterable[int]) -> Iterator["Summary"]:

@@ -1,0 +1,67 @@
+"""Stored rounds, put through conditions and derived columns, and split into groups."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rollbook.db.records import CellRecord
+from rollbook.query import grouping
+from rollbook.query.grouping import Group
+from rollbook.query.parts import picked
+from rollbook.query.snapshot import Snapshot
+from rollbook.rounds.columns import ERROR, Column
+from rollbook.rounds.values import Rounds
+
+if TYPE_CHECKING:
+    from rollbook.query.formulas import Formulas
+
+Part = tuple[CellRecord, Rounds]
+Place = tuple[int, Group]  # a cell's id, and one of its groups
+
+_BUNDLE_ROUNDS, _BUNDLE_BYTES = 1 << 20, 1 << 24  # for one query, which costs milliseconds
+
+
+@dataclass(frozen=True)
+class Splitter:
+    snapshot: Snapshot
+    formulas: "Formulas | None"
+    by: list[Column]
+    drops_failed: bool
+
+    def bundles(self, cells: Iterable[CellRecord]) -> Iterator[list[Part]]:
+        return bundled((cell, rounds) for cell in cells for rounds in self.snapshot.rounds(cell))
+
+    def split(self, bundle: list[Part]) -> Iterator[tuple[Place, Rounds]]:
+        parts = [_played(rounds) if self.drops_failed else rounds for _, rounds in bundle]
+        if self.formulas:
+            params = (cell.params for cell, _ in bundle)
+            parts = self.formulas.apply(list(zip(params, parts, strict=True)))
+        for (cell, _), rounds in zip(bundle, parts, strict=True):
+            for group, piece in grouping.split(rounds, self.by):
+                yield (cell.id, group), piece
+
+
+def bundled(parts: Iterable[Part]) -> Iterator[list[Part]]:
+    """Small parts together, and large ones in pieces."""
+    bundle: list[Part] = []
+    fullness = 0.0
+    for cell, whole in parts:
+        step = max(1, min(_BUNDLE_ROUNDS, _BUNDLE_BYTES * len(whole) // (whole.nbytes + 1)))
+        for at in range(whole.start, whole.stop, step):
+            bundle.append((cell, whole.between(at, at + step)))
+            fullness += len(bundle[-1][1]) / step
+            if fullness >= 0.5:
+                yield bundle
+                bundle, fullness = [], 0.0
+    if bundle:
+        yield bundle
+
+
+def _played(rounds: Rounds) -> Rounds:
+    """Without those that failed, of which no condition on an outcome can be known."""
+    if ERROR.name not in rounds.values:
+        return rounds
+    played = rounds[ERROR].missing
+    return picked(rounds, np.flatnonzero([] if played is None else played))

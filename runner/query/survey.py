@@ -1,0 +1,165 @@
+"""The size and tallies of every group: from joint counts where they serve, or else in one pass."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rollbook.db.records import CellRecord
+from rollbook.errors import InputError
+from rollbook.limits import MAX_CELLS
+from rollbook.query.grouping import Group, check_groups
+from rollbook.query.parts import ROUND, flag_tally, round_numbers, tally_part
+from rollbook.query.snapshot import in_threads
+from rollbook.query.splitting import Part, Place, Splitter, bundled
+from rollbook.rounds import batches
+from rollbook.rounds.columns import ERROR, Column
+from rollbook.rounds.tally import Tallies, Tally, add_tallies, joint_counts, tally_values
+from rollbook.rounds.values import Rounds, Values
+
+_COUNT = Column("\tcount", "int")
+_MOST_FLAGS = 100  # each costs a step for every batch
+
+
+@dataclass
+class Found:
+    """One group."""
+
+    size: int = 0
+    nbytes: int = 0  # of its rounds in memory; 0 if they have not been read
+    tallies: Tallies = field(default_factory=dict)
+    is_located: bool = True  # the tallies know the rounds of their extremes
+
+
+@dataclass
+class Flags:
+    """For each group of a cell, the tally of whether a round is in it."""
+
+    inside: dict[Group, Tally]
+    outside: Tally  # for a group that holds none of these rounds
+
+    def __add__(self, other: "Flags") -> "Flags":
+        inside = {
+            group: self.inside.get(group, self.outside) + other.inside.get(group, other.outside)
+            for group in self.inside | other.inside
+        }
+        return Flags(inside, self.outside + other.outside)
+
+
+Findings = dict[int, dict[Group, Found]]  # by cell id
+
+
+def from_joint_counts(
+    splitter: Splitter, cells: Sequence[CellRecord], columns: Sequence[Column]
+) -> Findings:
+    """Of the cells where that is enough to go on."""
+    listed = [(cell, rounds) for cell in cells if (rounds := _outcomes(splitter, cell))]
+    found: Findings = {cell.id: {} for cell, _ in listed}
+    for cell_id, group, rounds in ((*p, r) for b in bundled(listed) for p, r in splitter.split(b)):
+        counts = rounds[_COUNT].data
+        tallies = {c.name: tally_values(rounds[c], c, 0, weights=counts) for c in columns}
+        _add(found[cell_id], group, Found(int(counts.sum()), 0, tallies, is_located=False))
+    _check_total(sum(map(len, found.values())))
+    return found
+
+
+def from_rounds(
+    splitter: Splitter, cells: Sequence[CellRecord], columns: Sequence[Column], *, flags: bool
+) -> tuple[Findings, dict[int, Flags | None]]:
+    """With `flags`, also those of each cell that has few enough groups."""
+    batch = splitter.snapshot.run.settings.batch
+
+    def survey(bundle: list[Part]) -> tuple[list[tuple[Place, Found]], dict[int, Flags | None]]:
+        pieces = list(splitter.split(bundle))
+        return [(place, measure(rounds)) for place, rounds in pieces], _flags(
+            pieces if flags else [], batch
+        )
+
+    def measure(rounds: Rounds) -> Found:
+        return Found(
+            len(rounds), rounds.nbytes, {c.name: tally_part(rounds, c, batch) for c in columns}
+        )
+
+    found: Findings = {cell.id: {} for cell in cells}
+    flagged: dict[int, Flags | None] = {}
+    count = 0
+    for pieces, more in in_threads(survey, splitter.bundles(cells)):
+        for (cell_id, group), piece in pieces:
+            count += group not in found[cell_id]
+            _add(found[cell_id], group, piece)
+            check_groups(len(found[cell_id]), splitter.by)
+        _check_total(count)
+        for cell_id, these in more.items():
+            before = flagged.get(cell_id, Flags({}, Tally()))
+            is_few = len(found[cell_id]) <= _MOST_FLAGS
+            flagged[cell_id] = before + these if is_few and before and these else None
+    return found, flagged
+
+
+def _add(groups: dict[Group, Found], group: Group, piece: Found) -> None:
+    if before := groups.get(group):
+        tallies = add_tallies(before.tallies, piece.tallies)
+        piece = Found(
+            before.size + piece.size, before.nbytes + piece.nbytes, tallies, piece.is_located
+        )
+    groups[group] = piece
+
+
+def _check_total(groups: int) -> None:
+    if groups > MAX_CELLS:
+        raise InputError(f"--by makes over {MAX_CELLS:,} groups. Pick cells with --only.")
+
+
+def _flags(pieces: list[tuple[Place, Rounds]], batch: int) -> dict[int, Flags | None]:
+    cells: dict[int, dict[Group, list[Any]]] = {}
+    for (cell_id, group), rounds in pieces:
+        cells.setdefault(cell_id, {}).setdefault(group, []).append(round_numbers(rounds))
+    found: dict[int, Flags | None] = dict.fromkeys(cells)
+    for cell_id, groups in cells.items():
+        if len(groups) <= _MOST_FLAGS:
+            members = [np.concatenate(parts) for parts in groups.values()]
+            first, last = min(m[0] for m in members) // batch, max(m[-1] for m in members) // batch
+            edges = np.arange(first, last + 2) * batch
+            hits = [np.diff(np.searchsorted(numbers, edges)) for numbers in members]
+            sizes = np.sum(hits, axis=0)
+            *inside, outside = (_flag(h, sizes, int(first), batch) for h in (*hits, 0 * sizes))
+            found[cell_id] = Flags(dict(zip(groups, inside, strict=True)), outside)
+    return found
+
+
+def _flag(hits: NDArray[np.int64], sizes: NDArray[np.int64], first: int, batch: int) -> Tally:
+    """From the hits and the rounds in each batch. The two at the ends may go on elsewhere."""
+    ends = {first + at: (int(sizes[at]), Fraction(int(hits[at]))) for at in (0, len(sizes) - 1)}
+    n, t = sizes[1:-1], hits[1:-1]
+    total, crossed, squares = (Fraction(int(value)) for value in (t.sum(), n @ t, t @ t))
+    whole = batches.Sums(int((n > 0).sum()), int(n.sum()), int(n @ n), total, crossed, squares)
+    parts = {number: batches.Part(size, size, total) for number, (size, total) in ends.items()}
+    tally = flag_tally(int(hits.sum()), int(sizes.sum()))
+    return replace(tally, batches=batches.BatchSums(batch, whole, parts))
+
+
+def _outcomes(splitter: Splitter, cell: CellRecord) -> Rounds | None:
+    """A row for each distinct outcome, with its count."""
+    run, tallies = splitter.snapshot.run, splitter.snapshot.tallies[cell.id]
+    formulas, failed, counts = splitter.formulas, tallies[ERROR.name].n, joint_counts(tallies)
+    needs_rounds = run.settings.batch > 1 or (formulas and ROUND in formulas.reads)
+    if needs_rounds or not counts or (failed and not splitter.drops_failed):
+        return None
+    nothing = (None,) * len(run.columns)  # which is what a failed round holds
+    counts = counts | {nothing: counts.get(nothing, 0) - failed}
+    counts = {outcome: count for outcome, count in counts.items() if count}
+    values = {_COUNT.name: Values(np.array(list(counts.values()), np.int64))}
+    for column, items in zip(run.columns, zip(*counts, strict=True), strict=False):
+        values[column.name] = _listed(items, column)
+    return Rounds(0, len(counts), values)
+
+
+def _listed(items: Sequence[Any], column: Column) -> Values:
+    if column.kind == "str":
+        return Values.from_texts(items, column.labels)
+    data = np.array([item or 0 for item in items], np.bool_ if column.kind == "bool" else np.int64)
+    return Values(data, np.array([item is None for item in items]) if None in items else None)
