@@ -110,15 +110,16 @@ def compare(
     where: Where = None,
     only: Only = None,
     let: Let = None,
+    code: Code = None,
     db: Db = None,
     form: As = Format.table,
     across: Across = None,
     digits: Digits = None,
 ) -> None:
     """Compare means: between cells, columns or runs."""
-    table = open_run(db, run).compare(
+    table = open_run(db, run, code).compare(
         column[0] if len(column) == 1 else column,
-        other=None if other is None else open_run(db, other),
+        other=None if other is None else open_run(db, other, code),
         **declared.narrowing(where, by, only, let),
     )
     output.print_frame(table, form, across, digits)
@@ -129,12 +130,13 @@ def rounds(
     start: Annotated[str, Option(metavar="I", help="The first round of each cell.")] = "0",
     stop: Annotated[str | None, Option(metavar="J", help="Stop before this round.")] = None,
     where: Where = None,
+    code: Code = None,
     db: Db = None,
     form: As = Format.table,
     digits: Digits = None,
 ) -> None:
     """Print stored rounds."""
-    output.print_batches(open_run(db, run).batches(start, stop, where), form, digits)
+    output.print_batches(open_run(db, run, code).batches(start, stop, where), form, digits)
 
 
 def sql(
@@ -147,12 +149,13 @@ def sql(
             help="A run's name or id; repeat it for more. Default: the latest.",
         ),
     ] = None,
+    code: Code = None,
     db: Db = None,
     form: As = Format.table,
     digits: Digits = None,
 ) -> None:
     """Run read-only SQL over the view called rounds."""
-    first, *others = [open_run(db, name) for name in run] if run else [open_run(db, None)]
+    first, *others = [open_run(db, name, code) for name in run or ()] or [open_run(db, None, code)]
     output.print_batches(first.sql_batches(query, *others), form, digits)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
+from rollbook.define.calling import METHOD
 from rollbook.define.experiment import TableSpec
 from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query import intervals
@@ -17,7 +18,6 @@ from rollbook.query.frames import frame
 from rollbook.query.narrowing import listed_names
 from rollbook.query.parts import NUMBERS
 from rollbook.query.results import Results, cell_label
-from rollbook.query.snapshot import METHOD
 from rollbook.query.summary import Summary
 
 if TYPE_CHECKING:
@@ -139,19 +139,20 @@ def _difference(baseline: Cell, before: str, cell: Cell, after: str, label: str)
     """Notes, then the difference, its error, its interval and whether it is paired."""
     paired, sides = cell.is_paired(baseline), ((baseline, before), (cell, after))
     if bounded := next(((side, name) for side, name in sides if side[name].above), None):
-        mean = se = freedom = math.nan
+        mean, se, interval = math.nan, math.nan, (math.nan, math.nan)
         yield Note(f"The difference cannot be known: {only_above(*bounded)}.")
     elif paired:
         gaps = cell.minus(baseline, after, before)
-        mean, se, freedom = gaps.mean, gaps.se, gaps.freedom
+        mean, se, interval = gaps.mean, gaps.se, gaps.interval
         if unpaired := max(baseline.rounds, cell.rounds) - gaps.n:
             yield Note(f"Left out for {label}: {counted(unpaired, 'round')} with no pair.")
     else:
         mean, se, freedom = _welch(baseline[before], cell[after])
+        interval = intervals.student(mean, se, freedom)
         yield from (*left_out(baseline, before), *left_out(cell, after))
     if se == 0:
         yield Note("No round varies, so the interval cannot show how rare a difference is.")
-    yield mean, se, *intervals.student(mean, se, freedom), paired
+    yield mean, se, *interval, paired
 
 
 def _welch(one: Summary, other: Summary) -> tuple[float, float, float]:

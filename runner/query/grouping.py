@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollbook.errors import InputError
-from rollbook.query.parts import picked
+from rollbook.query.parts import ROUND, picked
 from rollbook.rounds.columns import Column, Scalar
 from rollbook.rounds.values import Rounds, narrowed
 
@@ -16,22 +16,30 @@ Group = tuple[Scalar, ...]  # a value of each column; None stands for NaN too
 MAX_GROUPS = 10_000  # in one cell
 
 
-def split(rounds: Rounds, columns: Sequence[Column]) -> Iterator[tuple[Group, Rounds]]:
+def split(
+    rounds: Rounds, columns: Sequence[Column], *, bare: bool = False
+) -> Iterator[tuple[Group, Rounds]]:
+    """With `bare`, only the numbers of a group's rounds are wanted."""
     if not columns or not len(rounds):
         yield from [((), rounds)] if len(rounds) else ()
         return
     codes = _codes(rounds, columns[0])
     for column in columns[1:]:
-        check_groups(int(codes.max()), columns)
         more = _codes(rounds, column)
-        codes = _dense(codes.astype(np.int64) * (int(more.max()) + 1) + more)
+        width = int(more.max()) + 1
+        is_small = (int(codes.max()) + 1) * width < 1 << 16
+        kind = np.uint16 if is_small else np.int64
+        codes = codes.astype(kind) * width + more.astype(kind)
+        codes = codes if is_small else _dense(codes)
     order = np.argsort(narrowed(codes), kind="stable")  # a radix sort, for 16 bits or fewer
     in_order = codes[order]
     starts = [0, *(np.flatnonzero(in_order[1:] != in_order[:-1]) + 1).tolist()]
     check_groups(len(starts), columns)
     values = (rounds[column][order[starts]].to_list(column) for column in columns)
+    kept = {name: v for name, v in rounds.values.items() if not bare or name == ROUND.name}
+    source = Rounds(rounds.start, rounds.stop, kept)
     for group, rows in zip(zip(*values, strict=True), np.split(order, starts[1:]), strict=True):
-        yield tuple(value if value == value else None for value in group), picked(rounds, rows)
+        yield tuple(value if value == value else None for value in group), picked(source, rows)
 
 
 def check_groups(count: int, columns: Sequence[Column]) -> None:

@@ -13,7 +13,7 @@ from rollbook.query.cells import Cell
 from rollbook.query.curve import curve
 from rollbook.query.general_tables import GENERAL_TABLES, crosstab
 from rollbook.query.narrowing import NARROWING, Narrowing, chosen_values
-from rollbook.query.options import checked_options as checked_options
+from rollbook.query.options import checked_options
 from rollbook.query.options import options_of as options_of
 from rollbook.text import shown, spelled
 
@@ -56,8 +56,8 @@ class Results:
         narrowing: Narrowing | None = None,
         selection: "Selection | None" = None,
     ) -> None:
-        self.snapshot = self._snapshot = snapshot
-        self.experiment = self._experiment = experiment
+        self.snapshot = snapshot
+        self.experiment = experiment
         self._narrowing = narrowing or Narrowing()
         self._selection = selection = selection or self._select(self._records())
         self.name = snapshot.run.name
@@ -171,10 +171,6 @@ class Results:
     def note(self, text: str) -> None:
         """Put a sentence under the plot or the finding. The notes of its tables go there too."""
         self._said[text] = None
-
-    @property
-    def _notes(self) -> list[str]:
-        return list(self._said)
 
     @property
     def notes(self) -> list[str]:

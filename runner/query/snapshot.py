@@ -11,6 +11,7 @@ from typing import TypeVar
 from rollbook.db.packing import tally_for
 from rollbook.db.records import CellRecord, ChunkRef, RunChanged, RunRecord
 from rollbook.db.store import Store, StoredChunk, status_of
+from rollbook.define.calling import METHOD
 from rollbook.errors import DamageError, counted
 from rollbook.launch.precision import is_precise
 from rollbook.limits import MAX_ROUNDS
@@ -27,7 +28,6 @@ Job = tuple[CellRecord, ChunkRef]
 # Plays again the chunks that kept no rounds. It is told how many rounds may be asked for in all.
 Unkept = Callable[[RunRecord, Sequence[Job], int], Iterator[Rounds]]
 
-METHOD = "method"
 _MOST_THREADS = 8
 
 

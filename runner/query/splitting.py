@@ -33,13 +33,13 @@ class Splitter:
     def bundles(self, cells: Iterable[CellRecord]) -> Iterator[list[Part]]:
         return bundled((cell, rounds) for cell in cells for rounds in self.snapshot.rounds(cell))
 
-    def split(self, bundle: list[Part]) -> Iterator[tuple[Place, Rounds]]:
+    def split(self, bundle: list[Part], *, bare: bool = False) -> Iterator[tuple[Place, Rounds]]:
         parts = [_played(rounds) if self.drops_failed else rounds for _, rounds in bundle]
         if self.formulas:
             params = (cell.params for cell, _ in bundle)
             parts = self.formulas.apply(list(zip(params, parts, strict=True)))
         for (cell, _), rounds in zip(bundle, parts, strict=True):
-            for group, piece in grouping.split(rounds, self.by):
+            for group, piece in grouping.split(rounds, self.by, bare=bare):
                 yield (cell.id, group), piece
 
 

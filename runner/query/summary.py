@@ -6,23 +6,29 @@ import numbers
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from rollbook.errors import InputError
 from rollbook.query import intervals
-from rollbook.query.parts import NUMBERS, as_floats, first_rounds, flag_tally, round_numbers, tally_part
+from rollbook.query.parts import (
+    NUMBERS,
+    as_floats,
+    first_rounds,
+    flag_tally,
+    round_numbers,
+    tally_part,
+)
 from rollbook.rounds.columns import Column
 from rollbook.rounds.curve import Curve
-from rollbook.rounds.standard_error import FEW_BATCHES, StandardError, standard_error
+from rollbook.rounds.standard_error import StandardError, standard_error
 from rollbook.rounds.tally import Extreme, Tally
 from rollbook.rounds.values import Rounds, Values
 
 _FEW_BATCHES = (
-    "The standard errors take the rounds within a batch to be independent. To check that takes "
-    f"{FEW_BATCHES} batches or more."
+    "The standard errors take the rounds within a batch to be independent, and there are too few "
+    "batches to be sure of that. More rounds would tell."
 )
 _BATCH_MEANS = (
     "The rounds within a batch are not independent, so standard errors come from the batch means."
@@ -162,6 +168,9 @@ class Summary:
         if is_flag and not self.from_batches:
             self._note_batches()
             return intervals.wilson(int(self.total), self.n)
+        if self.from_batches:
+            self._note_batches()
+            return self._error.interval(self.mean, intervals.t_quantile(self.freedom))
         return intervals.student(self.mean, self.se, self.freedom)
 
     @property

@@ -1,6 +1,5 @@
 """The size and tallies of every group: from joint counts where they serve, or else in one pass."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -16,7 +15,7 @@ from rollbook.query.grouping import Group, check_groups
 from rollbook.query.parts import ROUND, flag_tally, round_numbers, tally_part
 from rollbook.query.snapshot import in_threads
 from rollbook.query.splitting import Part, Place, Splitter, bundled
-from rollbook.rounds import batches
+from rollbook.rounds import batch_sums
 from rollbook.rounds.columns import ERROR, Column
 from rollbook.rounds.tally import Tallies, Tally, add_tallies, joint_counts, tally_values
 from rollbook.rounds.values import Rounds, Values
@@ -74,14 +73,16 @@ def from_rounds(
     batch = splitter.snapshot.run.settings.batch
 
     def survey(bundle: list[Part]) -> tuple[list[tuple[Place, Found]], dict[int, Flags | None]]:
-        pieces = list(splitter.split(bundle))
+        pieces = list(splitter.split(bundle, bare=not columns))
         return [(place, measure(rounds)) for place, rounds in pieces], _flags(
             pieces if flags else [], batch
         )
 
     def measure(rounds: Rounds) -> Found:
         return Found(
-            len(rounds), rounds.nbytes, {c.name: tally_part(rounds, c, batch) for c in columns}
+            len(rounds),
+            rounds.nbytes if columns else 0,
+            {c.name: tally_part(rounds, c, batch) for c in columns},
         )
 
     found: Findings = {cell.id: {} for cell in cells}
@@ -136,10 +137,10 @@ def _flag(hits: NDArray[np.int64], sizes: NDArray[np.int64], first: int, batch: 
     ends = {first + at: (int(sizes[at]), Fraction(int(hits[at]))) for at in (0, len(sizes) - 1)}
     n, t = sizes[1:-1], hits[1:-1]
     total, crossed, squares = (Fraction(int(value)) for value in (t.sum(), n @ t, t @ t))
-    whole = batches.Sums(int((n > 0).sum()), int(n.sum()), int(n @ n), total, crossed, squares)
-    parts = {number: batches.Part(size, size, total) for number, (size, total) in ends.items()}
+    whole = batch_sums.Sums(int((n > 0).sum()), int(n.sum()), int(n @ n), total, crossed, squares)
+    parts = {number: batch_sums.Part(size, size, total) for number, (size, total) in ends.items()}
     tally = flag_tally(int(hits.sum()), int(sizes.sum()))
-    return replace(tally, batches=batches.BatchSums(batch, whole, parts))
+    return replace(tally, batches=batch_sums.BatchSums(batch, whole, parts))
 
 
 def _outcomes(splitter: Splitter, cell: CellRecord) -> Rounds | None:

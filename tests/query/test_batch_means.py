@@ -46,9 +46,8 @@ def test_every_error_of_a_mean_comes_from_the_batches(run, values):
     with run.results() as results:
         assert results.cells[0]["side"].share("up")[1] == pytest.approx(batch_se(x > 0))
     row = run.table().iloc[1]
-    assert row["ci_high"] - row["mean"] == pytest.approx(
-        stats.t.ppf(0.975, BATCHES - 1) * row["se"]
-    )
+    width = 2 * stats.t.ppf(0.975, BATCHES - 1) * row["se"]
+    assert row["ci_high"] - row["ci_low"] == pytest.approx(width, rel=0.02)
 
 
 def test_a_table_that_cannot_allow_for_batches_says_so(run):
@@ -59,4 +58,4 @@ def test_independent_batches_keep_the_usual_error(stored, rng):
     x = rng.normal(size=BATCHES * SIZE)
     table = stored({"x": x}, batch=SIZE).table()
     assert table["se"][0] == pytest.approx(stats.sem(x)) and not table.attrs["notes"]
-    assert "10 batches or more" in stored({"x": x}, batch=1000).table().attrs["notes"][0]
+    assert "too few batches" in stored({"x": x}, batch=1000).table().attrs["notes"][0]
