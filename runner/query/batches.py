@@ -50,6 +50,15 @@ class Listing:
         fields = [(name, parameter_type(cells, name)) for name in self.parameters]
         return pa.schema(fields + [(c.name, TYPES[c.kind]) for c in (ROUND, *self.columns)])
 
+    def rows_at_once(self, most: int) -> int:
+        """Fewer where a row may hold long arrays."""
+        curves = (
+            [t.curve.longest for t in self.snapshot.tallies_of(column.name) if t.curve]
+            for column in self.columns
+            if column.kind == "array"
+        )
+        return max(1, min(most, 8 * BATCH_ROUNDS // (1 + sum(max(c, default=0) for c in curves))))
+
     def batches(self, names: Collection[str] | None = None) -> Iterator[Any]:
         """With `names`, just those columns, in the schema's order."""
         wanted = set(self.schema.names if names is None else names)

@@ -140,7 +140,7 @@ class Formulas:
         """Of each part, the rounds that meet the conditions, with the derived columns."""
         names = ", ".join(quoted(name) for name in (_ROW, *(c.name for c in self.columns)))
         query = f"SELECT {names} FROM {self._source} WHERE {self._condition or 'true'}"
-        with engine.explained(self._flags, "try(...) turns an error into a missing value."):
+        with engine.explained(self._flags, "To get a missing value there, use try(...)."):
             rows, *answers = self._answer(query, parts).columns
         rows = rows.to_numpy()
         derived = {c.name: _values(a, c) for c, a in zip(self.columns, answers, strict=True)}

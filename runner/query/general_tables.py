@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rollbook.define.experiment import TableSpec
-from rollbook.errors import counted
+from rollbook.errors import InputError, counted
 from rollbook.limits import MAX_DISTINCT
 from rollbook.query.cells import Cell, Note, left_out, only_above
 from rollbook.query.curve import curve
@@ -36,7 +36,12 @@ def tally(cell: Cell) -> Rows:
     for name in (name for name, kind in cell.columns.items() if kind != "array"):
         summary = cell[name]
         counts: Mapping[Any, int] | None = summary.counts if summary.is_counted else None
-        if summary.kind == "float" and (counts := _whole_counts(cell, name)) is None:
+        try:
+            counts = _whole_counts(cell, name) if summary.kind == "float" else counts
+        except InputError as error:  # the run kept no rounds
+            cell.note(f"{name} is not tallied: {error}")
+            continue
+        if summary.kind == "float" and counts is None:
             cell.note("Columns that hold fractions are not tallied. See the quantiles table.")
             continue
         if counts is None or len(counts) > MAX_DISTINCT:

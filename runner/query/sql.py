@@ -41,7 +41,7 @@ def run_sql(listings: Sequence[Listing], query: str) -> Iterator[Any]:
         relation = connection.sql(statements[0])
         if statements[0].type == duckdb.StatementType.SELECT:
             notes += _nan_notes(connection, relation, sources)
-        reader = relation.to_arrow_reader(BATCH_ROUNDS)
+        reader = relation.to_arrow_reader(min(one.rows_at_once(BATCH_ROUNDS) for one in listings))
         yield notes, reader.schema
         yield from reader
 
@@ -50,7 +50,7 @@ def filter_rounds(listing: Listing, condition: str) -> Iterator[Any]:
     """Yields the notes with the schema, then the batches that meet a SQL condition, in order."""
     with _connection([SqlSource(listing, "stored")]) as connection:
         parsed = expressions.parse(connection, condition, CONDITION, never_nan(listing.snapshot))
-        reader = connection.sql(f"FROM rounds WHERE {parsed.sql}").to_arrow_reader(4096)
+        reader = connection.sql(f"FROM rounds WHERE {parsed.sql}").to_arrow_reader(listing.rows_at_once(4096))
         yield unmatched_notes(listing.snapshot, parsed.names, missing=False), listing.schema
         yield from reader
 
