@@ -38,7 +38,9 @@ def explained(what: str, hint: str = "") -> Iterator[None]:
         text = " ".join(re.split(r"\n+LINE \d+:", str(error))[0].split())
         if isinstance(error, duckdb.PermissionException) or "extension" in text.lower():
             text += " Queries can read only the view called rounds."
-        raise InputError(f"{what} failed. " + (f"{text.rstrip('.')}. {hint}" if hint else text)) from None
+        raise InputError(
+            f"{what} failed. " + (f"{text.rstrip('.')}. {hint}" if hint else text)
+        ) from None
     except RuntimeError as error:
         if "interrupted" not in str(error):
             raise

@@ -13,8 +13,7 @@ from rollbook.query.cells import Cell
 from rollbook.query.curve import curve
 from rollbook.query.general_tables import GENERAL_TABLES, crosstab
 from rollbook.query.narrowing import NARROWING, Narrowing, chosen_values
-from rollbook.query.options import checked_options
-from rollbook.query.options import options_of as options_of
+from rollbook.query.options import checked_options, options_of
 from rollbook.text import shown, spelled
 
 if TYPE_CHECKING:

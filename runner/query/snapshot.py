@@ -110,7 +110,8 @@ class Snapshot:
         """Whether this is a method that played rounds, and gave the column in none."""
         tallies = self.tallies[cell.id]
         column, failed = tallies.get(name, Tally()), tallies.get(ERROR.name, Tally()).n
-        is_method = METHOD in self.run.settings.paired_by
+        settings = self.run.settings
+        is_method = METHOD in (self.run.swept if settings.recorded else settings.paired_by)
         if not is_method or column.n or column.nan or failed == cell.done:
             return False
         return all(other.bounds_of != name for other in self.run.columns)

@@ -50,7 +50,9 @@ def filter_rounds(listing: Listing, condition: str) -> Iterator[Any]:
     """Yields the notes with the schema, then the batches that meet a SQL condition, in order."""
     with _connection([SqlSource(listing, "stored")]) as connection:
         parsed = expressions.parse(connection, condition, CONDITION, never_nan(listing.snapshot))
-        reader = connection.sql(f"FROM rounds WHERE {parsed.sql}").to_arrow_reader(listing.rows_at_once(4096))
+        reader = connection.sql(f"FROM rounds WHERE {parsed.sql}").to_arrow_reader(
+            listing.rows_at_once(4096)
+        )
         yield unmatched_notes(listing.snapshot, parsed.names, missing=False), listing.schema
         yield from reader
 
