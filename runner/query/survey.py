@@ -135,9 +135,7 @@ def _flags(pieces: list[tuple[Place, Rounds]], batch: int) -> dict[int, Flags | 
 def _flag(hits: NDArray[np.int64], sizes: NDArray[np.int64], first: int, batch: int) -> Tally:
     """From the hits and the rounds in each batch. The two at the ends may go on elsewhere."""
     ends = {first + at: (int(sizes[at]), Fraction(int(hits[at]))) for at in (0, len(sizes) - 1)}
-    n, t = sizes[1:-1], hits[1:-1]
-    total, crossed, squares = (Fraction(int(value)) for value in (t.sum(), n @ t, t @ t))
-    whole = batch_sums.Sums(int((n > 0).sum()), int(n.sum()), int(n @ n), total, crossed, squares)
+    whole = batch_sums.Sums.of(sizes[1:-1].tolist(), hits[1:-1].tolist(), Fraction(1))
     parts = {number: batch_sums.Part(size, size, total) for number, (size, total) in ends.items()}
     tally = flag_tally(int(hits.sum()), int(sizes.sum()))
     return replace(tally, batches=batch_sums.BatchSums(batch, whole, parts))

@@ -116,7 +116,7 @@ def test_replay_reaches_a_far_round_directly_and_notices_a_wrong_one(lab):
             writer.add(db, [chunk])
     assert lab["far"].replay(900_000_000).attrs["notes"] == ["This matches the stored round."]
     assert "not stored" in lab["far"].replay(899_999_999).attrs["notes"][0]
-    with pytest.raises(rollbook.RollbookError, match=r"does not match .* rolls = 99"):
+    with pytest.raises(rollbook.RollbookError, match=r"does not match .* rolls = 10, not 99"):
         lab["far"].replay(900_000_001)
 
 

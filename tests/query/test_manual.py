@@ -31,9 +31,8 @@ def test_the_second_part_of_the_tutorial(cli):
     run, table, comparison, *pictures = commands(text)
     cli(f"{run} --jobs 1")
     assert cli(table).stdout in text and cli(comparison).stdout in text
-    for words in pictures:
-        cli(words)
-        assert (cli.folder / words.split()[-1]).stat().st_size > 5000
+    cli(pictures[0])  # the others take longer, and have tests of their own
+    assert (cli.folder / "lollipop.png").stat().st_size > 5000
 
 
 def test_the_page_on_a_user_s_own_tables(cli, capsys, monkeypatch):

@@ -62,7 +62,7 @@ def test_crosstab_counts_missing_values_too(runs, kind):
 
 
 def test_joint_counts_spare_reading_the_rounds(craps, monkeypatch):
-    monkeypatch.setattr(Snapshot, "read_chunk", None)
+    monkeypatch.setattr(Snapshot, "rounds", None)
     table = craps.table("estimates", by="point", where="point > 0").query("column == 'won'")
     exact = [1 / 3, 2 / 5, 5 / 11, 5 / 11, 2 / 5, 1 / 3]
     assert list(table["point"]) == [4, 5, 6, 8, 9, 10]

@@ -16,17 +16,15 @@ EXAMPLES = ROOT / "examples"
 
 
 @pytest.fixture(scope="module")
-def estimator(tmp_path_factory):
-    @rollbook.experiment(batch=1000)
-    def estimator(rng, size, mu: float = 0.0):
+def estimator(stored):
+    rng, size = np.random.default_rng(1), 20_000
+
+    def outcomes(mu):
         x = rng.normal(mu + 0.1, size=size)
         whole = rng.integers(-(10**17), 10**17, size)
         return {"x": x, "low": x - 1.96, "high": x + 1.96, "p": rng.random(size), "whole": whole}
 
-    lab = rollbook.Lab(tmp_path_factory.mktemp("estimator") / "rollbook.sqlite")
-    return lab.run(
-        estimator, sweep={"mu": [0, 1e9]}, rounds=20_000, seed=1, chunk_size=3001, jobs=1
-    )
+    return stored(*(({"mu": mu}, outcomes(mu)) for mu in (0.0, 1e9)), chunk=3001)
 
 
 def test_performance_follows_morris_white_and_crowther(cli, estimator):
@@ -71,8 +69,8 @@ def test_quantiles_are_exact_however_little_fits_in_memory(estimator, monkeypatc
         assert row.quantile in (0, 1) or row.ci_low < row.value < row.ci_high
 
 
-def test_intervals_for_a_proportion_are_right_at_0_and_1(lab):
-    table = lab.run(lambda rng: {"never": False, "always": True}, rounds=100, jobs=1).table()
+def test_intervals_for_a_proportion_are_right_at_0_and_1(stored):
+    table = stored({"never": np.zeros(100, bool), "always": np.ones(100, bool)}).table()
     wilson = stats.binomtest(0, 100).proportion_ci(method="wilson").high
     assert table[["ci_low", "ci_high"]].values.ravel() == pytest.approx([0, wilson, 1 - wilson, 1])
 
@@ -119,6 +117,8 @@ def test_a_table_can_use_a_covariance(lab):
     pair.table("together", columns=["covariance"])(lambda cell: [[cell.covariance("b", "a")]])
     run = lab.run(pair, rounds=500, chunk_size=77, jobs=1)
     assert run.table()["covariance"][0] == pytest.approx(run.rounds().cov()["a"]["b"], rel=1e-12)
+    expected = run.rounds(where="a > 500000").cov()["a"]["b"]
+    assert run.table(where="a > 500000")["covariance"][0] == pytest.approx(expected, rel=1e-12)
 
 
 def test_the_shortfall_is_the_mean_of_the_tail(stored, rng):
