@@ -8,9 +8,48 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rollbook.limits import MAX_DISTINCT
+
 SLAB = 1 << 17  # `bincount` widens its input, which is cheap only while that stays in cache
 _FEW = 100  # values, which Python counts sooner than NumPy
 _LIMB_BITS = 20  # products of two limbs, summed over a slab, fit 63 bits
+
+
+def few_counts(data: NDArray[Any], weights: NDArray[Any] | None) -> dict[Any, int] | None:
+    """None where counting would be slow and its result too large."""
+    if weights is not None:
+        counts: dict[Any, int] = {}
+        items = data.view(np.uint8) if data.dtype == np.bool_ else data
+        for value, weight in zip(items.tolist(), weights.tolist(), strict=True):
+            counts[value] = counts.get(value, 0) + weight
+        return counts
+    if data.dtype.kind == "f":
+        return None
+    is_long = data.itemsize > 1 and len(data) > 4 * MAX_DISTINCT
+    if is_long and len(count_values(data[: 4 * MAX_DISTINCT])) > MAX_DISTINCT:
+        return None
+    counts = count_values(data)
+    return counts if len(counts) <= MAX_DISTINCT else None
+
+
+def exact_sums(
+    data: NDArray[Any], counts: dict[Any, int] | None, low: float, high: float
+) -> tuple[int, int, Fraction, Fraction]:
+    """How many values are +inf and -inf, then the sum of the others, and of their squares."""
+    if counts is not None:
+        exact = Fraction if data.dtype.kind == "f" else int
+        finite = [(exact(value), n) for value, n in counts.items() if abs(value) != math.inf]
+        total, squares = sum(v * n for v, n in finite), sum(v * v * n for v, n in finite)
+        return counts.get(math.inf, 0), counts.get(-math.inf, 0), Fraction(total), Fraction(squares)
+    if data.dtype.kind != "f":
+        total, squares = _integer_sums(data)
+        return 0, 0, Fraction(total), Fraction(squares)
+    above = below = 0
+    if math.isinf(low) or math.isinf(high):
+        above, below = int((data == math.inf).sum()), int((data == -math.inf).sum())
+        data = data[np.isfinite(data)]
+        low, high = (float(data.min()), float(data.max())) if len(data) else (0.0, 0.0)
+    return above, below, *_float_sums(data, low, high)
 
 
 def count_values(data: NDArray[Any]) -> dict[int, int]:
@@ -44,7 +83,7 @@ def _bincount(data: NDArray[Any], low: int, span: int) -> NDArray[np.int64]:
     return counts
 
 
-def integer_sums(data: NDArray[Any]) -> tuple[int, int]:
+def _integer_sums(data: NDArray[Any]) -> tuple[int, int]:
     """Of the values, and of their squares."""
     total = squares = 0
     for at in range(0, len(data), SLAB):
@@ -57,14 +96,14 @@ def integer_sums(data: NDArray[Any]) -> tuple[int, int]:
     return total, squares
 
 
-def float_sums(data: NDArray[np.float64], low: float, high: float) -> tuple[Fraction, Fraction]:
+def _float_sums(data: NDArray[np.float64], low: float, high: float) -> tuple[Fraction, Fraction]:
     """Of finite values from `low` to `high`, and of their squares."""
     n = len(data)
     if low == high:
         return _from_deviations(n, low, 0.0, 0.0)
     if exponent := safe_exponent(max(-low, high)):
         ends = (math.ldexp(low, -exponent), math.ldexp(high, -exponent))
-        total, squares = float_sums(np.ldexp(data, -exponent), *ends)
+        total, squares = _float_sums(np.ldexp(data, -exponent), *ends)
         return total * Fraction(2) ** exponent, squares * Fraction(4) ** exponent
     # Summing deviations keeps the digits that a large mean would push out.
     centre = float(data.sum()) / n

@@ -18,7 +18,7 @@ from rollbook.rounds.batch_sums import BatchSums, sum_batches
 from rollbook.rounds.coding import Coding
 from rollbook.rounds.columns import ERROR, WARNING, Column
 from rollbook.rounds.curve import Curve, curve_of
-from rollbook.rounds.sums import count_values, float_sums, integer_sums
+from rollbook.rounds.sums import exact_sums, few_counts
 from rollbook.rounds.values import Rounds, Values
 
 JOINT = "\t"  # names the tally of whole outcomes; no column's name holds a tab
@@ -217,7 +217,7 @@ def tally_values(
     if not len(data):
         return Tally(nan=nan, counts={} if column.discrete else None, batches=batches)
     n = len(data) if weights is None else int(weights.sum())
-    counts = _counts(data, weights)
+    counts = few_counts(data, weights)
     kept = counts if column.discrete and counts and len(counts) <= MAX_DISTINCT else None
     if column.kind == "str":
         return Tally(n, counts=kept and {values.labels[code]: kept[code] for code in kept})
@@ -226,41 +226,5 @@ def tally_values(
         Extreme(data.item(row) + 0, start + row if numbers is None else int(numbers[row]))
         for row in (int(data.argmin()), int(data.argmax()))
     )
-    return Tally(n, nan, *_sums(data, counts, low.value, high.value), low, high, kept, batches)
-
-
-def _counts(data: NDArray[Any], weights: NDArray[Any] | None) -> dict[Any, int] | None:
-    """None where counting would be slow and its result too large."""
-    if weights is not None:
-        counts: dict[Any, int] = {}
-        items = data.view(np.uint8) if data.dtype == np.bool_ else data
-        for value, weight in zip(items.tolist(), weights.tolist(), strict=True):
-            counts[value] = counts.get(value, 0) + weight
-        return counts
-    if data.dtype.kind == "f":
-        return None
-    is_long = data.itemsize > 1 and len(data) > 4 * MAX_DISTINCT
-    if is_long and len(count_values(data[: 4 * MAX_DISTINCT])) > MAX_DISTINCT:
-        return None
-    counts = count_values(data)
-    return counts if len(counts) <= MAX_DISTINCT else None
-
-
-def _sums(
-    data: NDArray[Any], counts: dict[Any, int] | None, low: float, high: float
-) -> tuple[int, int, Fraction, Fraction]:
-    """How many values are +inf and -inf, then the sum of the others, and of their squares."""
-    if counts is not None:
-        exact = Fraction if data.dtype.kind == "f" else int
-        finite = [(exact(value), n) for value, n in counts.items() if abs(value) != math.inf]
-        total, squares = sum(v * n for v, n in finite), sum(v * v * n for v, n in finite)
-        return counts.get(math.inf, 0), counts.get(-math.inf, 0), Fraction(total), Fraction(squares)
-    if data.dtype.kind != "f":
-        total, squares = integer_sums(data)
-        return 0, 0, Fraction(total), Fraction(squares)
-    above = below = 0
-    if math.isinf(low) or math.isinf(high):
-        above, below = int((data == math.inf).sum()), int((data == -math.inf).sum())
-        data = data[np.isfinite(data)]
-        low, high = (float(data.min()), float(data.max())) if len(data) else (0.0, 0.0)
-    return above, below, *float_sums(data, low, high)
+    sums = exact_sums(data, counts, low.value, high.value)
+    return Tally(n, nan, *sums, low, high, kept, batches)
