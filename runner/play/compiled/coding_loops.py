@@ -1,7 +1,9 @@
-"""The passes that code a chunk's outcomes, as machine code. rounds/coding.py explains them."""
+"""The passes that code a chunk's outcomes, as machine code. rounds/coding.py explains them.
+
+They are given their scratch arrays, since making an array in numba is slow to compile.
+"""
 
 import functools
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -14,14 +16,12 @@ _WORTH_LOADING = 1 << 18  # rounds; so a short run never waits for these to comp
 _BLOCK = 4096
 
 # The indexes of a block are worked out in a loop of their own, which becomes vector code.
-# All that it reads is narrow: one 64-bit number would make the vectors four times as short.
+# All that it reads is narrow: one 64-bit number would make the vectors a quarter as long.
 _BY_BLOCKS = """\
-def drive({arguments}, radices, {digits}):
-    {first}
-    entries = np.empty({block}, np.{dtype})
-    lane = (np.arange({block}) & 3).astype(np.{dtype})
+def drive({arguments}, entries, lane, radices, {digits}):
+    escaped = 0
     {radices}
-    for start in range(0, len(digits0), {block}):
+    for start in range(0, len(digits0), len(entries)):
         {parts}
         size = len(part0)
         for at in range(size):
@@ -31,72 +31,69 @@ def drive({arguments}, radices, {digits}):
 {four}
         for at in range(size // 4 * 4, size):
 {one}
-    {last}
 """
 
-# Four counts for each index, or a common outcome would wait for its own last count to be stored.
-# They begin at -1, so that the processor's increment also tells of a first time.
-_COUNT = {
-    "arguments": "counts, firsts",
-    "first": "lanes = np.full(4 * len(counts), -1, np.int32)",
-    "entry": "4 * key + lane[at]",
-    "each": """\
+_COUNT = (
+    "lanes, firsts",
+    "4 * key + lane[at]",
+    """\
             place = entries[{at}]
             lanes[place] = seen = np.int32(lanes[place] + 1)
             if seen == 0:
-                firsts[place >> 2] = min(firsts[place >> 2], start + np.int64({at}))""",
-    "last": "for at in range(len(lanes)): counts[at >> 2] += lanes[at] + 1",
-}
+                firsts[place] = start + np.int64({at})""",
+)
 
-_RECODE = {
-    "arguments": "ranks, codes, rare",
-    "first": "escaped = 0",
-    "entry": "key",
-    "each": f"""\
+_RECODE = (
+    "ranks, codes, rare",
+    "key",
+    f"""\
             rank = ranks[entries[{{at}}]]
             codes[np.uint64(start) + {{at}}] = rank
             if rank >= {ESCAPE}:
                 codes[np.uint64(start) + {{at}}], rare[escaped] = {ESCAPE}, rank
                 escaped += 1""",
-    "last": "",
-}
+)
+
+
+def _count(index: Index, counts: Integers, firsts: Integers) -> None:
+    if len(index) < _WORTH_LOADING:
+        return PLAIN.count(index, counts, firsts)
+    # Four counts for each index, or a common outcome would wait for its last count to be stored.
+    # They begin at -1, so that the processor's increment also tells of a first time.
+    lanes, rows = (np.full((len(counts), 4), first, np.int32) for first in (-1, len(index)))
+    _run(_COUNT, index, lanes.ravel(), rows.ravel())
+    counts[:], firsts[:] = sum(lanes.T) + 4, functools.reduce(np.minimum, rows.T)
+
+
+def _recode(index: Index, ranks: Integers, codes: Integers, rare: Integers) -> None:
+    if len(index) < _WORTH_LOADING:
+        return PLAIN.recode(index, ranks, codes, rare)
+    _run(_RECODE, index, ranks, codes, rare)
+
+
+LOOPS = Loops(_count, _recode)
+
+
+def _run(loop: tuple[str, str, str], index: Index, *arrays: Integers) -> None:
+    dtype = "uint16" if index.size < 1 << 14 else "uint32"
+    scratch = np.empty(_BLOCK, dtype), np.arange(_BLOCK, dtype=dtype) & 3
+    arguments = (*arrays, *scratch, np.array(index.radices, dtype), *index.digits)
+    _compiled(loop, len(index.digits), dtype, tuple(map(numba.typeof, arguments)))(*arguments)
 
 
 @functools.cache
-def _source(counting: bool, columns: int, dtype: str) -> str:
-    parts, slots, key = _COUNT if counting else _RECODE, range(columns), "part0[at]"
+def _compiled(loop: tuple[str, str, str], columns: int, dtype: str, signature: Any) -> Any:
+    (arguments, entry, each), slots, key = loop, range(columns), "part0[at]"
     for i in slots[1:]:
         key = f"np.{dtype}({key}) * radix{i} + part{i}[at]"
-    each = parts["each"].format
-    return _BY_BLOCKS.format(
+    source = _BY_BLOCKS.format(
+        arguments=arguments,
         digits=", ".join(f"digits{i}" for i in slots),
         radices="; ".join(f"radix{i} = radices[{i}]" for i in slots),
-        parts="; ".join(f"part{i} = digits{i}[start : start + {_BLOCK}]" for i in slots),
+        parts="; ".join(f"part{i} = digits{i}[start : start + len(entries)]" for i in slots),
         key=key,
-        block=_BLOCK,
-        dtype=dtype,
-        four="\n".join(each(at=f"np.uint64(4 * group + {n})") for n in range(4)),
-        one=each(at="np.uint64(at)"),
-        **parts,
+        entry=entry,
+        four="\n".join(each.format(at=f"np.uint64(4 * group + {n})") for n in range(4)),
+        one=each.format(at="np.uint64(at)"),
     )
-
-
-@functools.cache
-def _compiled(source: str, signature: tuple[Any, ...]) -> Any:
     return CachedDriver(source, {"np": np}, (), signature).function
-
-
-def _loop(counting: bool, plain: Callable[..., None]) -> Callable[..., None]:
-    def loop(index: Index, *arrays: Integers) -> None:
-        if len(index) < _WORTH_LOADING:
-            plain(index, *arrays)
-            return
-        dtype = "uint16" if index.size < 1 << 14 else "uint32"
-        source = _source(counting, len(index.digits), dtype)
-        arguments = (*arrays, np.array(index.radices, dtype), *index.digits)
-        _compiled(source, tuple(map(numba.typeof, arguments)))(*arguments)
-
-    return loop
-
-
-LOOPS = Loops(_loop(True, PLAIN.count), _loop(False, PLAIN.recode))
