@@ -6,7 +6,6 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 from types import CodeType
-from typing import Any
 
 import numba
 
@@ -44,9 +43,7 @@ class Refusal(numba.TypingError):
         super().__init__(_REFUSAL + reason)
 
 
-def explain(error: Exception, experiment: Any, files: Collection[str]) -> InputError:
-    if isinstance(experiment, str):
-        experiment = Experiment(lambda _: None, name=experiment)
+def explain(error: Exception, experiment: Experiment, files: Collection[str]) -> InputError:
     text = _COLOUR.sub("", str(error))
     places = [(file or other, int(a or b)) for file, a, other, b in _PLACE.findall(text)]
     by_path = {Path(file).resolve(): file for file in files}
