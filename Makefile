@@ -1,12 +1,15 @@
 PYTHON ?= python3
 VENV ?= .venv
+OLDEST_PYTHON ?= 3.11
+NEWEST_PYTHON ?= 3.15
+UV ?= $(BIN)/uv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
 # pip would do this on one core, and for the libraries' own tests too.
 BYTECODE := $(BIN)/python -m compileall -qq -j 0 -x '/tests?/' runner db experiments $(VENV)/lib || true
 DEMO := --db build/demo.sqlite --seed 1212
 
-.PHONY: demo test test-browser lint links bench soak clean
+.PHONY: demo test test-versions test-browser lint links bench soak clean
 
 demo: $(VENV)/.installed
 	@mkdir -p build
@@ -24,6 +27,20 @@ test: $(VENV)/.developing links
 # It drives the chromium on PATH, or $$CHROMIUM.
 test-browser: $(VENV)/.developing
 	$(BIN)/python -m pytest -q tests/browser
+
+# Without constraints.txt: each dependency at its lower bound, then all at their newest.
+# uv finds or fetches the two Pythons. Each may be a version or a path. ONLY picks tests.
+test-versions: $(UV)
+	$(UV) venv -q --clear --seed --python $(OLDEST_PYTHON) build/lowest
+	$(UV) pip install -q --compile-bytecode --python build/lowest --resolution lowest-direct -e ".[dev]"
+	$(UV) venv -q --clear --seed --python $(NEWEST_PYTHON) build/newest
+	$(UV) pip install -q --compile-bytecode --python build/newest -e ".[dev]"
+	failed=0; for each in lowest newest; do \
+		build/$$each/bin/python -m pytest -q -n auto --dist worksteal $(ONLY) || failed=1; \
+	done; exit $$failed
+
+$(BIN)/uv: | $(BIN)/python
+	$(INSTALL) uv
 
 lint: $(VENV)/.developing links
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """What can go wrong. Each message names the cause and the fix."""
 
 import difflib
+import re
 import signal
 from collections.abc import Iterable
 
@@ -48,7 +49,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def brief(value: object, width: int = 60) -> str:
     """A value as it is quoted in a message."""
     try:
-        text = repr(value)
+        text = re.sub(r"\n\s*", " ", repr(value))  # an array's takes several lines
     except ValueError:  # Python refuses to print very long integers
         return "a very long number"
     return text if len(text) <= width else text[: width - 3] + "..."

@@ -24,9 +24,9 @@ def run_commands(cli, text):
 
 
 def test_the_tutorial_works_from_top_to_bottom(shell, lab):
-    function, script = blocks("docs/tutorial.md", "python")
+    function, script, _ = blocks("docs/tutorial.md", "python")
     shell.write("skewed.py", function)
-    run_commands(shell, "".join(blocks("docs/tutorial.md", "sh")))
+    run_commands(shell, "".join(blocks("docs/tutorial.md", "sh")[:4]))
     assert "covered" in shell(["-c", script], program="python").stdout
     assert (shell.folder / "coverage.png").stat().st_size > 5000
     covered = lab["skew"].table().query("column == 'covered'")["mean"]

@@ -18,6 +18,7 @@ from rollbook.launch.estimate import running_estimate
 from rollbook.launch.plan import Plan
 from rollbook.launch.workers import Workers
 from rollbook.play import worker
+from rollbook.play.audit import PLAIN_IS_SLOWER
 from rollbook.play.failures import TIMED_OUT, with_messages
 from rollbook.play.tasks import Failure, Lost, Piece, Played, Sample, Task
 from rollbook.rounds import ranges
@@ -196,11 +197,15 @@ class Coordinator:
 
     def _audit(self, seconds: float) -> None:
         """Workers check their own rounds. Only this shows one that differs from another."""
-        if self._witnesses and self._plan.cost < seconds:
-            samples = list(reversed(self._witnesses))
-            task = self._workers.task(worker.audit_afresh, self.run, (), samples, seconds=seconds)
-            if failure := self._workers.ask(task):
-                raise RoundFailed(failure)
+        cost = self._plan.cost * (PLAIN_IS_SLOWER if self.run.settings.compiled else 1)
+        samples, affordable = [], int(seconds / max(cost, 1e-9))
+        for sample in reversed(self._witnesses):
+            if affordable > 0:
+                samples.append(replace(sample, needed=affordable))
+                affordable -= len(sample.numbers)
+        task = self._workers.task(worker.audit_afresh, self.run, (), samples, seconds=0)
+        if samples and (failure := self._workers.ask(task)):
+            raise RoundFailed(failure)
 
 
 def _split(piece: Piece) -> list[Piece]:

@@ -24,7 +24,7 @@ _SHARE = 0.02  # of the time spent on playing
 _FIRST_SECONDS = 0.01  # far less than a worker takes to start
 _LEAST_SECONDS = 0.002  # below which choosing the rounds would cost more than playing them
 _PASSED_ON = 32
-_PLAIN_IS_SLOWER = 300  # than compiled code, until it has been timed
+PLAIN_IS_SLOWER = 300  # than compiled code
 
 
 def against_plain(player: Player, sample: Sample, task: Task, deadline: float) -> Failure | None:
@@ -69,7 +69,7 @@ class Audit:
         self._credit += _SHARE * seconds
         began, compiled = time.perf_counter(), task.settings.compiled
         cost = max(seconds / len(rounds), 1e-9) * self._player.unit
-        cost *= _PLAIN_IS_SLOWER if compiled else 1
+        cost *= PLAIN_IS_SLOWER if compiled else 1
         if self._credit < _LEAST_SECONDS:
             return None
         affordable = int(self._credit / cost)

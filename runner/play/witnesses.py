@@ -10,7 +10,7 @@ from rollbook.play.failures import TIMED_OUT
 from rollbook.play.players import rows_of
 from rollbook.play.tasks import Piece, Sample
 from rollbook.rounds.columns import ERROR, Column
-from rollbook.rounds.tally import Tallies
+from rollbook.rounds.tally import Tallies, Tally
 from rollbook.rounds.values import Rounds
 
 _MOST_WITNESSES = 96
@@ -33,6 +33,10 @@ def sample_of(
     """
     found = [rounds.start, *_failed(rounds), *_rarest(rounds, columns, tallies)]
     found += (n for n in extremes(columns, tallies) if rounds.start <= n < rounds.stop)
+    for column in columns[:_OF_EACH_KIND]:  # a value that repeats may come from a cache
+        tally = tallies.get(column.name, Tally())
+        for end in filter(None, (tally.maximum, tally.minimum) if tally.counts is None else ()):
+            found += holding(rounds, column, end.value)
     witnesses = list(dict.fromkeys(found))[:_MOST_WITNESSES]
     spaced = range(rounds.stop - 1, rounds.start, -max(len(rounds) // others, 1)) if others else ()
     numbers = np.array(list(dict.fromkeys([*witnesses, *spaced])), np.int64)
