@@ -1,6 +1,6 @@
 """What can be asked of the file within one transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sqlalchemy import Connection, func, select
 
@@ -140,7 +140,13 @@ class Reader:
 
     def tallies(self, run: RunRecord, cells: Sequence[CellRecord]) -> dict[int, Tallies]:
         """By cell id, for the cells whose tallies are whole and cover just their stored rounds."""
-        return tally_store.read_tallies(self._connection, run, cells)
+        return self.tallies_later(run, cells)()
+
+    def tallies_later(
+        self, run: RunRecord, cells: Sequence[CellRecord]
+    ) -> Callable[[], dict[int, Tallies]]:
+        """Call the result after the transaction: with many cells, it would keep a run waiting."""
+        return tally_store.fetch_tallies(self._connection, run, cells)
 
     def structure_problems(self, *, with_chunks: bool) -> list[str]:
         """What SQLite's own checks find. With the chunks, they read the whole file."""

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, delete, select
@@ -25,19 +25,31 @@ _DROP_COUNTS = "DELETE FROM counts WHERE cell_id = ? AND column_name = ?"
 _FAULTS = (ValueError, TypeError, AttributeError, ArithmeticError, LookupError, RecursionError)
 
 
-def read_tallies(
+def fetch_tallies(
     connection: Connection, run: RunRecord, cells: Sequence[CellRecord]
+) -> Callable[[], dict[int, Tallies]]:
+    """Checking the rows takes far longer than fetching them, so it is left for the caller."""
+    ours = select(models.Cell.id).where(models.Cell.run_id == run.id)
+    count_rows, tally_rows = (
+        connection.execute(select(*table.__table__.c).where(table.cell_id.in_(ours))).all()
+        for table in (models.Count, models.Tally)
+    )
+    return lambda: _checked(count_rows, tally_rows, run, cells)
+
+
+def _checked(
+    count_rows: Iterable[Any],
+    tally_rows: Iterable[Any],
+    run: RunRecord,
+    cells: Sequence[CellRecord],
 ) -> dict[int, Tallies]:
     """By cell id, for the cells whose cache is whole and covers exactly their stored rounds."""
-    ours = select(models.Cell.id).where(models.Cell.run_id == run.id)
     counts: dict[tuple[int, str], dict[Any, int]] = defaultdict(dict)
-    for cell_id, name, value, count in connection.execute(
-        select(*models.Count.__table__.c).where(models.Count.cell_id.in_(ours))
-    ):
+    for cell_id, name, value, count in count_rows:
         counts[cell_id, name][value] = count
     done = {cell.id: cell.done for cell in cells}
     found: dict[int, Tallies] = {cell.id: {} for cell in cells}
-    for row in connection.execute(select(models.Tally).where(models.Tally.cell_id.in_(ours))):
+    for row in tally_rows:
         cell, name = row.cell_id, row.column_name
         if cell in done and (tally := _tally(row, counts[cell, name], done[cell], run)):
             found[cell][name] = tally

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from rollbook.code import released
-from rollbook.code.parts import VALUE, Part, Parts, digest_of, read_parts, stored_parts, title
+from rollbook.code.parts import Part, Parts, digest_of, read_parts, stored_parts, title
 from rollbook.db.records import LaunchRecord
 
 _MOST_LINES = 80

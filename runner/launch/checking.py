@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from rollbook.code import comparing, inputs, preparing, provenance
 from rollbook.code.loading import Loaded
+from rollbook.code.shipping import Package
 from rollbook.db.records import CellRecord, LaunchRecord
 from rollbook.db.store import Store
 from rollbook.define.spec import RunSpec
@@ -16,15 +17,22 @@ from rollbook.launch.targets import Target, is_playable
 from rollbook.launch.workers import Workers
 from rollbook.play.tasks import Failure
 
+Code = tuple[Package, LaunchRecord]  # for the workers, and for the file
+
 
 class Checks:
     def __init__(
-        self, store: Store, stored: Stored | None, loaded: Loaded, spec: RunSpec, target: Target
+        self,
+        store: Store,
+        stored: Stored | None,
+        loaded: Loaded,
+        spec: RunSpec,
+        target: Target,
+        code: Code,
     ) -> None:
         self._store, self._stored, self._loaded, self._spec = store, stored, loaded, spec
         self._target, self._run = target, target.run
-        compiled = target.run.settings.compiled
-        self.package, self._record = preparing.prepare(loaded, store.path, compiled=compiled)
+        self.package, self._record = code
         self._has_changed = self.have_passed = False
         self.cost = 0.0  # of a round, in seconds, if the trial has told
         self.retried: list[CellRecord] = []

@@ -136,33 +136,32 @@ class Coordinator:
 
     def _retry(self, task: Task, lost: Lost) -> None:
         failure = self._dispatcher.judge(task, lost)
-        is_recorded = lost.final and task.settings.on_error == "record"
-        if failure and not is_recorded:
+        if failure and not (lost.final and task.settings.on_error == "record"):
             self._failures.append(failure)
-        is_before = lost.final  # the pieces before the one in play had been finished
+            self._has_timed_out |= lost.final
+        was_finished = lost.final  # true of the pieces before the one in play
         for piece in task.pieces:
-            cells = piece.apart()
-            if not lost.at and lost.cause:
+            if lost.at and piece.holds(*lost.at):
+                was_finished = False
+                self._isolate(piece, lost, failure)
+            elif lost.cause and not lost.at:
                 for part in _split(piece):
                     self._plan.give_back(part, first=True)
-            elif not (
-                lost.at
-                and lost.at[0] in [c.cell_id for c in cells]
-                and piece.start <= lost.at[1] < piece.stop
-            ):
-                self._plan.give_back(piece, first=is_before)
             else:
-                is_before, unit = False, self._plan.unit
-                first = lost.at[1]
-                stop = min(first - first % unit + unit, piece.stop)
-                self._plan.give_back(piece.part(piece.start, first), first=True)
-                self._plan.give_back(piece.part(stop, piece.stop))
-                for suspect in (cell.part(first, stop) for cell in cells):
-                    if failure and is_recorded and suspect.cell_id == failure.cell_id:
-                        self._record_timeout(suspect, lost)
-                    elif not failure or is_recorded:
-                        self._plan.give_back(suspect, first=True)
-        self._has_timed_out |= lost.final and not is_recorded
+                self._plan.give_back(piece, first=was_finished)
+
+    def _isolate(self, piece: Piece, lost: Lost, failure: Failure | None) -> None:
+        """The round that was in play is tried on its own, once those before it are safe."""
+        assert lost.at
+        (cell_id, first), unit = lost.at, self._plan.unit
+        stop = min(first - first % unit + unit, piece.stop)
+        self._plan.give_back(piece.part(piece.start, first), first=True)
+        self._plan.give_back(piece.part(stop, piece.stop))
+        for suspect in () if failure in self._failures else piece.part(first, stop).apart():
+            if failure and suspect.cell_id == cell_id:
+                self._record_timeout(suspect, lost)
+            else:
+                self._plan.give_back(suspect, first=True)
 
     def _record_timeout(self, piece: Piece, lost: Lost) -> None:
         """In a chunk of its own, which is always kept, as it could not be played again."""

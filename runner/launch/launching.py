@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from rollbook.code import preparing
 from rollbook.code.loading import Loaded
 from rollbook.db.packing import PackedChunk
 from rollbook.db.records import CellRecord, LaunchRecord, RunRecord
@@ -15,7 +16,7 @@ from rollbook.define.grid import build_grid
 from rollbook.define.spec import RunSpec
 from rollbook.errors import InputError, Interrupted, RollbookError, RunFailed, counted
 from rollbook.launch import advice, redoing, sharding, targets
-from rollbook.launch.checking import Checks
+from rollbook.launch.checking import Checks, Code
 from rollbook.launch.coordinator import Coordinator
 from rollbook.launch.dispatcher import RoundFailed
 from rollbook.launch.plan import Plan
@@ -44,15 +45,16 @@ def launch(path: Path, loaded: Loaded, spec: RunSpec) -> tuple[RunRecord, Loaded
     grid = None
     if spec.experiment is not None:
         grid = build_grid(loaded.experiment, spec.params, spec.sweep, spec.cells)
-    # Bad input is refused before a file is made.
-    target = None if found else targets.new_run(loaded, spec, grid)
+    if found is None:  # bad input is refused before a file is made
+        target = targets.new_run(loaded, spec, grid)
+        code = preparing.prepare(loaded, path, compiled=target.run.settings.compiled)
     with contextlib.ExitStack() as held:
         client = None if spec.scheduler is None else held.enter_context(connected(spec.scheduler))
         attempt = _Launch(held.enter_context(Store(path, create=True)), loaded, spec)
-        if found:
+        if found is not None:
             target = targets.continued_run(attempt.claim(found), loaded, spec, grid)
-        assert target
-        return attempt.finish(target, client), loaded
+            code = preparing.prepare(loaded, path, compiled=target.run.settings.compiled)
+        return attempt.finish(target, code, client), loaded
 
 
 def _stored_under(path: Path, name: str | None) -> RunRecord | None:
@@ -84,13 +86,13 @@ class _Launch:
             self.stored = Stored.read(db, db.run(run.id))
         return self.stored
 
-    def finish(self, target: targets.Target, client: Any) -> RunRecord:
+    def finish(self, target: targets.Target, code: Code, client: Any) -> RunRecord:
         for note in target.notes:
             self.reporter.warn(note)
         cells = [replace(c, id=c.id or _UNWRITTEN_ID + i) for i, c in enumerate(target.cells)]
         self.cells = {cell.id: cell for cell in cells}
         target = replace(target, cells=cells)
-        self.checks = Checks(self.store, self.stored, self.loaded, self.spec, target)
+        self.checks = Checks(self.store, self.stored, self.loaded, self.spec, target, code)
         try:
             self._check_and_play(client)
         except RoundFailed as error:

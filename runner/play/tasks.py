@@ -35,6 +35,10 @@ class Piece:
     def part(self, start: int, stop: int) -> Self:
         return replace(self, start=start, stop=stop)
 
+    def holds(self, cell_id: int, number: int) -> bool:
+        cells = (self.cell_id, *(cell.id for cell in self.siblings))
+        return cell_id in cells and self.start <= number < self.stop
+
     def apart(self) -> list[Self]:
         """A piece for each of its cells."""
         span = range(self.start, self.stop)

@@ -41,9 +41,10 @@ class Snapshot:
         with store.reading() as db:
             self.run = db.run(run_id)
             self.cells = db.cells(self.run)
-            self._cached = {} if rebuild else db.tallies(self.run, self.cells)
+            cached = dict if rebuild else db.tallies_later(self.run, self.cells)
             self._last_chunk = db.last_chunk_id()
             self._code_versions = db.count_fingerprints(self.run)
+        self._cached: dict[int, Tallies] = cached()
         self._cache_is_lost = not rebuild and len(self._cached) < len(self.cells)
         self.done = sum(cell.done for cell in self.cells)
         self.target = sum(cell.target for cell in self.cells)

@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from edits import EDITS, IMPORTS
 
 import rollbook
 from rollbook.api.notices import announce
@@ -21,6 +20,7 @@ from rollbook.code.loading import load
 from rollbook.code.preparing import prepare, surveyed
 from rollbook.code.settings import restoring
 
+from edits import EDITS, IMPORTS
 from support import stored_rounds
 
 SETTINGS = """

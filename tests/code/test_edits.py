@@ -5,12 +5,13 @@ import sys
 import types
 
 import pytest
-from edits import EDITS, IMPORTS, IN_THE_SOURCE
 
 from rollbook.code import comparing, own_code
 from rollbook.code.loading import load
 from rollbook.code.preparing import prepare
 from rollbook.code.settings import restoring
+
+from edits import EDITS, IMPORTS, IN_THE_SOURCE
 
 STUDY = """
 import helper

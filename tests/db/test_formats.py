@@ -7,13 +7,13 @@ import shutil
 import sqlite3
 
 import pytest
-from built import files_in, unpack
 
 import rollbook
 from rollbook.db import identity, upgrading
 from rollbook.db.locks import try_lock
 from rollbook.db.store import Store
 
+from built import files_in, unpack
 from support import ROOT, digest, execute_sql, quietly
 
 DIGESTS = {

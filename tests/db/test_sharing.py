@@ -9,7 +9,6 @@ import threading
 from pathlib import PureWindowsPath
 
 import pytest
-from built import build, files_in, unpack
 
 import rollbook
 from rollbook.db import backup, connections, waiting
@@ -17,6 +16,7 @@ from rollbook.db.records import RunChanged
 from rollbook.db.store import Store
 from rollbook.upkeep.verify import verifying
 
+from built import build, files_in, unpack
 from support import BIN, digest, execute_sql, quietly
 
 HOLDER = """

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from built import add_run, build, files_in, packed, usual, with_keep
 
 import rollbook
 from rollbook.db.records import RoundsNotKept, RunChanged
 from rollbook.db.store import NoDatabase, Store
 
+from built import add_run, build, files_in, packed, usual, with_keep
 from support import digest, execute_sql, quietly
 
 SUMMARIES = {"keep": "summaries"}

@@ -5,11 +5,11 @@ import threading
 
 import numpy as np
 import pytest
-from built import add_run, build, files_in
 
 import rollbook
 from rollbook.db.store import Store
 
+from built import add_run, build, files_in
 from support import digest, execute_sql, rounds_done, wait_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::rollbook.ResultWarning")

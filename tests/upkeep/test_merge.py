@@ -3,7 +3,6 @@ import shutil
 
 import numpy as np
 import pytest
-from built import files_in, packed
 
 import rollbook
 from rollbook.db.locks import try_lock
@@ -11,6 +10,7 @@ from rollbook.db.records import CellRecord, LaunchRecord, RunRecord, Settings
 from rollbook.db.store import ChunkWriter, Store
 from rollbook.rounds.columns import Column
 
+from built import files_in, packed
 from support import digest, execute_sql, wait_for
 
 STUDY = {"sweep": {"throws": [24, 25]}, "rounds": 4000, "seed": 9, "name": "study"}

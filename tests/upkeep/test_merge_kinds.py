@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from built import LAUNCH, build, files_in, usual
 
 import rollbook
 from rollbook.code.parts import Part, stored_parts
 from rollbook.db.store import Store
 
+from built import LAUNCH, build, files_in, usual
 from support import digest, execute_sql
 
 pytestmark = pytest.mark.filterwarnings("ignore::rollbook.ResultWarning")

@@ -58,8 +58,8 @@ class ChunkMerger:
         with source.reading() as db:
             run = db.run(run_id)
             cells, chunks = db.cells(run), db.chunks(run)
-            is_alike = run.settings.batch == self._run.settings.batch
-            cached = db.tallies(run, cells) if is_alike else {}
+            fetched = db.tallies_later(run, cells)
+        cached = fetched() if run.settings.batch == self._run.settings.batch else {}
         jobs = [(cell, chunk) for cell in cells for chunk in chunks.get(cell.id, ())]
         contents = in_threads(StoredChunk.checked, source.chunks(run, jobs))
         for theirs in (cell for cell in cells if cell.id in chunks):

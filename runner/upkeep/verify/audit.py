@@ -46,7 +46,8 @@ def audit_run(store: Store, run_id: int) -> Audit:
     with store.reading() as db:
         run = db.run(run_id)
         cells, chunks = db.cells(run), db.chunks(run)
-        cached = db.tallies(run, cells)
+        tallies = db.tallies_later(run, cells)
+    cached = tallies()
     jobs = [(cell, chunk) for cell in cells for chunk in chunks.get(cell.id, ())]
     contents = in_threads(_read, store.chunks(run, jobs))
     audit, digests = Audit(run, target=sum(cell.target for cell in cells)), []
