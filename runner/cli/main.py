@@ -54,6 +54,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "serve": serving.serve,
     "new": starter.new,
 }
+_signals: list[int] = []  # caught during the command
 
 
 def build_app() -> typer.Typer:
@@ -149,13 +150,19 @@ def _invoke(words: list[str]) -> None:
             sys.stdout = sys.stderr
         with command.make_context("rollbook", words) as context:
             command.invoke(context)
+    except Exception:
+        if _signals:  # a library that is interrupted may raise an error of its own instead
+            raise Interrupted("Interrupted.", _signals[0]) from None
+        raise
     finally:
+        _signals.clear()
         for number, handler in before.items():
             signal.signal(number, handler or signal.SIG_DFL)
 
 
 def _raise_interrupted(number: int, _: object) -> None:
     catch_signals(_insist)
+    _signals.append(number)
     raise Interrupted("Interrupted.", number)
 
 
