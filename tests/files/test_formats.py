@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import rollbook
-from rollbook.files.write.tables import format_table
+from rollbook import format_table
 
 PERFORMANCE = pd.DataFrame(
     [
@@ -47,6 +47,8 @@ def test_digits_fix_the_decimals_of_figures_but_not_of_parameters():
     table = pd.DataFrame({"p": [0.125], "mean": [-0.126], "se": [0.04], "max": [2.0]})
     assert format_table(table, digits=2).split()[4:] == ["0.125", "-0.13", "0.04", "2.00"]
     assert format_table(table, "csv", digits=1) == "p,mean,se,max\n0.125,-0.1,0.0,2.0\n"
+    quantiles = pd.DataFrame({"quantile": [0.025, 0.975], "value": [-1.959964, 2.0]})
+    assert format_table(quantiles, digits=1).split()[2:] == ["0.025", "-2.0", "0.975", "2.0"]
     rows = json.loads(format_table(PERFORMANCE, "json", across="n", digits=1))
     assert rows[1] == {"method": "CC", "measure": "coverage", "n=10": "0.9 (0.0)", "n=50": None}
 

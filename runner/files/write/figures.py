@@ -28,16 +28,34 @@ def rounded(names: Sequence[str], columns: Columns, digits: int | None) -> Colum
     """With `digits` decimals. Without, each figure ends where its error starts."""
     result = list(columns)
     figures = figures_of(names)
-    if digits is not None:  # what comes before the first figure says which row this is
-        first = min(figures, default=0)
-        result[first:] = [[_fixed(value, digits) for value in c] for c in columns[first:]]
-        return result
+    if digits is not None:
+        labels = min(figures) if figures else _telling_apart(columns)
+        return [
+            column if at < labels and _is_typed(column) else [_fixed(v, digits) for v in column]
+            for at, column in enumerate(columns)
+        ]
     for figure, error in figures.items():
         places = list(map(_decimals, columns[error]))
         limits = [at for at in range(error, len(names))[1:3] if names[at] in _LIMITS]
         for at in (figure, error, *limits):
             result[at] = list(map(_fixed, columns[at], places))
     return result
+
+
+def _telling_apart(columns: Columns) -> int:
+    """How many of the first columns it takes to tell the rows apart."""
+    codes = [0] * len(columns[0])
+    for count, column in enumerate(columns):
+        if len(set(codes)) == len(codes):
+            return count
+        seen: dict[tuple[int, str], int] = {}
+        codes = [seen.setdefault(key, len(seen)) for key in zip(codes, map(repr, column), strict=True)]
+    return 0
+
+
+def _is_typed(column: list[Any]) -> bool:
+    """As a parameter's values are, which rounding would make wrong."""
+    return all(float(f"{v:.6g}") == v for v in column if isinstance(v, float))
 
 
 def side_by_side(
