@@ -116,6 +116,8 @@ def _read_row(
     cells = [*map(str.strip, cells), *[""] * (len(header) - len(cells))]
     places = [at for at, card in enumerate(header) if card in (*COLUMNS, *FACES)]
     label = next((cell for cell in reversed(cells[: places[0]]) if plain(cell)), "")
+    if card_named(cells[places[0]]) and rows_named(both := f"{label},{cells[places[0]]}", ""):
+        label, cells = both, [*cells[: places[0]], *cells[places[0] + 1 :], ""]  # A,7 unquoted
     rows = rows_named(label, section)
     if rows is None and sum(bool(entry_named(cells[at])) for at in places) > len(places) // 2:
         raise ValueError(

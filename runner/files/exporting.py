@@ -56,9 +56,9 @@ def export(
         left_out = []
     if left_out:
         notes.append(f"The wide layout leaves out {', '.join(left_out)}.")
-    if write is formats.write_sqlite and path.with_name(f"{path.name}-wal").exists():
+    if any(path.with_name(f"{path.name}-{side}").exists() for side in ("wal", "journal")):
         raise InputError(f"{path} is a database that is in use. Give --out another name.")
-    with whole_file(path, force=force, database=snapshot.database.path) as scratch:
+    with whole_file(path, force=force, database=snapshot.store.path) as scratch:
         write(scratch, schema.with_metadata(about.metadata(notes)), batches)
     return notes
 

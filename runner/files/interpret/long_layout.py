@@ -9,13 +9,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from rollbook.define.calling import METHOD
 from rollbook.errors import InputError, brief, suggest
 from rollbook.files.interpret.values import Read
 from rollbook.files.options import ImportOptions
 from rollbook.files.read.sheet import Field, Sheet
 from rollbook.files.spelling import folded
-
-METHOD = "method"
 
 _METHOD_NAMES = (METHOD, "model", "estimator", "algorithm", "approach")
 _MOST_LEVELS = 200  # of a column that is suggested as a parameter
@@ -50,7 +49,7 @@ def with_named_columns(sheet: Sheet, options: ImportOptions) -> Sheet:
 
 
 def advice(outcomes: Sequence[Read], size: int) -> list[str]:
-    """For a table that is about to be stored as one cell, and looks like several."""
+    """For outcomes that look as if they should have told cells apart."""
     tried = ((r, _factors(r, outcomes, size)) for r in outcomes if _numbers_data_sets(r))
     read, factors = next((pair for pair in tried if pair[1]), (None, []))
     if not factors:  # a column of methods tells it too, by its name
@@ -64,9 +63,9 @@ def advice(outcomes: Sequence[Read], size: int) -> list[str]:
     options = {"round": read and read.column.name, "by": by, METHOD: method and method.column.name}
     words = " ".join(f"--{name} {shlex.quote(value)}" for name, value in options.items() if value)
     return [
-        "All rows were pooled into one cell, but the file looks long: a row for each data set, "
-        "scenario and method. --round, --by and --method name those columns. "
-        f"If so, import it again with {words}"
+        "The file looks long, with a row for each data set, scenario and method, and those rows "
+        "were pooled. --round, --by and --method name such columns. "
+        f"To keep them apart, import it again with {words}"
     ]
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from rollbook.define.calling import METHOD
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError, brief
 from rollbook.files.interpret.labels import present
-from rollbook.files.interpret.long_layout import METHOD
 from rollbook.files.interpret.values import Read, read_values
 from rollbook.files.options import ImportOptions
 from rollbook.files.read.sheet import Field, Sheet, find_field
@@ -57,7 +57,7 @@ def assign_roles(sheet: Sheet, experiment: Experiment | None, options: ImportOpt
         read(replace(f, name=p.name), p.kind and Column(p.name, p.kind)) for f, p in named
     ]
     swept = _swept_names(sheet, None if experiment else numbers)
-    swept += [METHOD] * bool(options.method or (experiment and experiment.methods))
+    swept += [METHOD] * bool(options.method)
     parameters += [_parameter(sheet, field, options) for name in swept if (field := take(name))]
     if experiment:
         unused = known.keys() - {p.name for _, p in named}
@@ -95,7 +95,7 @@ def _round_numbers(sheet: Sheet, field: Field | None, *, is_named: bool) -> Read
 
 def _parameter(sheet: Sheet, field: Field, options: ImportOptions) -> Read:
     """R and Stata hold whole numbers as floats, and a scenario's values may be 1, 2 and "auto"."""
-    if options.by is None and options.method is None:
+    if options.by is None and options.round is None:
         return read_values(sheet, field)
     try:
         read = read_values(sheet, field)

@@ -1,19 +1,20 @@
 """From a sheet to a recorded run: its description, its cells and its values."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from rollbook.code.loading import Loaded
 from rollbook.db.records import RunRecord, Settings
+from rollbook.define.calling import METHOD
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError, brief, counted
+from rollbook.files.about import About
 from rollbook.files.interpret import cells, experiments, long_layout, plausibility, stacking
 from rollbook.files.interpret.cells import Group
 from rollbook.files.interpret.labels import present
-from rollbook.files.interpret.long_layout import METHOD
 from rollbook.files.interpret.roles import Roles, assign_roles
 from rollbook.files.options import ImportOptions
 from rollbook.files.read.sheet import Sheet
@@ -52,17 +53,14 @@ def understand(
     groups = cells.cell_rows(roles.parameters, sheet.rows, experiment, about)
     groups = cells.in_grid_order(groups) if options.by and not about else groups
     swept = _swept(sheet, groups, experiment)
-    has_methods = options.method or (experiment and experiment.methods)
-    paired_by = [METHOD] if has_methods and METHOD in swept else about.paired_by if about else []
+    paired_by = _paired_by(swept, about, experiment, options)
     numbered = _numbered(groups, roles, sheet, paired_by)
     groups = numbered or groups
     if paired_by and not numbered:
         sheet.notes.append("The methods are not paired. --round names the column that pairs them.")
     elif METHOD in swept and numbered and not (paired_by or about):
-        sheet.notes.append(
-            f"If the methods saw the same data, --method {METHOD} pairs them by round."
-        )
-    if not (swept or about or experiment or roles.numbers):
+        sheet.notes.append("If the methods saw the same data, --method method pairs them by round.")
+    if not (about or experiment or options.method or roles.numbers):
         sheet.notes += long_layout.advice(roles.outcomes, sheet.rows)
     check_column_names([column.name for column in columns], swept)
     if about and about.partial:
@@ -120,6 +118,14 @@ def _stored_columns(
     return columns, values
 
 
+def _paired_by(
+    swept: Sequence[str], about: About | None, experiment: Experiment | None, options: ImportOptions
+) -> list[str]:
+    if METHOD in swept and (options.method or (experiment and experiment.methods)):
+        return [METHOD]
+    return about.paired_by if about else []
+
+
 def _numbered(
     groups: list[Group], roles: Roles, sheet: Sheet, paired_by: list[str]
 ) -> list[Group] | None:
@@ -141,11 +147,9 @@ def _numbered(
         return found
     cause = "have many gaps" if numbers.column.kind == "int" else "are labels"
     sheet.notes.append(f"The round numbers {cause}, so the rounds were numbered afresh.")
-    return (
-        cells.numbered(groups, numbers, cells.ranked(groups, data, paired_by))
-        if paired_by
-        else None
-    )
+    if not paired_by:
+        return None
+    return cells.numbered(groups, numbers, cells.ranked(groups, data, paired_by))
 
 
 def _swept(sheet: Sheet, groups: list[Group], experiment: Experiment | None) -> tuple[str, ...]:

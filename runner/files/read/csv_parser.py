@@ -82,7 +82,7 @@ def _unpadded(text: str, sep: str) -> str:
     quoted = r'("[^"]*+(?:""[^"]*+)*+")'
     if sep == " ":
         padding = r"(?<![^\r\n])[ \t]++|[ \t]++(?![^\r\n])"
-        return re.sub(rf"{quoted}|{padding}|[ \t]++()", _one_space, text)
+        return re.sub(rf"{quoted}|{padding}|(?:[ \t]{{2,}}|\t)()", _one_space, text)
     if '"' in text and ' "' in text:
         return re.sub(rf"(?<![^\r\n{re.escape(sep)}]) *+{quoted}", r"\1", text)
     return text

@@ -49,7 +49,9 @@ def _telling_apart(columns: Columns) -> int:
         if len(set(codes)) == len(codes):
             return count
         seen: dict[tuple[int, str], int] = {}
-        codes = [seen.setdefault(key, len(seen)) for key in zip(codes, map(repr, column), strict=True)]
+        codes = [
+            seen.setdefault(key, len(seen)) for key in zip(codes, map(repr, column), strict=True)
+        ]
     return 0
 
 
