@@ -5,11 +5,13 @@ library's configuration.
 """
 
 import contextlib
+import gc
 import os
 import pickle
 import select
 import signal
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable
@@ -30,6 +32,7 @@ from rollbook.play.trial import Trial
 _SECONDS = 0.05
 _SLOWEST_ROUND_SECONDS = 30
 _OTHER_HASH_SEEDS = ("1", "2", "3", "4", "5")
+_FORKING = threading.Lock()  # the warning filters belong to all threads
 
 
 def check_in_caller(workers: Workers, run: RunRecord, experiment: Experiment, trial: Trial) -> None:
@@ -64,10 +67,11 @@ def _without_a_trace(
         with global_state.restored():
             return play()
     reading, writing = os.pipe()
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    with _FORKING, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         child = os.fork()
     if not child:
         try:
+            gc.freeze()  # nothing of the caller's, such as a connection, may be finalised here
             os.setpgid(0, 0)
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             signal.alarm(int(seconds) + 1)  # in case its parent is killed
