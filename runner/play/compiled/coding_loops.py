@@ -1,6 +1,6 @@
 """The passes that code a chunk's outcomes, as machine code. rounds/coding.py explains them.
 
-They are given their scratch arrays, since making an array in numba is slow to compile.
+They are given their tables ready filled, since filling an array in numba is slow to compile.
 """
 
 import functools
@@ -18,10 +18,10 @@ _BLOCK = 4096
 # The indexes of a block are worked out in a loop of their own, which becomes vector code.
 # All that it reads is narrow: one 64-bit number would make the vectors a quarter as long.
 _BY_BLOCKS = """\
-def drive({arguments}, entries, lane, radices, {digits}):
-    escaped = 0
+def drive({arguments}, lane, radices, {digits}):
+    entries, escaped = np.empty({block}, np.{dtype}), 0
     {radices}
-    for start in range(0, len(digits0), len(entries)):
+    for start in range(0, len(digits0), {block}):
         {parts}
         size = len(part0)
         for at in range(size):
@@ -76,8 +76,8 @@ LOOPS = Loops(_count, _recode)
 
 def _run(loop: tuple[str, str, str], index: Index, *arrays: Integers) -> None:
     dtype = "uint16" if index.size < 1 << 14 else "uint32"
-    scratch = np.empty(_BLOCK, dtype), np.arange(_BLOCK, dtype=dtype) & 3
-    arguments = (*arrays, *scratch, np.array(index.radices, dtype), *index.digits)
+    lane = np.arange(_BLOCK, dtype=dtype) & 3
+    arguments = (*arrays, lane, np.array(index.radices, dtype), *index.digits)
     _compiled(loop, len(index.digits), dtype, tuple(map(numba.typeof, arguments)))(*arguments)
 
 
@@ -90,7 +90,9 @@ def _compiled(loop: tuple[str, str, str], columns: int, dtype: str, signature: A
         arguments=arguments,
         digits=", ".join(f"digits{i}" for i in slots),
         radices="; ".join(f"radix{i} = radices[{i}]" for i in slots),
-        parts="; ".join(f"part{i} = digits{i}[start : start + len(entries)]" for i in slots),
+        parts="; ".join(f"part{i} = digits{i}[start : start + {_BLOCK}]" for i in slots),
+        block=_BLOCK,
+        dtype=dtype,
         key=key,
         entry=entry,
         four="\n".join(each.format(at=f"np.uint64(4 * group + {n})") for n in range(4)),
