@@ -4,12 +4,14 @@ import pytest
 
 from rollbook.code.loading import load
 from rollbook.db.records import Settings
-from rollbook.play import worker
+from rollbook.play.compiled.player import CompiledPlayer
 from rollbook.play.round_marker import open_marker
 from rollbook.play.tasks import Piece, Task
+from rollbook.rounds.values import first_difference
 from rollbook.streams.keys import cell_key
 
 import golden
+from outcomes import rows_of
 from support import ROOT, digest, plain_rounds
 
 CASES = [
@@ -37,17 +39,17 @@ def played(name, params, start, stop, *, by_kernel=True):
     experiment = load(name).experiment
     stored = experiment.complete(params)
     piece = Piece(1, cell_key(7, stored, experiment.defaults), stored, start, stop)
-    player = worker.new_player(experiment, open_marker(), compiled=True)
+    player = CompiledPlayer(experiment, open_marker())
     player._kernel = player._kernel if by_kernel else None
-    rounds = player.play(piece, Task(None, (), experiment.columns, Settings())).rounds
-    return [rounds[column].to_list(column) for column in experiment.columns]
+    rounds = player.play(piece, Task(None, (), experiment.columns, Settings(installed=True))).rounds
+    return rounds, experiment.columns
 
 
 @pytest.mark.parametrize(("name", "params", "size"), CASES)
 def test_a_kernel_gives_exactly_its_plain_function_s_rounds(name, params, size):
     start = (1 << 32) - size // 2  # across the two words of the round number
     expected = plain_rounds(load(name).experiment, 7, range(start, start + size), **params)
-    assert list(zip(*played(name, params, start, start + size), strict=True)) == expected
+    assert rows_of(*played(name, params, start, start + size)) == expected
 
 
 @pytest.mark.parametrize(
@@ -61,7 +63,9 @@ def test_a_kernel_gives_exactly_its_plain_function_s_rounds(name, params, size):
     ],
 )
 def test_a_kernel_agrees_with_the_compiled_function_on_rare_rounds_too(name, size):
-    assert played(name, {}, 0, size) == played(name, {}, 0, size, by_kernel=False)
+    rounds, columns = played(name, {}, 0, size)
+    other = played(name, {}, 0, size, by_kernel=False)[0]
+    assert len(rounds) == len(other) == size and first_difference(rounds, other, columns) is None
 
 
 def test_a_cpu_with_no_wide_vectors_gives_the_same_rounds(shell, lab):

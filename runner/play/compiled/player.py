@@ -30,6 +30,7 @@ from rollbook.rounds.values import Rounds, Values, narrowed
 
 _KERNEL_KINDS = {"bool": "b", "int": "iu", "float": "f", "str": "iu"}
 _WHOLE, _WHOLES = types.int64, types.int64[::1]
+_SLAB = 1 << 18
 _SPARE = 1 << 14  # letters or numbers, beyond what texts and arrays are expected to need
 
 
@@ -42,13 +43,15 @@ class CompiledPlayer(Player):
         self._kernel = experiment.declared.kernel
         self._drivers: dict[object, list[CachedDriver]] = {}
         self._files: set[str] = set()
+        self._is_narrow = False  # whether the kernel returns at most two bytes a column
         self._lengths: dict[str, float] = {}  # each column's last mean length of text or array
         self._cell_drivers: tuple[object, object, list[CachedDriver]] = (None, None, [])
 
     def most_at_once(self) -> int:
-        if self._kernel:
+        """Wide numbers are narrowed while they are in cache. Narrow ones are best never joined."""
+        if self._is_narrow:
             return MAX_CHUNK_ROUNDS
-        return 1 + int((1 << 17) / (1 + sum(self._lengths.values()) / 16))
+        return 1 + int(_SLAB / (1 + sum(self._lengths.values()) / 8))
 
     def is_prepared(self, task: Task) -> bool:
         return all(d.is_on_disk for piece in task.pieces for d in self._drivers_for(piece, task))
@@ -77,6 +80,7 @@ class CompiledPlayer(Player):
                 f"the kernel of {self.experiment.name} raised {error!r}."
             ) from error
         self.marker[ROUND] = IDLE
+        self._is_narrow = all(array.itemsize <= 2 for array in arrays)
         rows = np.flatnonzero(left)
         redone, plain = self._play_each(piece, task, piece.start + rows)
         values = {}

@@ -7,6 +7,7 @@ import pytest
 
 import rollbook
 from rollbook.db.records import Settings
+from rollbook.define.outcomes import fields_of
 from rollbook.play.compiled.player import CompiledPlayer
 from rollbook.play.round_marker import open_marker
 from rollbook.play.tasks import Piece, Task
@@ -109,3 +110,26 @@ def test_a_round_that_raises_in_machine_code_is_what_python_makes_of_it():
     slab = compiled(risky, columns)[0]
     assert slab.failure.round == slab.rounds.stop == faces.index(1)
     assert "ValueError" in slab.failure.summary and "math.log" in slab.failure.frames
+
+
+def counts(face):
+    return {"face": face, "high": face > 3}
+
+
+def again_on_six(stream):
+    face = stream.die(6)
+    return Pair(face, 0.5) if face < 6 else again_on_six(stream)
+
+
+@pytest.mark.parametrize(
+    ("function", "kinds"),
+    [
+        (lambda stream: counts(stream.die(6)), {"face": "int", "high": "bool"}),
+        (again_on_six, {"a": "int", "b": "float"}),
+    ],
+)
+def test_an_outcome_may_come_from_a_helper_or_from_the_function_itself(function, kinds):
+    columns = tuple(map(Column, kinds, kinds.values()))
+    slab, left = compiled(function, columns, inferred=True)
+    expected = [tuple(fields_of(outcome).values()) for outcome in plain(function)]
+    assert not left and repr(rows_of(slab.rounds, columns)) == repr(expected)
