@@ -72,17 +72,6 @@ class Listing:
                 yield pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
 
 
-class RoundBatches:
-    """All the rounds of a snapshot."""
-
-    def __init__(self, snapshot: "Snapshot") -> None:
-        listing = Listing.of(snapshot)
-        self.schema, self.only = listing.schema, listing.batches
-
-    def __iter__(self) -> Iterator[Any]:
-        return self.only()
-
-
 def arrow_column(rounds: Rounds, column: Column) -> Any:
     return to_arrow(values_of(rounds, column), column).cast(TYPES[column.kind])
 

@@ -36,7 +36,7 @@ class Snapshot:
         self, store: Store, run_id: int, *, rebuild: bool = False, unkept: Unkept | None = None
     ) -> None:
         self._unkept = unkept
-        self.store = self.database = store
+        self.store = store
         held = store.is_held(run_id)  # first: a run that then ends is still "running"
         with store.reading() as db:
             self.run = db.run(run_id)

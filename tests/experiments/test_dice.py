@@ -68,13 +68,18 @@ def study(shared_lab):
     return shared_lab.run("dice", sweep={"expr": list(EXACT)}, rounds=ROUNDS, seed=1, jobs=1)
 
 
+@pytest.fixture(scope="module")
+def distributions(study):
+    return quietly(study.table)
+
+
 def small_run(lab, *expressions, rounds=1000):
     return lab.run("dice", sweep={"expr": expressions}, rounds=rounds, seed=1, jobs=1)
 
 
 @pytest.mark.parametrize("expr", EXACT)
-def test_the_distribution_agrees_with_icepool(study, expr):
-    table, exact = quietly(study.table).query("expr == @expr"), EXACT[expr]()
+def test_the_distribution_agrees_with_icepool(distributions, expr):
+    table, exact = distributions.query("expr == @expr"), EXACT[expr]()
     assert set(table.total) <= set(exact.outcomes())
     accepted = span(parse(expr))
     assert accepted.low <= exact.min_outcome() and exact.max_outcome() <= accepted.high
@@ -156,7 +161,7 @@ def test_a_comparison_that_sets_off_explosions_is_pointed_out(shared_lab):
 
 def drawn(run, name):
     ax = Figure().subplots()
-    with run._results() as results:
+    with run.results() as results:
         dice.declared.plots[name](ax, results)
     return ax
 
@@ -173,31 +178,31 @@ def test_the_plots_draw_the_table(shared_lab):
 def test_the_finding_gives_each_mean_with_its_error(shared_lab):
     run = small_run(shared_lab, "d2", "3d1")
     mean = run.table("estimates")["mean"][0]
-    with run._results() as results:
+    with run.results() as results:
         assert dice.declared.finding(results) == (
             f"d2 averages {mean:.3f} (standard error 0.016), and ran from 1 to 2. "
             "3d1 came to 3 in every round."
         )
 
 
-def test_the_command_sweeps_expressions_and_replays_a_round(shell):
-    rows = shell.json("run dice expr=4d6kh3,3d6+2 --rounds 1000 --seed 1 --jobs 1")
+def test_the_command_sweeps_expressions_and_replays_a_round(cli):
+    rows = cli.json("run dice expr=4d6kh3,3d6+2 --rounds 1000 --seed 1 --jobs 1")
     assert list(rows[0]) == ["expr", "total", "count", "prop", "at_least"]
     assert {row["expr"] for row in rows} == {"4d6kh3", "3d6+2"}
-    replay = shell("replay dice-1 0 expr=4d6kh3")
+    replay = cli("replay dice-1 0 expr=4d6kh3")
     assert f"4d6kh3 comes to {GOLDEN['4d6kh3'][0]}." in replay.stdout
     assert "matches the stored round" in replay.stderr
 
 
-def test_the_command_refuses_an_endless_expression_before_it_stores_anything(shell):
-    refusal = shell("run dice 'expr=3d6,d6r<7'", code=2).stderr
+def test_the_command_refuses_an_endless_expression_before_it_stores_anything(cli):
+    refusal = cli("run dice 'expr=3d6,d6r<7'", code=2).stderr
     assert refusal.startswith("error: expr: column 3 of 'd6r<7': this would never end")
     assert refusal.count("\n") == 1
-    assert not list(shell.folder.iterdir())
+    assert not list(cli.folder.iterdir())
 
 
 def test_a_plot_with_nothing_to_draw_names_one_that_has(lab, tmp_path):
-    run = lab.run("dice", params={"expr": "d1000000"}, rounds=200_000)
+    run = lab.run("dice", params={"expr": "d1000000"}, rounds=200_000, jobs=1)
     with pytest.raises(rollbook.InputError, match="histogram"):
         run.plot(out=tmp_path / "empty.png")
     assert not (tmp_path / "empty.png").exists()

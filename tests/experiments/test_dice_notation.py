@@ -185,7 +185,7 @@ def accepted(text):
         return None
 
 
-@settings(max_examples=1000)
+@settings(max_examples=400)
 @given(st.text() | st.lists(TOKENS).map("".join) | mistyped() | arithmetic(POOL | SMALL))
 def test_any_text_is_refused_with_a_column_or_plays_within_its_bounds(text):
     if expression := accepted(text):

@@ -47,7 +47,7 @@ def awkward(rng, method: str = "a", n: int | None = 1) -> Awkward:
 @pytest.fixture(scope="module")
 def played(tmp_path_factory):
     lab = rollbook.Lab(tmp_path_factory.mktemp("played") / "played.sqlite")
-    common = {"seed": 1, "jobs": 1, "rounds": 300}
+    common = {"seed": 1, "jobs": 1, "rounds": 300, "compile": False}
     sweep = {"method": ["007", "a,b]", "=c"], "n": [None, 5]}
     quietly(lab.run, awkward, name="awkward", sweep=sweep, on_error="record", **common)
     lab.run("d20", name="d20", chunk_size=70, **common)

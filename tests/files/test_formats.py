@@ -53,6 +53,11 @@ def test_digits_fix_the_decimals_of_figures_but_not_of_parameters():
     assert rows[1] == {"method": "CC", "measure": "coverage", "n=10": "0.9 (0.0)", "n=50": None}
 
 
+def test_across_means_the_parameter_where_a_column_has_its_name():
+    table = pd.DataFrame({"param_n": [10, 30], "n": 99, "mean": [0.5, 0.7], "se": 0.03})
+    assert format_table(table, "csv", across="n") == 'n,n=10,n=30\n99,"0.50 (0.03)","0.70 (0.03)"\n'
+
+
 def test_an_interval_is_rounded_as_its_mean_is():
     table = pd.DataFrame({"mean": [-1.23456], "se": [0.031], "ci_low": [-1.2953], "max": [3e-9]})
     assert format_table(table, "latex").splitlines() == [

@@ -66,7 +66,9 @@ def side_by_side(
     """A column for each value of `across`, with cells such as "0.943 (0.007)"."""
     if across not in names:
         raise InputError(f"--across: there is no column {brief(across)}. {suggest(across, names)}")
-    side, figures = names.index(across), figures_of(names)
+    # A parameter that shares its name with one of the table's columns is shown as param_NAME.
+    side = names.index(f"param_{across}" if f"param_{across}" in names else across)
+    figures = figures_of(names)
     keys = _keys(names, columns, side, min(figures, default=len(names) - 1))
     rest = [at for at in range(len(names)) if at != side and at not in keys]
     shown = {at: figures.get(at) for at in rest if at in figures or not figures}

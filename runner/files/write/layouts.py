@@ -16,19 +16,17 @@ from rollbook.errors import InputError
 from rollbook.files.spelling import wide_name
 from rollbook.files.write.records import floats
 from rollbook.limits import MAX_FILE_COLUMNS
-from rollbook.query.batches import BATCH_ROUNDS, RoundBatches
+from rollbook.query.batches import BATCH_ROUNDS, TYPES, Listing, parameter_scalar
 from rollbook.query.snapshot import Snapshot
 from rollbook.rounds import ranges
 from rollbook.rounds.columns import ERROR, WARNING, Column, Params, bounds_for, measured
 from rollbook.rounds.values import Rounds, Values
-from rollbook.text import shown, spelled
+from rollbook.text import shown
 
 Rows = tuple[Any, Iterator[Any]]  # a schema, and its batches
 
 CAPPED = {b"holds": b"numbers, and bounds such as >50"}  # the metadata of such a field of text
 
-_TYPES = {"bool": pa.bool_(), "int": pa.int64(), "float": pa.float64(), "str": pa.string()}
-_TYPES["array"] = pa.list_(pa.float64())
 _ROUND = pa.field("round", pa.int64())
 
 
@@ -41,7 +39,7 @@ class _Outcome:
     def field(self, name: str) -> Any:
         if self.is_bounded or self.cap is not None:
             return pa.field(name, pa.string(), metadata=CAPPED)
-        return pa.field(name, _TYPES[self.column.kind])
+        return pa.field(name, TYPES[self.column.kind])
 
     def array(self, rounds: Rounds) -> Any:
         """A bound stands in its value's place, where no reader can take it for a gap."""
@@ -61,7 +59,7 @@ class _Outcome:
         return pc.coalesce(pc.binary_join_element_wise(">", spell(bounds), ""), spell(values))
 
     def _plain(self, values: Values) -> Any:
-        return to_arrow(values, self.column).cast(_TYPES[self.column.kind])
+        return to_arrow(values, self.column).cast(TYPES[self.column.kind])
 
 
 def _outcomes(snapshot: Snapshot) -> list[_Outcome]:
@@ -87,20 +85,15 @@ def _batch_size(width: int, chunks: Sequence[Rounds]) -> int:
 def long_rows(snapshot: Snapshot, fixed: Params) -> Rows:
     """`fixed` parameters get columns too."""
     outcomes, swept = _outcomes(snapshot), snapshot.run.swept
-    leading = list(RoundBatches(snapshot).schema)[: len(swept)]
+    leading = list(Listing.of(snapshot).schema)[: len(swept)]
     leading += [
-        pa.field(name, _TYPES.get(type(v).__name__, pa.string())) for name, v in fixed.items()
+        pa.field(name, TYPES.get(type(v).__name__, pa.string())) for name, v in fixed.items()
     ]
     schema = pa.schema([*leading, _ROUND, *(o.field(o.column.name) for o in outcomes)])
 
-    def scalar(cell: CellRecord, field: Any) -> Any:
-        value = shown(cell.params[field.name])
-        is_mixed = field.type == pa.string() and not isinstance(value, str | None)
-        return pa.scalar(spelled(value) if is_mixed else value, field.type)
-
     def batches() -> Iterator[Any]:
         for cell in snapshot.cells:
-            scalars = [scalar(cell, field) for field in leading]
+            scalars = [parameter_scalar(cell.params, field) for field in leading]
             width = len(schema) + sum(len(str(value)) for value in scalars) // 32
             for chunk in snapshot.rounds(cell):
                 size = _batch_size(width, [chunk])
