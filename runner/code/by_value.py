@@ -288,14 +288,13 @@ def _playing_part(experiment: Experiment) -> dict[str, Any]:
 
 def _submodules(function: FunctionType) -> Iterator[ModuleType]:
     """`xml.dom.minidom` is there only once it has been imported."""
-    for code in own_code.nested_code(function.__code__):
-        for chain in own_code.references(code).chains:
-            names = function.__globals__
-            for name in chain:
-                if not isinstance(module := names.get(name), ModuleType):
-                    break
-                names = vars(module)
-                yield module
+    for chain in own_code.references(own_code.nested_code(function.__code__)).chains:
+        names = function.__globals__
+        for name in chain:
+            if not isinstance(module := names.get(name), ModuleType):
+                break
+            names = vars(module)
+            yield module
 
 
 def _library_function(function: Any) -> Any:

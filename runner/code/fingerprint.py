@@ -4,6 +4,7 @@ The scope "" is the experiment's. Each method and each named value has one of it
 "method=mean", which concerns only the cells with that value.
 """
 
+import enum
 import inspect
 import os
 import sys
@@ -60,8 +61,10 @@ class Fingerprint:
         spaces = self.spaces.of(self.spaces.home), self.spaces.of_module(sys.modules.get(entry))
         reach.add("(experiment)", experiment.function, filter(None, spaces))
         parsers = [p.parsed.parse for p in experiment.parameters.values() if p.parsed]
-        if others := [*filter(None, [experiment.declared.kernel]), *parsers]:
-            reach.add("(kernel and parsers)", others)
+        choices = [c for p in experiment.parameters.values() for c in p.choices]
+        members = [choice for choice in choices if isinstance(choice, enum.Enum)]
+        if others := [*filter(None, [experiment.declared.kernel]), *parsers, *members]:
+            reach.add("(kernel and parameters)", others)
 
     @property
     def parts(self) -> Parts:
@@ -83,7 +86,3 @@ def describe_value(value: object) -> str:
     reach = Reach(Namespaces({}, None, {}), {})
     reach.add("", value)
     return digest_of({("", name): part for name, part in reach.parts.items()})
-
-
-def fingerprint(experiment: Experiment, *, compiled: bool) -> bool:  # until launch has moved over
-    return compiled

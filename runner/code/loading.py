@@ -44,6 +44,7 @@ class Entry:
 
     importer: Importer
     module: str
+    function: str
     experiment: Experiment  # as the module has it
 
 
@@ -96,11 +97,12 @@ def load(given: ExperimentLike, folder: Path | None = None, working_folder: str 
         return Loaded(experiment, _origin_of(experiment), None, True, working_folder)
     if installed := load_installed(given):
         point = _entry_points()[given]
-        origin = Origin("installed", given, "" if installed.version is not None else point.attr)
-        entry = Entry(Importer(""), point.module, installed) if origin.function else None
-        return Loaded(installed, origin, entry, False, working_folder)
+        is_versioned = installed.version is not None
+        entry = None if is_versioned else Entry(Importer(""), point.module, point.attr, installed)
+        return Loaded(installed, Origin("installed", given), entry, False, working_folder)
     with LOCK:  # another thread's file may be loading in a folder of its own
         folder = folder or Path.cwd()
+    importlib.invalidate_caches()  # the file's neighbours may be brand new
     place, colon, function = given.rpartition(":")
     if given.endswith(".py"):
         return _load_file(folder / Path(given).expanduser(), "", working_folder)
@@ -187,8 +189,8 @@ def _load_file(path: Path, function: str, working_folder: str) -> Loaded:
         importer.sources[name] = Source.read(str(path))
     with running(importer, working_folder, str(path)):
         function, experiment = _pick(importer.run(name), function, str(path))
-    origin = Origin("file", str(path), function)
-    return Loaded(experiment, origin, Entry(importer, name, experiment), False, working_folder)
+    entry = Entry(importer, name, function, experiment)
+    return Loaded(experiment, Origin("file", str(path), function), entry, False, working_folder)
 
 
 def _load_module(name: str, function: str, folder: Path, working_folder: str) -> Loaded:
@@ -200,7 +202,7 @@ def _load_module(name: str, function: str, folder: Path, working_folder: str) ->
         if (origin := _origin_of(experiment)).kind == "installed":
             return load(origin.place, None, working_folder)
         origin = Origin("module", name, function, str(folder) * is_local(module))
-    entry = Entry(importer, module.__name__, experiment)
+    entry = Entry(importer, module.__name__, function, experiment)
     return Loaded(experiment, origin, entry, False, working_folder)
 
 

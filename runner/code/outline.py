@@ -16,7 +16,17 @@ from rollbook.code.own_code import Import
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _CONTAINERS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
-_DECLARES = {"experiment", "method", "table", "plot", "finding", "exact", "check"}
+_DECLARES = {
+    "experiment",
+    "method",
+    "table",
+    "plot",
+    "finding",
+    "exact",
+    "check",
+    "wide",
+    "possible",
+}
 _ONLY_OUTPUT = {"print", "pprint", "logging", "matplotlib", "seaborn"}
 _SETTER = re.compile(r"set.+|seed|config.*|use|update|init.*|.*register.*|overload.*")
 
@@ -76,7 +86,9 @@ class Outline:
                 case ast.Attribute(ctx=ctx) | ast.Subscript(ctx=ctx) if type(ctx) is not ast.Load:
                     changed.append(node)
                 case ast.Expr(value=ast.Call() as call):
-                    changed.append(call)
+                    changed += [call] * (_last_name(call) not in _DECLARES)
+                case ast.Expr():  # such as a comprehension that is there for its calls
+                    has_effect |= any(isinstance(part, ast.Call) for part in ast.walk(node))
                 case ast.Assign(value=ast.Call() as call) if _SETTER.fullmatch(_last_name(call)):
                     changed.append(call)
                 case ast.Assign(targets=[ast.Name(id=name)], value=value):
@@ -163,5 +175,6 @@ def _root_name(node: ast.expr) -> str:
 
 
 def _last_name(node: ast.expr) -> str:
-    node = node.func if isinstance(node, ast.Call) else node
+    while isinstance(node, ast.Call):
+        node = node.func
     return str(getattr(node, "attr", None) or getattr(node, "id", ""))

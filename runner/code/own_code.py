@@ -5,7 +5,7 @@ import dis
 import functools
 import site
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -71,7 +71,7 @@ def nested_code(code: CodeType) -> Iterator[CodeType]:
             yield from nested_code(constant)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Import:
     module: str
     level: int = 0  # of a relative import
@@ -80,36 +80,40 @@ class Import:
 
 @dataclass
 class References:
-    """What a piece of code names outside itself."""
+    """What some code names outside itself."""
 
-    chains: list[tuple[str, ...]] = field(default_factory=list)  # a global and its attributes
-    imports: list[Import] = field(default_factory=list)
-    strings: list[str] = field(default_factory=list)
+    chains: set[tuple[str, ...]] = field(default_factory=set)  # a global and its attributes
+    imports: set[Import] = field(default_factory=set)
+    words: set[str] = field(default_factory=set)  # globals, attributes and imports alike
+    strings: set[str] = field(default_factory=set)
 
 
-def references(code: CodeType) -> References:
-    """From bytecode, which knows a global from a local of the same name. Not of nested code."""
-    found, in_chain = References(), False
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    for at, step in enumerate(steps):
-        in_chain &= step.opname in _ATTRIBUTES
-        if in_chain:
-            found.chains[-1] += (step.argval,)
-        elif step.opname in _LOADS:
-            found.chains.append((step.argval,))
-            in_chain = True
-        elif step.opname == "IMPORT_NAME":
-            level, names = steps[at - 2].argval, steps[at - 1].argval
-            found.imports.append(Import(step.argval, level, names or ()))
-    for constant in code.co_consts:
-        items = constant if isinstance(constant, tuple) else (constant,)
-        found.strings += [item for item in items if isinstance(item, str)]
+def references(codes: Iterable[CodeType]) -> References:
+    """From bytecode, which knows a global from a local of the same name."""
+    found = References()
+    for code in codes:
+        chain: tuple[str, ...] = ()
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        for at, step in enumerate(steps):
+            if chain and step.opname in _ATTRIBUTES:
+                chain += (step.argval,)
+                continue
+            found.chains.add(chain)
+            chain = (step.argval,) if step.opname in _LOADS else ()
+            if step.opname == "IMPORT_NAME":
+                level, names = steps[at - 2].argval, steps[at - 1].argval
+                found.imports.add(Import(step.argval, level, names or ()))
+        found.words.update(code.co_names)
+        for constant in code.co_consts:
+            items = constant if isinstance(constant, tuple) else (constant,)
+            found.strings.update(item for item in items if isinstance(item, str))
+    found.chains.discard(())
     return found
 
 
 def global_values(function: FunctionType) -> dict[str, Any]:
     """The module-level values that a function reads."""
-    names = {c[0] for code in nested_code(function.__code__) for c in references(code).chains}
+    names = {chain[0] for chain in references(nested_code(function.__code__)).chains}
     scope = function.__globals__
     return {name: scope[name] for name in sorted(names) if name in scope}
 

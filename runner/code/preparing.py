@@ -129,7 +129,7 @@ def _pack(loaded: Loaded, code: "Fingerprint", working_folder: str, *, compiled:
         imports=frozenset(libraries - sys.stdlib_module_names - {"cloudpickle", "__main__"}),
         entry_point=loaded.origin.place if loaded.versioned else "",
         module=entry.module if entry else "",
-        function=loaded.origin.function,
+        function=entry.function if entry else "",
         memory=memory,
         seeding=experiment.seeding,
         folder=entry.importer.folder if entry else _script_folder(),

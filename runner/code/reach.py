@@ -25,7 +25,8 @@ from rollbook.define.experiment import Experiment
 
 _LOOKS_UP_NAMES = {"globals", "eval", "exec"}
 _LOOKS_UP_MODULES = {"import_module", "__import__", "__subclasses__", "f_globals", "__globals__"}
-_NAME_IN_TEXT = re.compile(r"([\w.]*)[:@](\w+)")  # as in "envs:Maze", or pandas' "x > @LIMIT"
+_NAME_IN_A_MODULE = re.compile(r"([\w.]*):(\w+)")  # as in "envs:Maze"
+_NAME_IN_A_QUERY = re.compile(r"@(\w+)")  # as in pandas' "x > @LIMIT"
 _NOT_THE_USERS = re.compile(r"__\w+__|_+|_i+|_i?\d+|_[iod]h|In|Out|exit|quit|get_ipython|open")
 
 
@@ -74,11 +75,16 @@ class Reach:
             if self._is_new("statement", node, live):
                 span = range(node.lineno, (node.end_lineno or 0) + 1)
                 self.lines.update((space.names["__file__"], line) for line in span)
-                code = code_text.compiled(ast.Module([node], []))
-                is_definition = isinstance(node, ast.FunctionDef | ast.ClassDef)
-                for part in own_code.nested_code(code) if code else ():
-                    is_inner = part is not code
-                    self._follow(part, space, live=live and is_definition and is_inner)
+                if code := code_text.compiled(ast.Module([node], [])):
+                    self._follow_statement(code, getattr(node, "name", ""), space, live=live)
+
+    def _follow_statement(self, code: CodeType, name: str, space: Namespace, *, live: bool) -> None:
+        """Only the body of the function or class that it defines can run in a round."""
+        nested = list(own_code.nested_code(code))
+        own = [c for c in code.co_consts if isinstance(c, CodeType) and c.co_name == name]
+        body = [inner for c in own for inner in own_code.nested_code(c)]
+        self._follow(set(nested) - set(body), space, live=False, is_late=False)
+        self._follow(body, space, live=live, is_late=True)
 
     def _run(self, space: Namespace) -> None:
         """Importing a module runs its effects, and those of the modules that it imports."""
@@ -104,15 +110,19 @@ class Reach:
         inside = [sys.modules.get(f"{found[-1].module}.{n}") for n in given.names] if found else []
         return found + [other for module in inside if (other := self._spaces.of_module(module))]
 
-    def _follow(self, code: CodeType, space: Namespace, *, live: bool) -> None:
-        """Code is `live` if it may run in a round, where it reads the values of names."""
-        found = own_code.references(code)
-        for first, *attributes in found.chains:
+    def _follow(
+        self, codes: Iterable[CodeType], space: Namespace, *, live: bool, is_late: bool
+    ) -> None:
+        """Code is `live` if it may run in a round, where it reads the values of names.
+
+        All is taken in sorted order, since each Python lays out bytecode in its own way.
+        """
+        found = own_code.references(codes)
+        for first, *attributes in sorted(found.chains):
             if first in _LOOKS_UP_NAMES and first not in space.names:
                 self._whole(space, live=live)
             self._chain(space, first, attributes, live=live)
-        for given in found.imports:
-            is_late = code.co_name != "<module>"
+        for given in sorted(found.imports):
             for other in self._imported(given, space, late=live):
                 self._run(other)
             for other in self._spaces.imported(given, space, late=False)[-1:]:
@@ -120,14 +130,16 @@ class Reach:
                     self._chain(other, name, [], live=live, escapes=is_late)
                 if is_late and not given.names:
                     self._whole(other, live=live)
-        words = set(code.co_names)
-        if words & _LOOKS_UP_MODULES or {"sys", "modules"} <= words:
+        if found.words & _LOOKS_UP_MODULES or {"sys", "modules"} <= found.words:
             self._pending.append(partial(self._all_modules, live=live))
-        self.strings.update(found.strings)
-        for module, name in (m for s in found.strings for m in _NAME_IN_TEXT.findall(s[:1000])):
-            other_space = self._spaces.of_module(sys.modules.get(module)) if module else space
-            if other_space and name in other_space.outline.statements.keys() | other_space.names:
-                self._name(other_space, name, live=True)
+        self.strings |= found.strings
+        for text in sorted(found.strings):
+            if named := _NAME_IN_A_MODULE.fullmatch(text):
+                home = self._spaces.of_module(sys.modules.get(named[1])) if named[1] else space
+                if home:
+                    self._name(home, named[2], live=True)
+            for name in _NAME_IN_A_QUERY.findall(text) if found.words & {"query", "eval"} else ():
+                self._name(space, name, live=live)
 
     def _chain(
         self,
@@ -165,7 +177,7 @@ class Reach:
                     self._name(space, name, live=live, by_name=False)
 
     def _name(self, space: Namespace, name: str, *, live: bool, by_name: bool = True) -> None:
-        if live and name in space.names and not name.startswith("__"):
+        if live and name in space.names and not name[:2] == name[-2:] == "__":
             self.names[space, name] = by_name or self.names.get((space, name), False)
         if self._is_new("name", space, name, live):
             self._pending.append(partial(self._take, space, name, live=live))
@@ -246,8 +258,7 @@ class Reach:
         else:  # typed at a prompt, or edited since it was imported
             digest, shown = short_hash(code_text.describe_bytecode(function.__code__)), ""
         self.parts[title + CODE] = Part(digest, shown, True, space.module)
-        for code in own_code.nested_code(function.__code__):
-            self._follow(code, space, live=True)
+        self._follow(own_code.nested_code(function.__code__), space, live=True, is_late=True)
         for name, value in sorted(held.items()):
             self._hold(f"{title}.{name}", value, space.module)
 
@@ -256,7 +267,7 @@ class Reach:
         if not self._is_own_class(kind):
             return self._library_name(kind)
         space = self._spaces.of_module(sys.modules.get(kind.__module__))
-        space = space or self._spaces.of(self._spaces.home)
+        space = space or self._spaces.of(self._spaces.home) or self._spaces.of({})
         assert space
         self.holders[id(kind)] = kind, space
         title = self._title(id(kind), space.label + kind.__qualname__)

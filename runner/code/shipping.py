@@ -33,15 +33,3 @@ class Package:
     remade: frozenset[str] = frozenset()  # but for these parts, which follow a set's order
     database: str = ""
     made_at: float = 0.0
-
-
-def pack(loaded, code, *, compiled):  # type: ignore[no-untyped-def]  # until launch has moved over
-    from pathlib import Path
-
-    return __import__("rollbook.code.preparing").code.preparing.prepare(
-        loaded, Path(), compiled=compiled
-    )[0]
-
-
-def unpack(package):  # type: ignore[no-untyped-def]
-    return __import__("rollbook.code.unpacking").code.unpacking.Unpacked(package).experiment

@@ -1,6 +1,7 @@
 """A package, brought to life in a worker, which keeps whatever the user's files set."""
 
 import contextlib
+import functools
 import linecache
 import multiprocessing
 import operator
@@ -11,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, TextIO
 
 from rollbook.code import by_value, loading
 from rollbook.code.fingerprint import Fingerprint
@@ -201,9 +202,13 @@ def _from_module(package: Package, importer: Importer) -> Experiment:
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
     """The caller has seen what the top of the file prints."""
-    nowhere = Path(os.devnull).open("w")  # noqa: SIM115 (the file may keep hold of it)
-    with contextlib.redirect_stdout(nowhere):
+    with contextlib.redirect_stdout(_nowhere()):
         yield
+
+
+@functools.cache
+def _nowhere() -> TextIO:
+    return Path(os.devnull).open("w")  # never closed: the file may keep hold of it
 
 
 def _check_same_as_the_callers(package: Package, parts: Parts) -> None:

@@ -44,6 +44,7 @@ class Describer:
         self._is_own = is_own
         self._folders = folders  # takes out of a path what may move
         self._seen: dict[int, tuple[object, Described]] = {}  # holds it, so its id stays its own
+        self._open: dict[int, int] = {}  # by id, the depth of each that is being described
         self._unplain = 0
 
     def __call__(self, value: Any) -> Described:
@@ -56,17 +57,20 @@ class Describer:
             except StopIteration as end:
                 text = _shortened(top, end.value)
                 self._seen[id(top)] = top, Described(text, self._unplain == before)
-                stack.pop()
+                del stack[-1], self._open[id(top)]
         return Described(str(text), self._unplain == unplain)
 
     def _begin(self, value: Any, stack: list[tuple[Any, Steps, int]]) -> str | None:
         if type(value) in _ATOMS:
             return self._atom(value)
+        if id(value) in self._open:
+            self._unplain += 1
+            return f"<{len(stack) - self._open[id(value)]} up>"
         if id(value) in self._seen:
             known = self._seen[id(value)][1]
             self._unplain += not known.is_plain
             return known.text
-        self._seen[id(value)] = value, Described(f"<object {len(self._seen)}>", False)
+        self._open[id(value)] = len(stack)
         stack.append((value, self._steps(value), self._unplain))
         return None
 
@@ -102,6 +106,9 @@ class Describer:
         if kind in (np.ndarray, np.memmap) and not value.dtype.hasobject:
             data = np.ascontiguousarray(value).reshape(-1).view(np.uint8).data
             return repr(f"{value.dtype} array {value.shape} {short_hash(data)}")
+        if package_of(kind) == "typing" or kind in (types.GenericAlias, types.UnionType):
+            self._unplain += 1
+            return "an annotation"  # whose class differs between versions
         if all(self._is_own(b) or package_of(b) in _NEUTRAL_BASES for b in kind.__mro__[:-1]):
             state = object.__getstate__(value)
             self._unplain += isinstance(state, tuple) or kind is object
@@ -109,8 +116,6 @@ class Describer:
         if package_of(kind) == "pandas" and hasattr(kind, "to_csv") and value.size < _LARGEST_CSV:
             return f"{(yield kind)}({short_hash(value.to_csv())!r})"
         self._unplain += 1
-        if package_of(kind) == "typing" or kind in (types.GenericAlias, types.UnionType):
-            return "an annotation"  # whose class differs between versions
         return f"{(yield kind)}({(yield self._contents(value))})"
 
     def _contents(self, value: Any) -> Any:

@@ -326,6 +326,23 @@ def test_a_fresh_load_forgets_what_rounds_left_behind(cli, in_worker):
     assert in_worker("f.py", before_during_and_after) == ((1, 29), (1, 29), (2, 29))
 
 
+def test_the_strictest_settings_trouble_none_of_our_own_work(cli):
+    cli.write(
+        "f.py",
+        """
+        import decimal, warnings
+        import numpy as np
+        warnings.simplefilter("error"), np.seterr(all="raise")
+        decimal.getcontext().prec = 1
+        decimal.getcontext().traps[decimal.Inexact] = True
+        def f(rng):
+            odd = [np.nan, np.inf, 1e-310, 1e308, None][rng.integers(5)]
+            return {"odd": odd, "tiny": float(rng.random()) * 1e-200, "mixed": max(rng.normal(), 0)}
+        """,
+    )
+    assert "note:" in cli("run f.py --rounds 300 --seed 1 --jobs 1").stderr
+
+
 def test_a_blanket_error_filter_turns_no_note_into_a_traceback():
     with warnings.catch_warnings(action="error", record=True) as shown:
         announce(["partial"])

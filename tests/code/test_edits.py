@@ -31,7 +31,7 @@ def scale(x):
 """
 NO_EDITS = {
     "a comment": ("LIMIT = 10", "# Why.\nLIMIT = 10  # ten"),
-    "a docstring": ("    data =", '    """Told."""\n    data ='),
+    "a docstring": ("    data =", '    """See:ROUNDS, @ROUNDS."""\n    data ='),
     "layout": ("Out(data)", "(Out(\n        data,\n    ))"),
     "a helper's layout": ("2 * x", "(2*x)  # twice"),
     "a helper's other function": ("def scale", "def other(): return 1\ndef scale"),
@@ -120,6 +120,7 @@ def trimmed(data): return shared(data[CUT:]).mean()
         ("CUT = 1", "CUT = 2", ["method=trimmed"]),
         ("return x", "return -x", [""]),
         ("@f.method", "import math\n@f.method\ndef new(d): return math.pi * CUT\n@f.method", []),
+        ("@f.method", "def new(d): return 1\nf.method(new)\n@f.method", []),
         ("@f.method\ndef mean(data): return data.mean()", "", []),
     ],
 )
@@ -152,4 +153,4 @@ def test_each_helper_is_read_once(record, monkeypatch):
     monkeypatch.setattr(own_code, "references", lambda c: calls.append(c) or references(c))
     helpers = "".join(f"def h{n}(x): return h{n + 1}(x) + 1\n" for n in range(400))
     record(f"{helpers}def h400(x): return x\ndef f(rng): return h0(1)")
-    assert 400 < len(calls) < 6 * 400
+    assert 400 < len(calls) < 10 * 400

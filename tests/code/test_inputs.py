@@ -118,7 +118,8 @@ def test_a_file_that_changes_under_a_worker_stops_it(cli, in_worker):
 def test_no_worker_lets_the_top_of_a_file_delete_the_database(cli, in_worker):
     cli.write(
         "f.py",
-        "import os, sys\nif sys.stdout.name == os.devnull: os.remove('rollbook.sqlite')\ndef f(rng): 1",
+        "import os, sys\nif sys.stdout.name == os.devnull: "
+        "os.remove('rollbook.sqlite')\ndef f(rng): 1",
     )
     cli.write("rollbook.sqlite", "")
     with pytest.raises(rollbook.InputError, match=r"deletes rollbook\.sqlite"):
