@@ -49,6 +49,7 @@ def notebook(monkeypatch):
     """Runs cells that have no file in a new `__main__`, and gives that."""
     main = types.ModuleType("__main__")
     monkeypatch.setitem(sys.modules, "__main__", main)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
     before = set(sys.modules)
 
     def run(cell):

@@ -1,14 +1,17 @@
 """Finding a user's function, and refusing to pool old code with new."""
 
 import contextlib
+import functools
 import shutil
 import sqlite3
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 import rollbook
+from rollbook.code import loading
 from rollbook.code.loading import load
 from rollbook.code.preparing import prepare
 
@@ -89,13 +92,13 @@ def test_a_module_in_a_package_with_late_and_circular_imports(cli, lab):
     assert "+VALUE = 8" in cli("resume m --rounds 12", code=2).stderr
 
 
-def test_another_package_s_entry_point_brings_its_tables(shell, tmp_path):
-    shell.write("site-packages/coins-1.dist-info/METADATA", "Name: coins\nVersion: 1\n")
-    shell.write(
+def test_another_package_s_entry_point_brings_its_tables(cli, monkeypatch):
+    cli.write("site-packages/coins-1.dist-info/METADATA", "Name: coins\nVersion: 1\n")
+    cli.write(
         "site-packages/coins-1.dist-info/entry_points.txt",
         "[rollbook.experiments]\ncoin = coins:flip\n",
     )
-    module = shell.write(
+    module = cli.write(
         "site-packages/coins.py",
         """
         import rollbook
@@ -109,11 +112,16 @@ def test_another_package_s_entry_point_brings_its_tables(shell, tmp_path):
             yield [cell["value"].total]
         """,
     )
-    env = {"PYTHONPATH": str(module.parent), "PYTHONDONTWRITEBYTECODE": "1"}
-    shell("run coin --rounds 9", env=env)
-    assert shell.json("query", env=env) == [{"heads": 9}]
+    monkeypatch.syspath_prepend(module.parent)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    fresh = functools.cache(loading._entry_points.__wrapped__)
+    monkeypatch.setattr(loading, "_entry_points", fresh)
+    cli("run coin --rounds 9 --jobs 1")
+    assert cli.json("query") == [{"heads": 9}]
     edit(module, "< 2", "< 3")
-    assert "has changed" in shell("resume --rounds 20", code=2, env=env).stderr
+    del sys.modules["coins"]
+    assert "has changed" in cli("resume --rounds 20 --jobs 1", code=2).stderr
+    del sys.modules["coins"]
 
 
 def test_a_script_needs_no_main_guard_and_may_change_its_call(cli, lab):
@@ -136,19 +144,14 @@ def test_a_script_needs_no_main_guard_and_may_change_its_call(cli, lab):
     assert len(lab.runs()) == 1
 
 
-def test_a_function_with_no_file_as_in_a_notebook(cli):
-    cells = """
-import rollbook
-lab, LIMIT = rollbook.Lab(), 0.5
-def f(rng): return {"low": rng.random() < LIMIT}
-lab.run(f, rounds=10, name="n", jobs=1)
-print(lab.resume("n", rounds=20, jobs=1).status)
-LIMIT = 0.6
-try: lab.run(f, rounds=30, name="n")
-except rollbook.InputError as error: print(error)
-"""
-    out = cli(["-c", cells], program="python").stdout
-    assert out.startswith("complete") and "+LIMIT = 0.6" in out
+def test_a_function_with_no_file_as_in_a_notebook(cli, lab, notebook):
+    main = notebook("LIMIT = 0.5\ndef f(rng): return {'low': rng.random() < LIMIT}")
+    lab.run(main.f, rounds=10, name="n", jobs=1)
+    assert lab.resume("n", rounds=20, jobs=1).status == "complete"
+    notebook("LIMIT = 0.6")
+    with pytest.raises(rollbook.InputError, match=r"\+LIMIT = 0\.6"):
+        lab.run(main.f, rounds=30, name="n", jobs=1)
+    notebook("del f")
     assert "--code" in cli("resume n --rounds 30", code=2).stderr
 
 
@@ -200,37 +203,63 @@ def test_the_fingerprint_sees_what_a_helper_module_holds_wherever_it_is(cli, use
     assert digest_with("1", "here") == digest_with("1", "moved") != digest_with("2", "here")
 
 
-def test_unchanged_code_has_one_fingerprint_in_every_process(shell):
-    shell.write(
-        "f.py",
+def test_unchanged_code_has_one_fingerprint_in_every_process(cli):
+    cli.write(
+        "games/env.py",
         """
-        import types
-        from scipy import stats
-        LAW, MORE = stats.t(df=3), types.SimpleNamespace(words=frozenset("abcdefgh"))
-        def f(rng): return float(LAW.rvs(random_state=rng)) + len(MORE.words)
+        import dataclasses, numpy
+        @dataclasses.dataclass(eq=False)
+        class Room:
+            number: int
+            doors: set = dataclasses.field(default_factory=set)
+        class Maze:
+            modes = frozenset(["human", "ansi", "rgb_array"])
+            def __init__(self):
+                self.rooms, self.rng = [Room(n) for n in range(9)], numpy.random.default_rng()
+                for room in self.rooms:
+                    room.doors |= {self.rooms[room.number // 2], self.rooms[room.number - 1]}
         """,
     )
-    shell("run f.py:f --rounds 5 --name s --jobs 1", env={"PYTHONHASHSEED": "1"})
-    shell("run f.py:f --rounds 5 --name s", env={"PYTHONHASHSEED": "2"})
+    cli.write(
+        "f.py",
+        """
+        import types, env
+        from scipy import stats
+        LAW, MORE = stats.t(df=3), types.SimpleNamespace(words=frozenset("abcdefgh"))
+        MAZE = env.Maze()
+        def f(rng): return float(LAW.rvs(random_state=rng)) + len(MORE.words) + len(MAZE.rooms)
+        """,
+    )
+    program = (
+        "import pathlib; from rollbook.code import loading, preparing\n"
+        "_, record = preparing.prepare(loading.load('f.py'), pathlib.Path(), compiled=False)\n"
+        "print(record.fingerprint)"
+    )
+    env = {"PYTHONHASHSEED": "1", "PYTHONPATH": str(cli.folder / "games")}
+    with mock.patch.object(sys, "path", [env["PYTHONPATH"], *sys.path]):
+        here = fingerprint_of(str(cli.folder / "f.py"))
+    assert cli(["-c", program], program="python", env=env).stdout.strip() == here
 
 
 @pytest.mark.parametrize("extra", ["", "import threading\nLOCK = threading.Lock()"])
-def test_workers_get_helper_modules_as_the_notebook_has_them(cli, extra):
-    cli.write("config.py", f"CUT = N = 1\ndef get(): return 10 * CUT + N\n{extra}")
-    cells = """
-import pathlib, config, rollbook
-def f(rng):
-    import config as late
-    config.N = 3
-    return 100 * late.CUT + config.get()
-config.CUT = 2
-file = pathlib.Path(config.__file__)
-file.write_text(file.read_text().replace("10 *", "20 *"))
-print(rollbook.Lab().run(f, rounds=ROUNDS, name="n", jobs=1).table()["mean"][0])
-"""
-    assert cli(["-c", cells.replace("ROUNDS", "5")], program="python").stdout == "223.0\n"
-    again = cli.start(["-c", cells.replace("ROUNDS", "9")], program="python").communicate()[1]
-    assert "has changed" in again  # the file is the same, but a new kernel has its new code
+def test_workers_get_helper_modules_as_the_notebook_has_them(cli, lab, notebook, extra):
+    file = cli.write("config.py", f"CUT = N = 1\ndef get(): return 10 * CUT + N\n{extra}")
+    cell = f"""
+        import sys
+        sys.path.insert(0, {str(cli.folder)!r})
+        import config
+        def f(rng):
+            import config as late
+            config.N = 3
+            return 100 * late.CUT + config.get()
+        config.CUT = 2
+        """
+    f = notebook(cell).f
+    edit(file, "10 *", "20 *")
+    assert stored_rounds(lab.run(f, rounds=1, name="n", jobs=1)) == [(223,)]
+    del sys.modules["config"]  # the file is the same, but a new kernel has its new code
+    with pytest.raises(rollbook.InputError, match="has changed"):
+        lab.run(notebook(cell).f, rounds=9, name="n", jobs=1)
 
 
 @pytest.mark.parametrize("rounds", [2, 4])
@@ -285,12 +314,14 @@ def test_resume_stops_when_data_that_a_round_reads_has_changed(cli, lab):
     file = cli.write("f.py", f"def f(rng):\n  with open({str(data)!r}) as d: return int(d.read())")
     lab.run(f"{file}:f", rounds=5, name="d", jobs=1)
     data.write_text("2")
-    with pytest.raises(rollbook.RollbookError, match=r"round 0 .* now differs"):
+    with pytest.raises(rollbook.InputError, match=r"the file data\.txt, which changed"):
         lab.resume("d", rounds=9, jobs=1)
+    with pytest.raises(rollbook.RollbookError, match=r"round \d .* now differs"):
+        lab.resume("d", rounds=9, jobs=1, accept_change=True)
 
 
 def test_a_resume_that_an_upgrade_stopped_is_stopped_again(cli, lab):
-    rare = cli.write("rare.txt", "0")
+    rare = cli.write(".cache/rare.txt", "0")  # where files are not watched
     file = cli.write(
         "f.py",
         f"""
@@ -305,7 +336,7 @@ def test_a_resume_that_an_upgrade_stopped_is_stopped_again(cli, lab):
         connection.execute("UPDATE launches SET versions = json_set(versions, '$.numpy', '1.0')")
     rare.write_text("1")  # as a library's change that only the longer check can see
     for _ in range(2):
-        with pytest.raises(rollbook.RollbookError, match=r"now differs.* numpy 1\.0 is now"):
+        with pytest.raises(rollbook.RollbookError, match=r"(?s)now differs.* numpy 1\.0 is now"):
             lab.resume(1, rounds=2100, jobs=1)
 
 
