@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _NOTEBOOK_ROWS = 60
+_PHONE_LETTERS = 40
 _MOST_ITEMS = 8  # of an array
 
 _TEMPLATES = jinja2.Environment(
@@ -46,6 +47,12 @@ class ShownTable:
     rows: list[list[str]]
     length: int
     notes: list[str]
+
+    @property
+    def is_wide(self) -> bool:
+        """Too wide for a phone."""
+        columns = zip(self.names, *self.rows, strict=True)
+        return sum(max(map(len, texts)) + 2 for texts in columns) > _PHONE_LETTERS
 
     @classmethod
     def of(cls, table: "pd.DataFrame", most: int, rest: str = "") -> Self:

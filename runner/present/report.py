@@ -103,7 +103,8 @@ def _plots(
     """Each with its options, and a remark on any that there is no room for."""
     own, singles = own_plots(results), single_columns(results)
     general = [name for name in plots_of(results) if name not in own]
-    headline = column or headline_column(view_of(results))
+    declared = results.analysis.get("column") or study.get("estimate")
+    headline = column or (declared if declared in singles else headline_column(view_of(results)))
     columns = [name for name in dict.fromkeys([headline, *results.columns]) if name]
     wanted: list[tuple[str, dict[str, Any]]] = [(name, {}) for name in own]
     if main_measure(study) and results.swept:

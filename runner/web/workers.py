@@ -25,6 +25,7 @@ from rollbook.errors import RollbookError
 MOST_SECONDS = 20
 MOST_MEGABYTES = 1000
 WORKERS = 4  # all but the first start only when they are needed
+_PATIENCE = 2  # seconds that a request waits before one is started for it
 CUT_OFF = "rollbook.cut_off"  # in a request's environment: why its first try was ended
 
 Reply = tuple[str, list[tuple[str, str]], bytes]
@@ -35,26 +36,41 @@ class Workers:
 
     def __init__(self, make_app: Callable[[], WSGIApplication]) -> None:
         self._all = [_Worker(make_app) for _ in range(WORKERS)]
-        self._all[-1].start()  # now, so that an error in a user's code stops the command
+        first, *self._spare = self._all
+        first.start()  # now, so that an error in a user's code stops the command
         self._idle: queue.LifoQueue[_Worker] = queue.LifoQueue()
-        for worker in self._all:
-            self._idle.put(worker)
+        self._idle.put(first)
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         request = {name: value for name, value in environ.items() if isinstance(value, str)}
-        worker = self._idle.get()
+        worker = self._take()
         try:
             try:
                 status, headers, body = worker.answer(request)
             except RollbookError as reason:  # the page is still wanted, with the reason on it
                 status, headers, body = worker.answer(request | {CUT_OFF: str(reason)})
         except RollbookError as error:
-            status, headers = "503 Service Unavailable", [("Content-Type", "text/plain")]
-            body = ascii(str(error))[1:-1].encode()
+            status = "503 Service Unavailable"
+            headers = [("Content-Type", "text/plain; charset=utf-8")]
+            body = str(error).encode(errors="replace")
         finally:
             self._idle.put(worker)
         start_response(status, headers)
         return [body]
+
+    def _take(self) -> "_Worker":
+        """A worker is slow to start, so whichever is free first gets the request."""
+        try:
+            return self._idle.get(timeout=_PATIENCE)
+        except queue.Empty:
+            threading.Thread(target=self._add, daemon=True).start()
+            return self._idle.get()
+
+    def _add(self) -> None:
+        with contextlib.suppress(IndexError, RollbookError):  # none is left, or it cannot start
+            worker = self._spare.pop()
+            worker.start()
+            self._idle.put(worker)
 
     def close(self) -> None:
         for worker in self._all:
