@@ -22,6 +22,7 @@ pages = flask.Blueprint("views", __name__)
 
 MOST_ROWS = 500
 _READ_BUDGET = 4_000_000  # bytes of rounds, unless the viewer asks for more
+_MOST_SCORED = 200_000  # rounds
 _MORE = "The CSV file has them all."
 
 
@@ -51,6 +52,9 @@ def _overview(results: Results, column: str | None) -> dict[str, Any]:
         else "convergence"
     )
     options = _bounded(results, name) | ({"column": headline} if headline else {})
+    is_own = results.experiment and results.experiment.declared.finding
+    if results.snapshot.done > _MOST_SCORED and not is_own:
+        column = headline  # a performance measure would read every round, at every update
     makers: dict[str, Callable[[], object]] = {
         "finding": lambda: finding(results, column),
         "picture": lambda: _picture(results, name, options),
