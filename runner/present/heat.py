@@ -108,7 +108,8 @@ def _axes(results: Results, across: str | None, down: str | None) -> tuple[str, 
     down = down and swept_parameter(results, down)
     longest = sorted(varying(results, down), key=lambda n: -len(values_of(results.cells, n)))
     methods = pick_methods(results, across)
-    across = ((across or methods != down) and methods) or next(iter(longest), results.swept[0])
+    if across is None:
+        across = methods if methods and methods != down else [*longest, *results.swept][0]
     if across == down:
         raise InputError("--across and --down need two different parameters.")
     return across, down or next((name for name in longest if name != across), None)

@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import rollbook
 from rollbook.experiments.chances import Chance
+from rollbook.present import finding as findings
 
 pytestmark = pytest.mark.filterwarnings("ignore::rollbook.ResultWarning")
 
@@ -22,6 +24,12 @@ def finding(run, folder):
     return html.unescape(re.search(r'class="finding">(.*)</p>', page)[1])
 
 
+def sentence(run):
+    """As `finding`, without the cost of a report's plots."""
+    with run.results() as results:
+        return findings.finding(results).sentence
+
+
 def lines(ax):
     return {line.get_label(): line for line in ax.lines}
 
@@ -29,7 +37,7 @@ def lines(ax):
 def test_a_hundred_rounds_of_craps_do_not_show_that_the_house_wins_and_ten_million_do(
     lab, tmp_path
 ):
-    assert finding(play(lab, "craps", 100), tmp_path).startswith("These rounds do not show")
+    assert sentence(play(lab, "craps", 100)).startswith("These rounds do not show")
     run = play(lab, "craps", 10**7)
     assert finding(run, tmp_path).startswith("The house wins: in 10,000,000 rounds")
     ax = run.plot().axes[0]
@@ -38,6 +46,11 @@ def test_a_hundred_rounds_of_craps_do_not_show_that_the_house_wins_and_ten_milli
     assert exact[:3] == pytest.approx([0.33333333, 0.18827160, 0.13477366])
     assert heights == pytest.approx(exact, abs=6e-4)
     assert run.plot("convergence").axes[0].lines[1].get_ydata()[0] == 244 / 495
+    with pytest.raises(rollbook.InputError, match="would be false"):
+        run.plot("lengths", where="won")
+    ax = run.plot(by="point", where="point in (4, 6)").axes[0]
+    assert ax.containers[0][0].get_ydata() == pytest.approx([1 / 3, 5 / 11], abs=2e-3)
+    assert "Exact" not in lines(ax)
 
 
 def test_blackjack_joins_the_two_shares_for_each_hit_value(lab, tmp_path):
@@ -51,11 +64,11 @@ def test_blackjack_joins_the_two_shares_for_each_hit_value(lab, tmp_path):
     assert finding(run, tmp_path).startswith("16 is the best hit value")
 
 
-def test_blackjack_names_its_other_sweeps_and_doubts_few_rounds(lab, tmp_path):
+def test_blackjack_names_its_other_sweeps_and_doubts_few_rounds(lab):
     run = play(lab, "blackjack", 60, sweep={"player_hit": [None, 12]})
     labels = [label.get_text() for label in run.plot().axes[0].get_yticklabels()]
     assert labels[::5] == ["14, player_hit=none", "14, player_hit=12"]
-    assert "do not settle" in finding(run, tmp_path)
+    assert "do not settle" in sentence(run)
 
 
 def test_d20_has_a_line_for_each_way_of_rolling_and_ends_at_fifty_plus(lab, tmp_path):
@@ -68,7 +81,7 @@ def test_d20_has_a_line_for_each_way_of_rolling_and_ends_at_fifty_plus(lab, tmp_
     assert run.plot(cap=20).axes[0].get_xticklabels()[-1].get_text() == "20+"
     assert list(lines(run.plot(only={"advantage": True}).axes[0])) == ["Advantage: Yes"]
     assert finding(run, tmp_path).startswith("Advantage helps")
-    assert finding(play(lab, "d20", 5), tmp_path).startswith("These rounds do not show")
+    assert sentence(play(lab, "d20", 5)).startswith("These rounds do not show")
 
 
 def test_boxcars_claims_only_the_bets_that_its_intervals_settle(lab, tmp_path):
@@ -78,7 +91,7 @@ def test_boxcars_claims_only_the_bets_that_its_intervals_settle(lab, tmp_path):
     assert exact[list(throws).index(24)] == pytest.approx(0.4914038761)
     assert list(ax.containers[0][0].get_ydata()) == list(run.table().sort_values("throws")["prob"])
     assert re.search("loses with 10 throws.* wins with 40 throws", finding(run, tmp_path))
-    assert finding(play(lab, "boxcars", 100), tmp_path).startswith("These rounds do not show")
+    assert sentence(play(lab, "boxcars", 100)).startswith("These rounds do not show")
 
 
 def test_bankroll_marks_the_start_among_the_final_bankrolls(lab, tmp_path):
@@ -89,7 +102,7 @@ def test_bankroll_marks_the_start_among_the_final_bankrolls(lab, tmp_path):
     assert ahead == pytest.approx(run.table()["p_ahead"][0])
     assert finding(run, tmp_path).startswith("Keep the money")
     few = play(lab, "bankroll", 20, sweep={"start": [10, 50]}, params={"games": 30})
-    assert finding(few, tmp_path).startswith("These rounds are too few")
+    assert sentence(few).startswith("These rounds are too few")
     assert f"start=10 ({few.table()['p_broke'][0]:.1%} broke, not drawn)" in lines(
         few.plot().axes[0]
     )

@@ -73,6 +73,11 @@ def code_of(run):
         return [step.code for step in recipe(results) if step.code]
 
 
+def sentences_of(run):
+    with run.results() as results:
+        return " ".join(step.sentence for step in recipe(results))
+
+
 def finding_of(run):
     with run.results() as results:
         return finding(results)[0]
@@ -105,6 +110,7 @@ def test_a_report_stands_alone_and_keeps_text_as_text(play, lab, cli):
         assert note in page["warning"]
         assert note in said
     assert "<script>no</script>" in page["td"]
+    assert page.texts["code"] == code_of(run)
     assert f"{run.table()['mean'][0]:.6g}" in page["td"]
     notebook = Page(run._repr_html_())
     assert "script" not in notebook.tags
@@ -138,7 +144,7 @@ def test_the_recipe_reproduces_the_run(play, lab, cli, settings, blocks):
 def test_the_recipe_covers_a_run_that_grew_from_a_drawn_seed(play, lab, cli):
     play(name="grown", sweep={"shift": [0, 1]}, seed=None, rounds=50)
     run = play(name="grown", sweep={"shift": [0], "wide": [False, True]}, seed=None, rounds=80)
-    study, command = report(run, cli.folder).texts["code"]
+    study, command = code_of(run)
     cli.write("grown-again.toml", study)
     cli(shlex.split(command)[1:])
     assert digest(lab, "grown-again") == digest(lab, "grown")
@@ -147,9 +153,9 @@ def test_the_recipe_covers_a_run_that_grew_from_a_drawn_seed(play, lab, cli):
 def test_the_recipe_gives_the_file_that_a_parameter_was_read_from(play, lab, cli):
     cli.write("sheet.txt", "one\ntwo\n")
     run = play("filed", params={"sheet": "sheet.txt"})
-    contents, command = report(run, cli.folder).texts["code"]
+    contents, command = code_of(run)
     assert contents == "one\ntwo\n"
-    assert "again with --code" in report(lab.open(), cli.folder)["p"]
+    assert "again with --code" in sentences_of(lab.open())
     cli(shlex.split(command)[1:])
     assert digest(lab, "filed-2") == digest(lab, "filed-1")
 
@@ -160,7 +166,7 @@ def test_a_function_with_no_file_gets_a_recipe_in_python(lab, tmp_path, monkeypa
 
     run = lab.run(local, sweep={"n": [2, 3]}, rounds=20, jobs=1, paired=True)
     monkeypatch.chdir(tmp_path)
-    exec(report(run, tmp_path)["code"], {"rollbook": rollbook, "local": local})
+    exec(code_of(run)[0], {"rollbook": rollbook, "local": local})
     assert digest(lab, "local-2") == digest(lab, "local-1")
 
 

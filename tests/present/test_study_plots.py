@@ -177,7 +177,7 @@ def test_the_headline_is_the_result_and_not_the_first_column(studies):
 def test_a_report_has_the_performance_table_and_the_source(studies, cli, tmp_path):
     cli(f"report monty --column noise --estimate noise --truth 0 --db {studies.path} --out a.html")
     page = (tmp_path / "a.html").read_text(encoding="utf-8")
-    assert all(part in page for part in ("mean of noise", "<td>empirical_se</td>", "def monty("))
+    assert all(part in page for part in ("mean of noise", ">empirical_se</td>", "def monty("))
     assert str(studies.path.parent) not in page
     studies["walk"].report(tmp_path / "b.html")
     page = (tmp_path / "b.html").read_text(encoding="utf-8")

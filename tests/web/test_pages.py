@@ -194,3 +194,9 @@ def test_two_runs_are_set_side_by_side(client, stored):
     old, new = (stored[name].rounds()["roll"].mean() for name in ("old", "new"))
     assert row.ci_low < row.difference == pytest.approx(new - old)
     assert "no column of numbers in common" in text(client.get("/compare?run=2&run=4"))
+
+
+def test_only_the_last_update_of_a_live_page_must_draw_its_picture(client):
+    unfinished, complete = (client.get(f"/runs/{n}", headers={"X-Skip": "picture"}) for n in (5, 4))
+    assert ("<img" in unfinished.text, 'name="pause"' in unfinished.text) == (False, True)
+    assert ("<img" in complete.text, 'name="pause"' in complete.text) == (True, False)
