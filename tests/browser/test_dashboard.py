@@ -148,5 +148,7 @@ def test_no_page_nor_the_report_is_wider_than_a_phone(page, terminal):
     for view in ("/", "/compare?run=1&run=2", report.as_uri(), *(f"/runs/2{v}" for v in views)):
         page.goto(view)
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], view
-        ends = page.locator("td").evaluate_all("all => all.map(td => td.getBoundingClientRect().right)")
+        ends = page.locator("td").evaluate_all(
+            "all => all.map(td => td.getBoundingClientRect().right)"
+        )
         assert max(ends, default=0) <= PHONE["width"], view
