@@ -3,10 +3,12 @@
     python benchmarks/soak.py [KILLS [SEED]]
 
 Most victims are forked from this process, which has made every import, so a kill costs little and
-lands in the run itself. The others are the installed command, from a cold start.
+lands in the run itself. They also commit far more often than usual. The others are the installed
+command, from a cold start.
 """
 
 import contextlib
+import gc
 import lzma
 import os
 import random
@@ -20,13 +22,17 @@ import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from io import StringIO
 from pathlib import Path
+from unittest import mock
 
 import psutil
+import typer
 
 import rollbook
 import rollbook.__main__
-import rollbook.cli.main
+from rollbook.cli import main as command_line
+from rollbook.launch import committing, plan
 
 import harness
 
@@ -34,7 +40,7 @@ COVERAGE = harness.HERE.parent / "examples" / "coverage_study.py"
 OLD_FILE = harness.HERE.parent / "tests" / "db" / "formats" / "0001.sqlite.xz"
 SAME = "--seed 1 --name soak"
 WAYS = ["parent", "parent", "group", "group", "group", "SIGTERM", "SIGINT"]
-COLD_SHARE = 0.03
+COLD_SHARE = 0.02
 LONGEST_ORPHAN_SECONDS = 10
 
 
@@ -42,17 +48,17 @@ LONGEST_ORPHAN_SECONDS = 10
 class Study:
     kind: str
     line: str
-    weight: int
+    share: int  # of the kills, in percent
     in_processes: bool = False
 
 
 STUDIES = [
-    Study("rounds kept", f"run craps --rounds 3e7 {SAME}", 6),
-    Study("rounds kept", f"run blackjack --rounds 1e5 --chunk-size 1000 {SAME}", 3),
-    Study("summaries", f"run craps --rounds 3e7 --keep summaries {SAME}", 5),
-    Study("old format", "resume interrupted", 8),
-    Study("a user's code", f"run {COVERAGE}:coverage n=5,10 --rounds 1e4 {SAME}", 1, True),
-    Study("a user's code", f"run {COVERAGE}:coverage_batch --rounds 2e6 {SAME}", 1, True),
+    Study("rounds kept", f"run craps --rounds 2e7 {SAME}", 35),
+    Study("rounds kept", f"run craps --rounds 2e5 --chunk-size 1000 {SAME}", 15),
+    Study("summaries", f"run craps --rounds 2e7 --keep summaries {SAME}", 29),
+    Study("old format", "resume interrupted", 15),
+    Study("a user's code", f"run {COVERAGE}:coverage n=5,10 --rounds 3e3 {SAME}", 3, True),
+    Study("a user's code", f"run {COVERAGE}:coverage_batch --rounds 2e6 {SAME}", 3, True),
 ]
 
 
@@ -78,6 +84,7 @@ class Victim:
             if cold:
                 os.execv(words[0], words)
             sys.argv = words
+            plan.TASK_SECONDS, committing._LONGEST_WAIT_SECONDS = 0.02, 0
             rollbook.__main__.main()
         except SystemExit as done:
             os._exit(int(done.code or 0))
@@ -93,7 +100,7 @@ class Victim:
         while self.code is None and time.monotonic() < deadline and not until():
             pid, status = os.waitpid(self.pid, os.WNOHANG)
             self.code = os.waitstatus_to_exitcode(status) if pid else None
-            time.sleep(0.0005)
+            time.sleep(0.001)
 
     def family(self) -> list[psutil.Process]:
         return psutil.Process(self.pid).children(recursive=True)
@@ -161,7 +168,7 @@ class Soak:
         if moment == "any":
             victim.wait(self.chance.uniform(0, 2 if cold else 0.2))
             return 0
-        for _ in range(self.chance.randint(1, 4)):
+        for _ in range(self.chance.randint(1, 3)):
             victim.wait(until=lambda: not size(journal))
             victim.wait(until=lambda: size(journal))
         if moment == "in a commit":
@@ -200,8 +207,9 @@ def digests_after(study: Study, play: Callable[[Study, Path], None]) -> list[str
         if study.kind == "old format":
             lab.path.write_bytes(lzma.decompress(OLD_FILE.read_bytes()))
         play(study, folder)
-        checked = lab.verify()
+        checked = lab.verify(replay=1 if study.kind == "summaries" else None)
         assert checked["ok"].all() and set(lab.runs()["status"]) == {"complete"}, checked
+        assert checked["digest"].notna().all()
         return list(checked["digest"])
 
 
@@ -209,15 +217,27 @@ def undisturbed(study: Study, folder: Path) -> None:
     harness.rollbook(study.line, folder)
 
 
+def warm_up() -> None:
+    """Does once what every victim would do before its run."""
+    command = typer.main.get_command(command_line.build_app())
+    typer.main.get_command, command_line.build_app = lambda _: command, lambda: None
+    with (
+        harness.scratch() as folder,
+        mock.patch.multiple(sys, **dict.fromkeys(["stdout", "stderr", "__stdout__"], StringIO())),
+    ):
+        command_line._dispatch(["run", "craps", "--rounds", "1e7", "--db", f"{folder}/warm.sqlite"])
+    gc.freeze()
+
+
 def main(kills: int = 2000, seed: int = 0) -> None:
     warnings.simplefilter("ignore", rollbook.ResultWarning)
     expected = {study: digests_after(study, undisturbed) for study in STUDIES}
-    with harness.scratch() as folder:  # makes the imports that victims inherit
-        rollbook.Lab(folder / "warm.sqlite").run("craps", rounds=10**6).table()
-    soak = Soak(seed)
-    while soak.counts["kills"] < kills:
-        (study,) = soak.chance.choices(STUDIES, [study.weight for study in STUDIES])
+    warm_up()
+    soak, suffered = Soak(seed), Counter[Study]()
+    while (before := soak.counts["kills"]) < kills:
+        study = min(STUDIES, key=lambda study: suffered[study] / study.share)
         is_same = digests_after(study, soak.torment) == expected[study]
+        suffered[study] += max(soak.counts["kills"] - before, 1)
         soak.counts["runs with the undisturbed digest" if is_same else "RUNS THAT DIFFER"] += 1
     print(*(f"{name}: {count}" for name, count in sorted(soak.counts.items())), sep="\n")
     print(f"longest that a child outlived its parent: {soak.longest_orphan:.2f} s")
