@@ -8,8 +8,10 @@ command, from a cold start.
 """
 
 import contextlib
+import functools
 import gc
 import lzma
+import multiprocessing
 import os
 import random
 import signal
@@ -21,6 +23,7 @@ import traceback
 import warnings
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from io import StringIO
 from pathlib import Path
@@ -40,6 +43,8 @@ COVERAGE = harness.HERE.parent / "examples" / "coverage_study.py"
 OLD_FILE = harness.HERE.parent / "tests" / "db" / "formats" / "0001.sqlite.xz"
 SAME = "--seed 1 --name soak"
 WAYS = ["parent", "parent", "group", "group", "group", "SIGTERM", "SIGINT"]
+LANES = 4  # runs at a time
+MOST_KILLS_A_RUN = 25
 COLD_SHARE = 0.02
 LONGEST_ORPHAN_SECONDS = 10
 
@@ -53,12 +58,12 @@ class Study:
 
 
 STUDIES = [
-    Study("rounds kept", f"run craps --rounds 2e7 {SAME}", 35),
+    Study("rounds kept", f"run craps --rounds 2e7 {SAME}", 37),
     Study("rounds kept", f"run craps --rounds 2e5 --chunk-size 1000 {SAME}", 15),
     Study("summaries", f"run craps --rounds 2e7 --keep summaries {SAME}", 29),
     Study("old format", "resume interrupted", 15),
-    Study("a user's code", f"run {COVERAGE}:coverage n=5,10 --rounds 3e3 {SAME}", 3, True),
-    Study("a user's code", f"run {COVERAGE}:coverage_batch --rounds 2e6 {SAME}", 3, True),
+    Study("a user's code", f"run {COVERAGE}:coverage n=5,10 --rounds 3e3 {SAME}", 2, True),
+    Study("a user's code", f"run {COVERAGE}:coverage_batch --rounds 2e6 {SAME}", 2, True),
 ]
 
 
@@ -129,10 +134,10 @@ class Soak:
         self.longest_orphan = 0.0
 
     def torment(self, study: Study, folder: Path) -> None:
-        """Kills the command again and again, until one attempt finishes."""
+        """Kills the command again and again, and then lets it finish."""
         lab, journal = rollbook.Lab(folder / "rollbook.sqlite"), folder / "rollbook.sqlite-journal"
         kept = 0
-        while True:
+        for _ in range(MOST_KILLS_A_RUN):
             cold = self.chance.random() < COLD_SHARE
             victim = Victim(study.line, folder, cold=cold)
             kept = max(kept, self._wait_for_a_moment(victim, lab, journal, cold=cold))
@@ -143,7 +148,9 @@ class Soak:
                 victim.wait(60)
                 self._wait_for_orphans(family)
             said = victim.said()
-            assert "Traceback" not in said, said
+            if "Traceback" in said:
+                self.counts["TRACEBACKS"] += 1
+                print(said, file=sys.stderr)
             if victim.code == 0:
                 return
             assert victim.code in (-9, -15, -2, 130, 143), f"exit {victim.code}: {said}"
@@ -159,6 +166,10 @@ class Soak:
             assert runs["rounds_done"].sum() >= kept, f"committed rounds were lost: {study}"
             kept = runs["rounds_done"].sum()
             self.counts["kills inside the upgrade"] += is_upgrading and is_old(lab.path)
+        spared = Victim(study.line, folder, cold=False)
+        spared.wait()
+        said = spared.said()
+        assert spared.code == 0, said
 
     def _wait_for_a_moment(
         self, victim: Victim, lab: rollbook.Lab, journal: Path, *, cold: bool
@@ -229,19 +240,35 @@ def warm_up() -> None:
     gc.freeze()
 
 
+def lane(seed: int, kills: int, expected: dict[Study, list[str]]) -> Soak:
+    soak, suffered = Soak(seed), Counter[Study]()
+    while (before := soak.counts["kills"]) < kills:
+        study = min(STUDIES, key=lambda study: suffered[study] / study.share)
+        try:
+            is_same = digests_after(study, soak.torment) == expected[study]
+        except Exception:  # the other kills are still worth having
+            traceback.print_exc()
+            is_same = False
+        suffered[study] += max(soak.counts["kills"] - before, 1)
+        soak.counts["runs with the undisturbed digest" if is_same else "RUNS THAT WENT WRONG"] += 1
+        if not is_same or soak.counts["kills"] // 100 > before // 100:
+            verdict = "" if is_same else f", and THIS WENT WRONG: {study.line}"
+            print(f"seed {seed}: {soak.counts['kills']} kills{verdict}", file=sys.stderr)
+    return soak
+
+
 def main(kills: int = 2000, seed: int = 0) -> None:
     warnings.simplefilter("ignore", rollbook.ResultWarning)
     expected = {study: digests_after(study, undisturbed) for study in STUDIES}
     warm_up()
-    soak, suffered = Soak(seed), Counter[Study]()
-    while (before := soak.counts["kills"]) < kills:
-        study = min(STUDIES, key=lambda study: suffered[study] / study.share)
-        is_same = digests_after(study, soak.torment) == expected[study]
-        suffered[study] += max(soak.counts["kills"] - before, 1)
-        soak.counts["runs with the undisturbed digest" if is_same else "RUNS THAT DIFFER"] += 1
-    print(*(f"{name}: {count}" for name, count in sorted(soak.counts.items())), sep="\n")
-    print(f"longest that a child outlived its parent: {soak.longest_orphan:.2f} s")
-    sys.exit(soak.counts["RUNS THAT DIFFER"] > 0)
+    play = functools.partial(lane, kills=-(kills // -LANES), expected=expected)
+    with ProcessPoolExecutor(LANES, multiprocessing.get_context("fork")) as lanes:
+        soaks = list(lanes.map(play, range(seed, seed + LANES)))
+    counts = sum((soak.counts for soak in soaks), Counter[str]())
+    print(*(f"{name}: {count}" for name, count in sorted(counts.items())), sep="\n")
+    longest = max(soak.longest_orphan for soak in soaks)
+    print(f"longest that a child outlived its parent: {longest:.2f} s")
+    sys.exit(counts["RUNS THAT WENT WRONG"] + counts["TRACEBACKS"] > 0)
 
 
 if __name__ == "__main__":

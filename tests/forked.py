@@ -74,6 +74,8 @@ class Forked:
 
 
 def _read_all(stream):
+    if stream.closed:  # by an earlier call
+        return ""
     with stream:
         return stream.read()
 

@@ -20,9 +20,9 @@ import rollbook
 
 import harness
 
-CRAPS_ROUNDS = 2 * 10**9
-COVERAGE_ROUNDS = 10**6
-MERGED_ROUNDS = 10**9
+CRAPS_ROUNDS = harness.sized(2 * 10**9)
+COVERAGE_ROUNDS = harness.sized(10**6)
+MERGED_ROUNDS = harness.sized(10**9)
 SHARDS = 16
 COVERAGE = harness.HERE.parent / "examples/coverage_study.py"
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
@@ -84,7 +84,7 @@ def compare_rates(title: str, experiment: str, rounds: int, cluster: Cluster) ->
     )
 
 
-def weigh_chunks(title: str, experiment: str, rounds: int, cluster: Cluster) -> None:
+def weigh_chunks(title: str, experiment: str, rounds: int, cluster: Cluster, keep: str) -> None:
     """Heartbeats and other chatter are counted in."""
 
     def traffic() -> Counter[str]:  # nested, so that Dask sends it by value
@@ -110,18 +110,21 @@ def weigh_chunks(title: str, experiment: str, rounds: int, cluster: Cluster) -> 
 
         lab = rollbook.Lab(folder / "weighed.sqlite")
         lab.run(experiment, rounds=1000, scheduler=client)  # so that imports are not timed
-        before = counts()
-        stored = lab.run(experiment, rounds=rounds, seed=1, scheduler=client).info()["bytes"]
+        before, began = counts(), time.perf_counter()
+        run = lab.run(experiment, rounds=rounds, seed=1, scheduler=client, keep=keep)
+        core_seconds, stored = joblib.cpu_count() * (time.perf_counter() - began), run.info()["bytes"]
         writer, scheduler, workers = (b - a for a, b in zip(before, counts(), strict=True))
         with contextlib.closing(sqlite3.connect(lab.path)) as connection:
             query = "SELECT count(*) FROM chunks WHERE cell_id = (SELECT max(id) FROM cells)"
             (chunks,) = connection.execute(query).fetchone()
     busiest = max(writer["seconds"], scheduler["seconds"])
+    playing = core_seconds - (writer + scheduler + workers)["seconds"]
     for what, value, unit in (
         ("stored", stored / rounds, "bytes a round"),
         ("Dask messages", (writer + scheduler + workers)["messages"] / chunks, "a chunk"),
         ("other bytes", ((writer + workers)["bytes"] - stored) / chunks, "a chunk"),
         ("what the scheduler and writer could pass", chunks / busiest, "chunks/s"),
+        ("projected, what they could keep busy", playing / busiest, "cores"),
     ):
         harness.print_value(f"{title}: {what}", value, unit)
 
@@ -188,5 +191,6 @@ def main() -> None:
         for study in studies:
             compare_rates(*study, cluster)
         for title, experiment, rounds in studies:  # last, as counting slows Dask
-            weigh_chunks(title, experiment, rounds // 4, cluster)
+            for keep in ("rounds", "summaries"):
+                weigh_chunks(f"{title}, keeping {keep}", experiment, rounds // 4, cluster, keep)
     compare_merging()

@@ -255,7 +255,8 @@ def test_a_worker_with_other_versions_is_named_and_gets_no_work(empty_cluster, l
         f"--scheduler {cluster.address}"
     )
     wait_for(lambda: rounds_done(lab, "mixed"))
-    cluster.add_worker("--nthreads 1 --no-nanny --name stray", env={"PYTHONPATH": str(odd)})
+    path = os.pathsep.join(filter(None, [str(odd), os.getenv("PYTHONPATH")]))
+    cluster.add_worker("--nthreads 1 --no-nanny --name stray", env={"PYTHONPATH": path})
     said = read_until(running, "so it gets no work")
     assert "'stray' at tcp://127.0.0.1:" in said
     assert "1.0 installed" in said

@@ -1,6 +1,7 @@
 """Real processes and files, going wrong. Each run must end with an undisturbed one's rounds."""
 
 import concurrent.futures
+import logging
 import os
 import random
 import resource
@@ -146,6 +147,24 @@ def test_a_round_that_kills_or_hangs_its_worker_is_named(cli, lab, undisturbed, 
     (cli.folder / how).unlink()
     lab.resume(jobs=1)
     assert digest(lab, "s") == undisturbed[0]
+
+
+def test_a_leak_that_fills_each_worker_is_blamed_on_no_round(cli, lab):
+    cli.write(
+        "leaky.py",
+        """
+        import os, resource, psutil
+
+        def f(rng) -> float:
+            if not hasattr(os, "leaked"):
+                os.leaked, used = [], psutil.Process().memory_info().vms
+                resource.setrlimit(resource.RLIMIT_AS, (used + (3 << 30), -1))
+            os.leaked.append(bytes(10 << 20))  # never touched, so it takes no real memory
+            return rng.random()
+        """,
+    )
+    assert "worker was lost" in cli("run leaky.py:f --rounds 1500 --seed 1 --jobs 2").stderr
+    assert lab.open().status == "complete" and len(lab.open().rounds().dropna()) == 1500
 
 
 def test_a_compiled_round_that_never_returns_is_named(lab):
@@ -313,3 +332,15 @@ cli.build_app = lambda: (bool(Doomed()), time.sleep(20))
 cli.main()
 """
     assert shell(["-c", script], program="python", code=143).stderr == "Interrupted.\n"
+
+
+def test_a_signal_that_a_library_turns_into_another_error_reads_interrupted(cli, monkeypatch, caplog):
+    def interrupted_library():
+        try:
+            signal.raise_signal(signal.SIGTERM)
+        finally:
+            logging.getLogger("library").exception("closing")
+            raise AssertionError
+
+    monkeypatch.setattr("rollbook.cli.main.build_app", interrupted_library)
+    assert cli("runs", code=143).stderr == "Interrupted.\n" and not caplog.records

@@ -18,7 +18,6 @@ import socket
 import sys
 import threading
 import time
-from pathlib import Path
 from typing import NoReturn
 
 from rollbook.play.round_marker import MARKER_BYTES, open_marker
@@ -92,7 +91,7 @@ def _end_family(group: int) -> None:
     insist_at = time.monotonic() + _GRACE_SECONDS
     while _reap():
         number = signal.SIGTERM if time.monotonic() < insist_at else signal.SIGKILL
-        for pid in (-group, *_children()):
+        for pid in _descendants():
             with contextlib.suppress(OSError):
                 os.kill(pid, number)
         time.sleep(0.01)
@@ -110,10 +109,10 @@ def _reap() -> bool:
     return True
 
 
-def _children() -> list[int]:
-    with contextlib.suppress(OSError):
-        return list(map(int, Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()))
-    return []
+def _descendants() -> list[int]:
+    import psutil
+
+    return [child.pid for child in psutil.Process().children(recursive=True)]
 
 
 def _prctl(option: int, value: int) -> None:

@@ -48,7 +48,7 @@ def serve(marker: memoryview) -> None:
         os.dup2(nothing.fileno(), 0)
     os.dup2(2, 1)  # a round's print() must not land among the data
     sys.stdout = sys.stderr
-    with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError):
+    with contextlib.suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), tasks, answers:
         if not (setup := pickle.load(tasks)):
             return
         _settle_in(setup)
