@@ -112,7 +112,10 @@ def weigh_chunks(title: str, experiment: str, rounds: int, cluster: Cluster, kee
         lab.run(experiment, rounds=1000, scheduler=client)  # so that imports are not timed
         before, began = counts(), time.perf_counter()
         run = lab.run(experiment, rounds=rounds, seed=1, scheduler=client, keep=keep)
-        core_seconds, stored = joblib.cpu_count() * (time.perf_counter() - began), run.info()["bytes"]
+        core_seconds, stored = (
+            joblib.cpu_count() * (time.perf_counter() - began),
+            run.info()["bytes"],
+        )
         writer, scheduler, workers = (b - a for a, b in zip(before, counts(), strict=True))
         with contextlib.closing(sqlite3.connect(lab.path)) as connection:
             query = "SELECT count(*) FROM chunks WHERE cell_id = (SELECT max(id) FROM cells)"

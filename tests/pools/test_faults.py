@@ -334,7 +334,9 @@ cli.main()
     assert shell(["-c", script], program="python", code=143).stderr == "Interrupted.\n"
 
 
-def test_a_signal_that_a_library_turns_into_another_error_reads_interrupted(cli, monkeypatch, caplog):
+def test_a_signal_that_a_library_turns_into_another_error_reads_interrupted(
+    cli, monkeypatch, caplog
+):
     def interrupted_library():
         try:
             signal.raise_signal(signal.SIGTERM)
