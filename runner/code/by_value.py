@@ -14,6 +14,7 @@ import marshal
 import operator
 import os
 import pickle
+import random
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from rollbook.code import holdings, own_code
 from rollbook.code.namespaces import Namespace, Namespaces
@@ -30,6 +32,10 @@ from rollbook.define.experiment import Declarations, Experiment
 from rollbook.errors import InputError
 
 _COPIED = ("__defaults__", "__kwdefaults__", "__qualname__", "__module__", "__doc__", "__dict__")
+_OF_EACH_PROCESS = {  # a SciPy distribution holds NumPy's global generator, and must not get a copy
+    id(operator.attrgetter(path)(module)): (module.__name__, path)
+    for module, path in [(os, "environ"), (random, "random.__self__"), (np.random, "random.__self__")]
+}
 
 
 @dataclass(frozen=True)
@@ -199,7 +205,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return self._sets[id(value)][1]
 
     def reducer_override(self, value: Any) -> Any:
-        kind = type(value)
+        kind: Any = type(value)
         if kind is Namespace:
             if value.module:
                 return vars, (_Call(importlib.import_module, (value.module,)),)
@@ -215,17 +221,18 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
                 steps = [_Step(value, "cell_contents", value.cell_contents)]
                 return _new_cell, (), steps, None, None, _apply  # at once: cloudpickle copies it
             return _new_cell, ()
-        if value is os.environ:
-            return getattr, (os, "environ")
+        if place := _OF_EACH_PROCESS.get(id(value)):
+            return _find, place
         if issubclass(kind, ModuleType):
             self._spaces.of_module(value)  # so that its source is shipped
         elif issubclass(kind, Experiment):
             return object.__new__, (kind,), _playing_part(value)
         elif kind is functools.cached_property:  # it holds a lock
             return kind, (value.func,), {"attrname": value.attrname}
-        elif (callable(value) and (reduced := self._callable(value))) or (
-            self._is_flat and (reduced := self._flattened(value))
-        ):
+        elif kind is functools.partialmethod:  # Python 3.14 cannot unpickle one
+            return _call, (kind, (value.func, *value.args), value.keywords)
+        reduced = self._callable(value) if callable(value) else None
+        if reduced := reduced or (self._is_flat and self._flattened(value)):
             return reduced
         self._spaces.libraries.add(own_code.package_of(value if callable(value) else kind))
         return super().reducer_override(value)
@@ -316,6 +323,10 @@ def _new_namespace(names: dict[str, Any], is_main: bool) -> dict[str, Any]:
 
 def _new_function(*arguments: Any) -> FunctionType:
     return FunctionType(*arguments)
+
+
+def _call(function: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
+    return function(*arguments, **keywords)
 
 
 def _new_cell() -> CellType:

@@ -6,19 +6,23 @@ The scope "" is the experiment's. Each method and each named value has one of it
 
 import enum
 import inspect
+import json
 import os
 import sys
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from rollbook.code.code_text import short_hash as short_hash
 from rollbook.code.importer import Importer
 from rollbook.code.namespaces import Namespaces
-from rollbook.code.parts import FORM, SETTINGS, Part, Parts, digest_of
+from rollbook.code.parts import FORM, NAMED, SETTINGS, VALUE, Part, Parts, digest_of
 from rollbook.code.reach import Reach
 from rollbook.code.settings import ProcessSettings
 from rollbook.define.calling import METHOD
 from rollbook.define.experiment import Experiment
+
+_LONGEST_KEPT = 1 << 20  # characters of a named value
 
 
 class Fingerprint:
@@ -49,7 +53,8 @@ class Fingerprint:
         for parameter, named in (swept | experiment.named_values).items():
             for name, value in named.items():
                 reach = self.scopes[f"{parameter}={name}"] = Reach(self.spaces, self._folders, base)
-                reach.add(f"({parameter})", value)
+                reach.add(NAMED, value)
+                reach.parts[NAMED + VALUE] = replace(reach.parts[NAMED + VALUE], shown=_json(value))
 
     def _add_experiment(
         self, reach: Reach, experiment: Experiment, entry: str, *, compiled: bool
@@ -79,6 +84,17 @@ class Fingerprint:
         """The texts in its code that could name an environment variable."""
         texts = (text for reach in self.scopes.values() for text in reach.strings)
         return frozenset(text for text in texts if text.isidentifier() and len(text) < 100)
+
+
+def _json(value: object) -> str:
+    """So that `resume` needs no code for it. Empty unless JSON gives it back as it is."""
+    try:
+        text = json.dumps(value)
+    except (TypeError, ValueError, RecursionError):
+        return ""
+    secrets = (json.dumps(secret) for secret in os.environ.values() if len(secret) >= 8)
+    is_kept = len(text) <= _LONGEST_KEPT and not any(secret in text for secret in secrets)
+    return text if is_kept and repr(json.loads(text)) == repr(value) else ""
 
 
 def describe_value(value: object) -> str:

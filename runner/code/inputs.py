@@ -4,6 +4,15 @@ from collections.abc import Mapping
 
 from rollbook.errors import RollbookError
 
+MAX_FILES = 10_000  # that one worker watches
+UNWATCHED = "files past the limit"  # the name of an input that stands for the rest
+
+
+def notes(inputs: Mapping[str, str]) -> list[str]:
+    return [
+        f"Rounds read more than {MAX_FILES:,} files. A change in the others will not be noticed."
+    ] * (UNWATCHED in inputs)
+
 
 def differences(before: Mapping[str, str], now: Mapping[str, str]) -> str:
     """Names those that both have with different hashes. Empty if there are none."""

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 from rollbook.code.importer import ALIAS, LOCK, Importer, Source
 from rollbook.code.importer import stop_if_loading as stop_if_loading
@@ -120,14 +120,13 @@ def load_origin(origin: Origin, working_folder: str, *, was_in_memory: bool) -> 
     """None when the code is no longer where it was."""
     if origin.kind == "installed":
         return load(origin.place, None, working_folder) if origin.place in _entry_points() else None
-    if was_in_memory or origin.kind == "memory":
-        for module in list(sys.modules.values()):  # this process may be the one that began it
-            names = getattr(module, "__dict__", {})
+    if was_in_memory or origin.kind == "memory":  # this process may be the one that began it
+        for names in [getattr(module, "__dict__", {}) for module in list(sys.modules.values())]:
             found = names.get(origin.function)
-            if isinstance(found, Experiment) or inspect.isfunction(found):
-                is_in_reach = origin.kind != "memory" or names.get("__name__") == "__main__"
-                if is_in_reach and _origin_of(as_experiment(found)) == origin:
-                    return load(found, None, working_folder)
+            if isinstance(found, Experiment) or inspect.isfunction(_plain(found)):
+                here = _origin_in(names, origin.function) if names.get("__file__") else None
+                if here == origin or (origin.kind, names.get("__name__")) == ("memory", "__main__"):
+                    return load(cast(ExperimentLike, found), None, working_folder)
     if origin.kind == "file" and Path(origin.place).is_file():
         return load(str(origin), None, working_folder)
     if origin.kind == "module":
@@ -160,8 +159,8 @@ def _origin_of(experiment: Experiment) -> Origin:
 
 def _stands_for(value: Any, experiment: Experiment) -> bool:
     is_plain = not (experiment.batch or experiment.compile or experiment.methods)
-    function = getattr(value, "__dict__", {}).get("py_func", value) if callable(value) else None
-    return value is experiment or (is_plain and function is experiment.function)
+    is_function = not isinstance(value, Experiment) and _plain(value) is experiment.function
+    return value is experiment or (is_plain and is_function)
 
 
 def _origin_in(scope: dict[str, Any], name: str) -> Origin:

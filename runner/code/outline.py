@@ -36,7 +36,7 @@ class Outline:
         self.statements: dict[str, list[ast.stmt]] = defaultdict(list)  # by name
         self.effects: list[ast.stmt] = []
         self.imports: list[Import] = []
-        self.about_runs: set[str] = {"Lab"}  # names of labs, and of what is made from them
+        self.about_runs: set[str] = set()  # names of labs, and of what is made from them
         self._starters: set[str] = set()  # functions that start a run
         self._libraries: dict[str, str] = {}  # by the name that was imported
         self._private: set[str] = set()  # names whose value no library holds too
@@ -70,9 +70,18 @@ class Outline:
                 names.add(part.id if isinstance(part, ast.Name) else part.name)
             elif isinstance(part, ast.Attribute):
                 attributes.add(part.attr)
-        is_about = "Lab" in attributes or not names.isdisjoint(self.about_runs)
+        is_about = not names.isdisjoint(self.about_runs) or any(map(self._is_lab, ast.walk(node)))
         starts = is_about and not attributes.isdisjoint(("run", "resume"))
         return is_about, starts or not names.isdisjoint(self._starters)
+
+    def _is_lab(self, node: ast.AST) -> bool:
+        """Ours, and not a model of some other laboratory."""
+        match node:
+            case ast.Attribute(value=ast.Name(id=root), attr="Lab"):
+                return self._libraries.get(root, root) == "rollbook"
+            case ast.ImportFrom(module="rollbook"):
+                return any(alias.name == "Lab" for alias in node.names)
+        return False
 
     def _read(self, statement: ast.stmt) -> tuple[set[str], bool]:
         """The names that it makes or changes, and whether it may change anything else."""

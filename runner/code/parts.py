@@ -8,6 +8,7 @@ from rollbook.code.code_text import short_hash
 # A part's name says what it is. With no such ending, it is the statements that make a name.
 VALUE, CODE, EFFECTS = " (value)", " (code)", "(top-level statements)"
 FORM, SETTINGS = "(form)", "(settings)"
+NAMED = "(what is named)"  # the root of a method's or a named value's scope
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import importlib.metadata
 import inspect
+import json
 import os
 import platform
 import shlex
@@ -15,6 +16,7 @@ from pathlib import Path
 
 from rollbook.code import comparing, loading
 from rollbook.code.loading import ExperimentLike, Loaded, Origin
+from rollbook.code.parts import NAMED, VALUE, read_parts
 from rollbook.db.records import LaunchRecord, RunRecord
 from rollbook.define.calling import METHOD
 from rollbook.errors import InputError
@@ -107,7 +109,7 @@ def _load_origin(
 
 
 def _with_named_values(loaded: Loaded, run: RunRecord, launch: LaunchRecord) -> Loaded:
-    """Those that `Lab.run` was given are in that call, or in a dict beside the function.
+    """Simple ones are in the record. Others are in the call of `Lab.run`, or a top-level dict.
 
     The fingerprint tells whether what is found under the right names is the right thing.
     """
@@ -123,11 +125,16 @@ def _with_named_values(loaded: Loaded, run: RunRecord, launch: LaunchRecord) -> 
     values = [loaded.entry and loaded.entry.importer.sweep]
     values += [value for names in places for value in list(names.values())]
     found: dict[str, dict[str, object]] = {}
+    parts = read_parts(launch.code)
     for parameter, names in wanted.items():
+        kept = {}
+        for name in sorted(names):
+            with contextlib.suppress(KeyError, ValueError, RecursionError):
+                kept[name] = json.loads(parts[f"{parameter}={name}", NAMED + VALUE].shown)
         tables = [value for value in values if isinstance(value, dict)]
         tables = [t[parameter] for t in tables if isinstance(t.get(parameter), dict)] + tables
         best = max(tables, key=lambda table: len(names & table.keys()), default={})
-        if again := {name: value for name, value in best.items() if name in names}:
+        if again := {name: value for name, value in best.items() if name in names} | kept:
             found[parameter] = again
         elif names and parameter not in experiment.named_values:
             raise InputError(

@@ -19,8 +19,6 @@ from rollbook.code.own_code import is_library_file
 from rollbook.code.shipping import Package
 from rollbook.errors import InputError
 
-MAX_INPUTS = 10_000  # that one worker watches
-
 _FILE, _VARIABLE, _ABSENT = "file ", "environment variable ", "absent"
 _SPAWNS = {"subprocess.Popen", "os.system", "os.fork", "os.posix_spawn"}
 _SCRATCH = {"tempfile.mkdtemp", "tempfile.mkstemp"}
@@ -44,6 +42,7 @@ class Watcher:
         self.home = str(Path.cwd())
         self.environment = dict(os.environ)
         self._is_on, self._is_loading, self._has_children = True, True, False
+        self._is_full = False
         self._at_the_top: list[tuple[Line, Any]] = []
         self._files: dict[str, tuple[float, bool]] = {}  # read since when, and whether surely read
         self._variables: dict[str, bool] = {}  # and whether by name, in the user's own code
@@ -121,7 +120,7 @@ class Watcher:
         with contextlib.suppress(TypeError, ValueError, OSError):  # such as a file descriptor
             if event in _SCRATCH:
                 if self._is_loading or not self._is_on:
-                    self.scratch.append(os.fsdecode(arguments[0]))
+                    self.scratch += [os.fsdecode(arguments[0]), _whole_path(arguments[0])]
                 elif event == "tempfile.mkdtemp":
                     self._has_children = True  # whatever writes there may do it unseen
             elif event in _SPAWNS:
@@ -181,9 +180,9 @@ class Watcher:
         for path, (read_at, is_sure) in files.items():
             if digest := self._input(path, read_at, is_sure=is_sure):
                 found[_FILE + self._name(path)] = digest
-        if len(self._written) > 10 * MAX_INPUTS:  # each round makes files of its own
+        if len(self._written) > 10 * inputs.MAX_FILES:  # each round makes files of its own
             self._written, self._has_children = set(), True
-        return found
+        return found | ({inputs.UNWATCHED: ""} if self._is_full else {})
 
     def _input(self, path: str, read_at: float, *, is_sure: bool) -> str | None:
         if path in self._written or path in self._package.texts:
@@ -196,6 +195,9 @@ class Watcher:
             is_new = stamp is None or stamp[0] >= self._package.made_at
             if (may_be_output and is_new) or not self._is_data(path):
                 return None
+            if len(self._known) >= inputs.MAX_FILES:
+                self._is_full = True
+                return None
         digest = _hash_file(path)
         was_edited = stamp and read_at < stamp[0] <= time.time()
         before = self._known.get(path, (None, "" if was_edited else digest))[1]
@@ -205,7 +207,7 @@ class Watcher:
         return digest
 
     def _is_data(self, path: str) -> bool:
-        return len(self._known) < MAX_INPUTS and not (
+        return not (
             path.startswith((*_NOT_DATA, *self.scratch))
             or not _CACHES.isdisjoint(self._name(path).split("/"))
             or is_library_file(path)
@@ -226,7 +228,7 @@ class Watcher:
                 file = name.removeprefix(_FILE)
                 folder = self.home if file.startswith("./") else self._package.folder
                 found[name] = _hash_file(str(Path(folder, file)))
-            else:  # a script that had set it in the caller may have set it here
+            elif name.startswith(_VARIABLE):  # a script may have set it, then and now
                 variable = name.removeprefix(_VARIABLE)
                 is_same = variable in self._set and digest == _hash_of(os.environ.get(variable))
                 found[name] = digest if is_same else _hash_of(self.environment.get(variable))

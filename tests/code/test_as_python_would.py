@@ -197,6 +197,23 @@ def test_what_a_notebook_has_set_in_a_helper_holds(cli, in_worker, notebook):
         in_worker(main.helper.f, one_round)
 
 
+def test_the_global_generators_are_the_worker_s_own(in_worker, notebook):
+    main = notebook(
+        """
+        import random
+        import numpy as np
+        from random import randint, random as uniform
+        from numpy.random import normal
+        from scipy import stats
+        LAW = stats.t(3)
+        def f(rng):
+            random.seed(1), np.random.seed(1)
+            return randint(1, 10**9), uniform(), normal(), LAW.rvs()
+        """
+    )
+    assert in_worker(main.f, one_round) == main.f(None)
+
+
 def test_what_cannot_travel_is_named(notebook):
     main = notebook("import threading\nGUARD = threading.Lock()\ndef f(rng): return GUARD.locked()")
     with pytest.raises(rollbook.InputError, match="uses GUARD, which cannot be sent"):
@@ -341,6 +358,25 @@ def test_the_strictest_settings_trouble_none_of_our_own_work(cli):
         """,
     )
     assert "note:" in cli("run f.py --rounds 300 --seed 1 --jobs 1").stderr
+
+
+def test_an_annotation_that_only_type_checkers_import(cli, in_worker):
+    deferred = "" if sys.version_info >= (3, 14) else "from __future__ import annotations"
+    text = """
+import dataclasses, typing
+if typing.TYPE_CHECKING:
+    from nowhere import Rng
+@dataclasses.dataclass
+class Out:
+    x: int
+def one(rng: Rng) -> Rng: return 1
+def f(rng: Rng, n: int = 2) -> Out: return Out(n + one(rng))
+"""
+    cli.write("f.py", deferred + text)
+    assert in_worker("f.py:f", lambda code: one_round(code).x) == 3
+    names = {"__name__": "__main__"}
+    exec(deferred + text, names)
+    assert in_worker(names["f"], lambda code: one_round(code).x) == 3
 
 
 def test_a_blanket_error_filter_turns_no_note_into_a_traceback():

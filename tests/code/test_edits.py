@@ -1,5 +1,7 @@
 """Which edits count as a change of code. No worker is needed to tell."""
 
+import ast
+import linecache
 import re
 import sys
 import types
@@ -50,6 +52,7 @@ NO_EDITS = {
     "the database": ("a.sqlite", "b.sqlite"),
     "what follows the run": ("rounds=ROUNDS)", "rounds=ROUNDS)\nLIMIT = 3\nre.purge()"),
     "a main block": ("lab.run(", "if __name__ == '__main__':\n  re.purge()\n  lab.run("),
+    "an imported Lab": ("lab = rollbook.Lab(", "from rollbook import Lab as L\nlab = L("),
     "a main function": ("lab.run(f, rounds=ROUNDS)", "def main(): lab.run(f)\nmain()"),
 }
 
@@ -90,6 +93,24 @@ def test_it_is_a_change_in_a_notebook_too(tmp_path, monkeypatch, kind):
     before = in_notebook("100")
     assert not comparing.changes(before, in_notebook("100"))
     assert comparing.changes(before, in_notebook("900"))
+
+
+def test_a_cell_s_source_is_compared_where_the_notebook_keeps_it(notebook, monkeypatch, tmp_path):
+    """As IPython does, each statement is compiled on its own."""
+
+    def run(cell):
+        name, main = f"<cell {hash(cell)}>", notebook("")
+        monkeypatch.setitem(linecache.cache, name, (0, None, cell.splitlines(True), name))
+        for node in ast.parse(cell).body:
+            exec(compile(ast.Module([node], []), name, "exec"), vars(main))
+        return [prepare(load(main.f), tmp_path, compiled=False)[1]]
+
+    cell = "import math\ndef f(rng):\n    return math.sqrt(100) if rng else 0\n"
+    before = run(cell)
+    assert comparing.changes(before, run(f"# Why.\n{cell}")) == {}
+    assert (
+        "+    return math.sqrt(900)" in comparing.changes(before, run(cell.replace("1", "9")))[""]
+    )
 
 
 @pytest.mark.parametrize("kind", NO_EDITS)

@@ -125,3 +125,11 @@ def test_no_worker_lets_the_top_of_a_file_delete_the_database(cli, in_worker):
     with pytest.raises(rollbook.InputError, match=r"deletes rollbook\.sqlite"):
         in_worker("f.py:f", play)
     assert Path("rollbook.sqlite").exists()
+
+
+def test_files_past_the_limit_are_noted(cli, in_worker, monkeypatch):
+    monkeypatch.setattr(inputs, "MAX_FILES", 2)
+    cli.write("a", ""), cli.write("b", ""), cli.write("c", "")
+    for names, count in [("ab", 0), ("abc", 1)]:
+        cli.write("f.py", f"def f(rng): return [open(name) for name in {names!r}]")
+        assert len(inputs.notes(in_worker("f.py", play))) == count

@@ -68,6 +68,15 @@ def test_resume_finds_named_values_again(cli, lab, notebook, monkeypatch, top, s
         lab.resume("s", rounds=4, jobs=1)
 
 
+def test_a_study_file_s_named_values_are_kept_with_the_run(cli, lab):
+    cli.write("f.py", "def f(rng, doors=()): return sum(doors)")
+    text = 'experiment = "f.py"\nrounds = 1\n[sweep.doors]\nsmall = [1, 2]\nlarge = [3, 4, 5]'
+    study = cli.write("s.toml", text)
+    lab.run(study, jobs=1)
+    study.unlink()
+    assert stored_rounds(lab.resume("s", rounds=2, jobs=1)) == [(3,), (3,), (12,), (12,)]
+
+
 RELEASED = json.loads(lzma.decompress(Path(__file__).with_name("released.json.xz").read_bytes()))
 
 
