@@ -34,7 +34,11 @@ from rollbook.errors import InputError
 _COPIED = ("__defaults__", "__kwdefaults__", "__qualname__", "__module__", "__doc__", "__dict__")
 _OF_EACH_PROCESS = {  # a SciPy distribution holds NumPy's global generator, and must not get a copy
     id(operator.attrgetter(path)(module)): (module.__name__, path)
-    for module, path in [(os, "environ"), (random, "random.__self__"), (np.random, "random.__self__")]
+    for module, path in [
+        (os, "environ"),
+        (random, "random.__self__"),
+        (np.random, "random.__self__"),
+    ]
 }
 
 
