@@ -6,7 +6,7 @@ from typing import Self
 
 from rollbook.db.records import Settings
 from rollbook.rounds.coding import PLAIN, Loops, code_outcomes
-from rollbook.rounds.columns import Column
+from rollbook.rounds.columns import ERROR, Column
 from rollbook.rounds.digest import chunk_digest
 from rollbook.rounds.tally import Tallies, add_tallies, tally_rounds
 from rollbook.rounds.values import Rounds
@@ -40,12 +40,21 @@ class PackedChunk:
 
         rounds = widen_rounds(rounds, columns)
         digest, coding = chunk_digest(rounds, columns), code_outcomes(rounds, columns, loops)
-        data = b"" if settings.keep == "summaries" else codec.encode(rounds, columns, coding)
+        held = _without_empty(rounds, columns) if settings.paired_by else (rounds, columns)
+        data = b"" if settings.keep == "summaries" else codec.encode(*held, coding)
         checksum = codec.checksum(data or digest, key, rounds.start, rounds.stop)
         tallies = tally_rounds(rounds, columns, settings.covariances, settings.batch, coding)
         return cls(
             cell_id, rounds.start, rounds.stop, data, checksum, tallies, digest, tuple(columns)
         )
+
+
+def _without_empty(rounds: Rounds, columns: Sequence[Column]) -> tuple[Rounds, list[Column]]:
+    """A method's blob names no other method's columns, so those can change or go."""
+    held = [c for c in columns if (gaps := rounds[c].missing) is None or not gaps.all()]
+    if not held:  # a blob needs some column
+        rounds = Rounds(rounds.start, rounds.stop, rounds.values | {ERROR.name: rounds[ERROR]})
+    return rounds, held
 
 
 def tally_for(rounds: Rounds, columns: Sequence[Column], settings: Settings) -> Tallies:

@@ -19,7 +19,7 @@ MADE_BY_USERS = ("Lab", "Between", "Parsed", "Note", "Stream")
 INTERNAL = {
     f"Experiment.{name}"
     for name in ("defaults", "parameter", "complete", "arguments", "configured")
-}
+} | {"Results.narrowed_for"}
 
 
 def commands():

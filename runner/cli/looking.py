@@ -35,17 +35,6 @@ def list_experiments(
         output.print_fields({str(name): value for name, value in fields.items()})
 
 
-def runs(db: Db = None, form: As = Format.table) -> None:
-    """List the stored runs, and how far each has got."""
-    from rollbook.api.notices import announce
-
-    lab = open_lab(db)
-    table = lab.runs()
-    output.print_frame(table, form)
-    if table.empty:
-        announce([f"There are no runs in {lab.path} yet. Start one with 'rollbook run'."])
-
-
 def show(run: RunName = None, db: Db = None, form: As = Format.table) -> None:
     """Describe one run: its cells, its progress, what made it, and its size."""
     found = open_run(db, run)

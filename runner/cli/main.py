@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import logging
 import os
 import signal
 import sys
@@ -155,6 +156,8 @@ def _invoke(words: list[str]) -> None:
             raise Interrupted("Interrupted.", _signals[0]) from None
         raise
     finally:
+        if _signals:
+            logging.disable(logging.NOTSET)
         _signals.clear()
         for number, handler in before.items():
             signal.signal(number, handler or signal.SIG_DFL)
@@ -163,6 +166,7 @@ def _invoke(words: list[str]) -> None:
 def _raise_interrupted(number: int, _: object) -> None:
     catch_signals(_insist)
     _signals.append(number)
+    logging.disable()  # a library may log it as a fault, with a traceback
     raise Interrupted("Interrupted.", number)
 
 

@@ -268,7 +268,8 @@ class Experiment:
         """A whole, valid cell, in the order of the signature."""
         for name, parameter in self.parameters.items():
             if parameter.required and name not in given:
-                raise InputError(f"{self.name} needs a value for {name}. Add {name}=VALUE.")
+                other = ", or --seeding argument" * (name in SEED_NAMES)
+                raise InputError(f"{self.name} needs a value for {name}. Add {name}=VALUE{other}.")
         params = {name: given.get(name, p.default) for name, p in self.parameters.items()}
         if self.declared.check:
             arguments = self.arguments(params)

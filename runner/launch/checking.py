@@ -1,5 +1,6 @@
 """All that is checked before a launch writes anything, in order, and what may then be written."""
 
+import contextlib
 from dataclasses import replace
 
 from rollbook.code import comparing, inputs, preparing, provenance
@@ -11,11 +12,13 @@ from rollbook.define.spec import RunSpec
 from rollbook.errors import InputError, RollbookError
 from rollbook.launch import advice, redoing, trial_check
 from rollbook.launch.caller_check import check_in_caller
+from rollbook.launch.dispatcher import excusing_timeouts
 from rollbook.launch.stored import Stored
 from rollbook.launch.stored_check import first_changed_round
 from rollbook.launch.targets import Target, is_playable
 from rollbook.launch.workers import Workers
 from rollbook.play.tasks import Failure
+from rollbook.rounds.columns import Column
 
 Code = tuple[Package, LaunchRecord]  # for the workers, and for the file
 
@@ -77,6 +80,12 @@ class Checks:
             return Target(stored.run, stored.cells), None
         return target, None
 
+    @property
+    def staying_columns(self) -> tuple[Column, ...]:
+        """The stored columns, less those that only redone methods had."""
+        assert self._stored
+        return self._target.run.columns if self.have_passed else self._stored.run.columns
+
     def _kept(self) -> list[CellRecord]:
         return [cell for cell in self._target.kept if is_playable(cell, self._loaded.experiment)]
 
@@ -108,6 +117,11 @@ class Checks:
 
     def _try_out(self, workers: Workers, cells: list[CellRecord]) -> None:
         self._run, trial = trial_check.try_out(workers, self._run, cells)
+        if self._stored and self._target.kept:
+            # A column that comes back keeps its place, on which the digest depends.
+            places = {column.name: at for at, column in enumerate(self._stored.run.columns)}
+            ordered = sorted(self._run.columns, key=lambda c: places.get(c.name, len(places)))
+            self._run = replace(self._run, columns=tuple(ordered))
         settings = self._run.settings
         if not settings.compiled:  # there, one round at a time is all overhead
             self.cost = trial.seconds_each / (settings.batch or 1)
@@ -116,15 +130,17 @@ class Checks:
 
     def _replay(self, workers: Workers, stored: Stored) -> None:
         upgrades = provenance.version_changes(stored.launches, self._record)
-        found = first_changed_round(
-            workers,
-            self._store,
-            self._run,
-            stored,
-            self._kept(),
-            thorough=self._has_changed or bool(upgrades),
-            with_failed=not self._spec.retry_failed,
-        )
+        thorough, found = self._has_changed or bool(upgrades), None
+        with contextlib.nullcontext() if thorough else excusing_timeouts():
+            found = first_changed_round(
+                workers,
+                self._store,
+                self._run,
+                stored,
+                self._kept(),
+                thorough=thorough,
+                with_failed=not self._spec.retry_failed,
+            )
         if found:
             raise RollbookError(self._told(found, upgrades))
 

@@ -13,7 +13,7 @@ from rollbook.db.store import Store
 from rollbook.errors import RollbookError
 from rollbook.launch import precision
 from rollbook.launch.committing import Committer
-from rollbook.launch.dispatcher import RoundFailed
+from rollbook.launch.dispatcher import RoundFailed, excusing_timeouts
 from rollbook.launch.estimate import running_estimate
 from rollbook.launch.plan import Plan
 from rollbook.launch.workers import Workers
@@ -106,8 +106,9 @@ class Coordinator:
     def _dispatch(self) -> None:
         pool, plan = self._dispatcher.pool, self._plan
         pool.grow(min(math.ceil(plan.seconds_left / _SECONDS_WORTH_A_WORKER), plan.remaining))
-        depth = 3 if plan.has_quick_rounds else 1
-        while self._has_work and pool.in_flight < depth * pool.workers:
+        # One slow task waits its turn, so that no worker idles during a commit.
+        most = 3 * pool.workers if plan.has_quick_rounds else pool.workers + bool(plan.cost)
+        while self._has_work and pool.in_flight < most:
             is_whole = plan.has_isolated or plan.chunk_size is not None
             pieces = plan.take(pool.workers)
             pool.submit(
@@ -203,8 +204,9 @@ class Coordinator:
                 samples.append(replace(sample, needed=affordable))
                 affordable -= len(sample.numbers)
         task = self._workers.task(worker.audit_afresh, self.run, (), samples, seconds=0)
-        if samples and (failure := self._workers.ask(task)):
-            raise RoundFailed(failure)
+        with excusing_timeouts():
+            if samples and (failure := self._workers.ask(task)):
+                raise RoundFailed(failure)
 
 
 def _split(piece: Piece) -> list[Piece]:

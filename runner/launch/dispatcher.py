@@ -1,8 +1,9 @@
 """A pool as one run uses it: waiting for answers, and judging tasks that were lost."""
 
+import contextlib
 import copy
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rollbook.errors import RollbookError
@@ -17,6 +18,16 @@ _MOST_LOSSES_IN_A_ROW = 10  # for each worker
 class RoundFailed(Exception):
     def __init__(self, failure: Failure) -> None:
         self.failure = failure
+
+
+@contextlib.contextmanager
+def excusing_timeouts() -> Iterator[None]:
+    """For a spot check of finished rounds, whose witnesses are often the slowest."""
+    try:
+        yield
+    except RoundFailed as error:
+        if not error.failure.timed_out:
+            raise
 
 
 class Dispatcher:
@@ -45,7 +56,8 @@ class Dispatcher:
         if lost.cause and at:
             self._strikes[at] += 1
             if lost.final:
-                return Failure(*at, lost.cause, advice="Fix it, or raise --round-timeout.")
+                advice = "Fix it, raise --round-timeout, or go past it with --on-error record."
+                return Failure(*at, lost.cause, advice=advice, timed_out=True)
             if self._strikes[at] >= STRIKES:
                 advice = "It crashes, exits or needs more memory than there is."
                 return Failure(*at, f"{lost.cause} {STRIKES} times", advice=advice)

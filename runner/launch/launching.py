@@ -156,7 +156,9 @@ class _Launch:
                 run, now = replace(run, id=known.id, name=known.name), db.run(known.id)
                 db.empty_cells(target.redone)
                 if target.kept:
-                    db.widen(now, run.columns)
+                    staying = self.checks.staying_columns
+                    db.widen(now, staying)
+                    db.widen(replace(now, columns=staying), run.columns)
                 db.update_run(run)
                 ids = [cell.id for cell in db.cells(run)]
             ids += [0] * (len(target.cells) - len(ids))
@@ -214,7 +216,8 @@ class _Launch:
             if not failure.repeats:
                 how = f"{advice.round_name(run, cell, failure.round)} {failure.summary}"
                 run = replace(run, settings=replace(run.settings, does_not_repeat=how))
-            db.update_run(replace(run, failure=text.partition("\n")[0]))
+            if not failure.repeats or any(cell.done < cell.target for cell in db.cells(run)):
+                db.update_run(replace(run, failure=text.partition("\n")[0]))
         return text
 
     def _as_stored(self) -> RunRecord:

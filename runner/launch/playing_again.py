@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import Self
 
-from rollbook.code import preparing
+from rollbook.code import preparing, provenance
 from rollbook.code.loading import Loaded
 from rollbook.db.records import CellRecord, ChunkRef, RunRecord
 from rollbook.db.store import Store
@@ -120,7 +120,11 @@ class UnkeptRounds:
                 "its code with --code file.py:function (in Python, code=), or store them with: "
                 + advice.command_for("resume", run, self._store.path, "--keep", "rounds")
             )
-        return workers_for(self._store, run, self._code)
+        with self._store.reading() as db:
+            launch = db.last_launch(run)
+        quiet = Reporter(enabled=False)
+        loaded = provenance.find_code(run, launch, self._store.path, self._code, quiet)
+        return workers_for(self._store, run, loaded)
 
     def _say_how_long(self, run: RunRecord, asked: int, seconds: float, played: int) -> None:
         whole = seconds * asked / played

@@ -18,6 +18,7 @@ from rollbook.launch.sharding import with_shares
 from rollbook.launch.stored import Stored
 from rollbook.limits import MAX_CELLS, MAX_SEEDED_ROUNDS
 from rollbook.rounds.columns import Params, check_column_names, find_column
+from rollbook.rounds.widening import columns_in_use
 from rollbook.streams.keys import identity
 
 DEFAULT_ROUNDS = 10_000
@@ -94,6 +95,9 @@ def continued_run(stored: Stored, loaded: Loaded, spec: RunSpec, grid: Grid | No
         )
     known = stored.cells[0].params.keys()
     for name in known - experiment.parameters.keys():
+        is_in_no_key = all(c.params[name] == run.defaults.get(name, ...) for c in stored.cells)
+        if is_in_no_key and not (stored.chunks or name in run.swept):
+            continue
         raise InputError(
             f"{run.name!r} sets {name}, which its function no longer takes. Put it back."
         )
@@ -119,13 +123,17 @@ def continued_run(stored: Stored, loaded: Loaded, spec: RunSpec, grid: Grid | No
     run = replace(run, rounds=rounds, defaults=defaults, failure=None)
     run = replace(run, settings=replace(run.settings, until_se=goals))
     run = _with_code(run, loaded, spec, has_rounds=reached > 0)
+    if redone and reached and run.settings.paired_by:  # the trial will find theirs again
+        kept = (stored.tallies.get(cell.id) for cell in cells if cell.done)
+        run = replace(run, columns=tuple(columns_in_use(run.columns, kept)))
     notes: list[str] = []
     if grid:
         notes = _unlisted(run, cells, grid)
         run, cells = _with_grid(run, cells, grid)
         files = [name for name in run.swept if experiment.parameter(name).parsed]
         check_file_names([cell.params for cell in cells], files)
-    check_columns(run)
+    if not redone:
+        check_columns(run)
     run, cells = with_shares(run, cells, chunks)
     for cell in (c for c in cells if c.done < c.target and not is_playable(c, experiment)):
         words = advice.cell_words(run, cell)
@@ -176,6 +184,7 @@ def _with_code(run: RunRecord, loaded: Loaded, spec: RunSpec, *, has_rounds: boo
             f"{settings.does_not_repeat}. Fix that, and start a run with another --name. To go on "
             "as it is, run it again with --unrepeatable."
         )
+    asked = settings.analysis if spec.experiment is None else spec.analysis or {}  # as in resume
     compiles = spec.compile
     if compiles is None:
         compiles = settings.compiled or not has_rounds
@@ -189,7 +198,7 @@ def _with_code(run: RunRecord, loaded: Loaded, spec: RunSpec, *, has_rounds: boo
         seeding=experiment.seeding,
         batch=settings.batch if has_rounds and settings.batch else experiment.batch or 0,
         paired_by=[METHOD] * bool(experiment.methods),
-        analysis=experiment.analysis | (spec.analysis or {}) or settings.analysis,
+        analysis=experiment.analysis | asked or settings.analysis,
         inferred=experiment.columns is None,
     )
     if spec.redo or spec.retry_failed:

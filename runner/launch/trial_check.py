@@ -76,9 +76,10 @@ def try_out(
     if run.settings.unrepeatable:
         return run, first
     if reason:
+        takes_generator = run.settings.seeding == "generator"
         raise InputError(
             f"{run.experiment} {reason}, so its rounds could not be played again. "
-            + global_state.ADVICE
+            + (global_state.ADVICE if takes_generator else global_state.SEEDED_ADVICE)
         )
     settings = replace(
         run.settings,

@@ -91,14 +91,17 @@ class GlobalDraws:
     def __init__(self, player: Player) -> None:
         self._player = player
         self._self_seeded: set[str] = set()
+        self._scrambled: Sequence[str] = ()
 
     def start(self) -> None:
         global_state.scramble(1)
+        self._scrambled = global_state.in_use()  # a round may yet import numba
 
     def moved(self) -> dict[str, object]:
         """Since `start`. Ask once, as asking draws from them."""
         moved = global_state.moved_since(1)
-        return {name: place for name, place in moved.items() if name not in self._self_seeded}
+        watched = set(self._scrambled) - self._self_seeded
+        return {name: place for name, place in moved.items() if name in watched}
 
     def judge(
         self, piece: Piece, played: Sequence[Rounds], moved: dict[str, object], task: Task

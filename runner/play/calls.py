@@ -1,16 +1,14 @@
 """From a round's number to the call of a user's function, with that round's random numbers."""
 
-import copy
 import hashlib
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
-import numpy as np
-
 from rollbook.define.calling import GENERATOR_NAME, METHOD, SEED_NAMES, asked_by, seed_name
 from rollbook.define.experiment import Experiment
 from rollbook.play import global_state
+from rollbook.play.copying import own_copy
 from rollbook.play.tasks import Piece
 from rollbook.streams.generator import RoundGenerator
 from rollbook.streams.stream import Stream
@@ -85,18 +83,6 @@ def method_call(
         return method(data, **given, **{name: draw(number) for name, draw in draws.items()})
 
     return call
-
-
-def own_copy(data: Any, make_again: Callable[[], Any]) -> Any:
-    """So that a method that alters its data affects no other."""
-    if type(data) is np.ndarray and not data.dtype.hasobject:
-        return data.copy("K")
-    try:
-        return copy.deepcopy(data)
-    except MemoryError:
-        raise
-    except Exception:  # such as a generator, or an open connection
-        return make_again()
 
 
 def round_call(

@@ -13,6 +13,11 @@ ADVICE = (
     "rng=), or let rollbook seed the global generators with --seeding global. To run it as it is, "
     "as for timings, add --unrepeatable."
 )
+SEEDED_ADVICE = (
+    "A generator that it makes itself, as with default_rng() or Random(), needs a seed: give the "
+    "function a parameter called seed, and use --seeding argument. To run it as it is, as for "
+    "timings, add --unrepeatable."
+)
 _NAMES = (
     "Python's random module",
     "NumPy's global generator (np.random.*)",
@@ -27,6 +32,10 @@ def seed_all(wide: int, narrow: int) -> None:
     np.random.seed(narrow)
     if "numba" in sys.modules:
         _in_numba()(narrow ^ 0x5BD1E995, narrow ^ 0x2545F491)
+
+
+def in_use() -> tuple[str, ...]:
+    return _NAMES if "numba" in sys.modules else _NAMES[:-1]
 
 
 def scramble(number: int) -> None:

@@ -11,6 +11,7 @@ from rollbook.define.experiment import Experiment
 from rollbook.define.outcomes import fields_of
 from rollbook.play import calls, convert
 from rollbook.play.calls import Call
+from rollbook.play.copying import own_copy
 from rollbook.play.failures import error_text, failure_of, is_recorded, with_messages
 from rollbook.play.recorder import Caught, Recorder, drain, every_warning
 from rollbook.play.recorder import Slab as Slab
@@ -125,7 +126,7 @@ def _made_once(make: Call, number: int) -> Callable[[], Any]:
         data = make(number)
     except BaseException as error:
         return functools.partial(_raise, error)
-    return lambda: calls.own_copy(data, lambda: make(number))
+    return lambda: own_copy(data, lambda: make(number))
 
 
 def _raise(error: BaseException) -> None:

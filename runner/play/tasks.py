@@ -75,6 +75,7 @@ class Failure:
     frames: str = ""
     advice: str = ""
     repeats: bool = True  # False when the round was caught coming out in two ways
+    timed_out: bool = False
 
 
 @dataclass(frozen=True)

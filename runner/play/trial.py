@@ -157,6 +157,12 @@ def _columns(player: Player, task: Task, played: dict[int, Outcome]) -> Trial:
         known = {at: played[i] for at, i in enumerate(places) if i in played}
         declared = _declared_by(experiment, str(method))
         found = Trial(declared) if declared else _inferred(player, own, known)
+        for name in task.settings.until_se.keys() - {column.name for column in found.columns}:
+            if found.columns:
+                raise InputError(
+                    f"the method {method} gives no column {name}, so --until-se could never stop "
+                    "it. Name a column that every method gives, or pick some with method=."
+                )
         failures += [found.failure] if found.failure else []
         try:
             columns = join_columns(columns, found.columns)

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from rollbook.code.shipping import Package
 from rollbook.code.unpacking import Survey, Unpacked
 from rollbook.db.packing import PackedChunk, pooled
@@ -160,6 +162,7 @@ def _play_watched(
     return played, busy, watch.judge(piece, played, watch.moved(), task) or failure
 
 
+@np.errstate(all="ignore")  # the user's np.seterr is for their rounds, not for our sums
 def _packed(
     worker: Worker, piece: Piece, played: Sequence[Rounds], task: Task
 ) -> list[PackedChunk]:

@@ -111,7 +111,7 @@ class Cell:
         return self._tally(WARNING.name).n
 
     @property
-    def batch(self) -> int:
+    def batch_size(self) -> int:
         """How many rounds were played together. 0 if they were not."""
         return self._snapshot.run.settings.batch
 
@@ -133,7 +133,7 @@ class Cell:
         """Its proportion of the rounds in all its cell's groups, and the standard error."""
         total = self._selection.size(self._record) if self._selection.by else self.stored
         share = self.stored / total
-        if self.batch > 1 and self._selection.by:
+        if self.batch_size > 1 and self._selection.by:
             if flag := self._selection.flag(self._record, self._group):
                 return share, Summary(FLAG, flag, self._read, None, self._setting).se
             self.note("With so many groups, errors cannot allow for any dependence within a batch.")
@@ -219,7 +219,7 @@ class Cell:
                     scores = function(*arrays, *(parts.as_floats(other, c) for c in others))
                 yield _scored(one, scores)
 
-        return self._summaries_of(read, max(self.batch, beside.batch if beside else 0))
+        return self._summaries_of(read, max(self.batch_size, beside.batch_size if beside else 0))
 
     def minus(self, other: "Cell", column: str, other_column: str | None = None) -> Summary:
         """The summary of this cell's value less the other's, in the rounds that both have."""
@@ -232,7 +232,7 @@ class Cell:
                 yield _scored(one, {column: parts.difference(one, ours, two, theirs)})
 
         nothing = Summary(Column(column, "float"), Tally(), read)
-        return self._summaries_of(read, max(self.batch, other.batch)).get(column, nothing)
+        return self._summaries_of(read, max(self.batch_size, other.batch_size)).get(column, nothing)
 
     def is_paired(self, other: "Cell") -> bool:
         """Whether the two drew the same random numbers in each round, or had the same data."""
@@ -260,7 +260,7 @@ class Cell:
 
     @property
     def _setting(self) -> Setting:
-        return Setting(self.rounds, self.batch, self._results.note)
+        return Setting(self.rounds, self.batch_size, self._results.note)
 
     def _column(self, name: str, *, extras: bool = False) -> Column:
         columns = self._selection.columns

@@ -32,7 +32,7 @@ def curve(cell: Cell, column: str | None = None) -> Iterator[tuple[Any, ...] | N
             )
         if (found.n[: found.shortest] < cell[name].n).any():
             yield Note(f"Left out: the values of {name} that are NaN. Each row gives its own n.")
-        if cell.batch > 1:
+        if cell.batch_size > 1:
             cell.note(
                 f"The errors of {name} cannot allow for any dependence within a batch. For one "
                 f'index, estimates can: --let "last={name}[-1]"'

@@ -68,7 +68,7 @@ def tail(cell: Cell, probs: str | float | None = None) -> Rows:
             for level, edge in zip(levels, edges[name], strict=True)
         }
 
-    unlisted = [name for name in names if cell.batch or not cell[name].is_counted]
+    unlisted = [name for name in names if cell.batch_size or not cell[name].is_counted]
     read = cell.summarise(excesses, *unlisted) if unlisted else {}
     for name in names:
         n = cell[name].n

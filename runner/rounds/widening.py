@@ -3,7 +3,7 @@
 Stored chunks stay as they are, and are widened when they are read.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from rollbook.rounds.coding import is_codable
@@ -28,6 +28,16 @@ def join_columns(old: Sequence[Column], new: Sequence[Column]) -> tuple[Column, 
     return tuple(joined.values())
 
 
+def columns_in_use(columns: Sequence[Column], cells: Iterable[Tallies | None]) -> list[Column]:
+    """Those in which some cell has a value, or may have, as its tallies are lost."""
+    used: set[str] = set()
+    for tallies in cells:
+        if tallies is None:
+            return list(columns)
+        used.update(name for name, tally in tallies.items() if tally.n or tally.nan)
+    return [column for column in columns if column.name in used]
+
+
 def _described(column: Column) -> str:
     return f"one of {', '.join(column.labels)}" if column.labels else f"of type {column.kind}"
 
@@ -43,8 +53,9 @@ def widen_tallies(
     """What tallying the same rounds under the `new` columns would give."""
     if not tallies or old == new:
         return tallies
-    widened = dict(tallies)
     kinds = {column.name: column.kind for column in old}
+    dropped = kinds.keys() - {column.name for column in new}  # they held no value
+    widened = {name: tally for name, tally in tallies.items() if name not in dropped}
     floated = {c.name for c in new if c.kind == "float" and kinds.get(c.name) == "int"}
     for column in new:
         if column.name in floated:

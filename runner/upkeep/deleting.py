@@ -9,6 +9,7 @@ from rollbook.db.records import CellRecord, RunRecord
 from rollbook.db.store import Reader, Store, Writer
 from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query.narrowing import chosen_values
+from rollbook.rounds.widening import columns_in_use
 from rollbook.text import command_line, shown
 
 
@@ -54,6 +55,12 @@ def delete(path: Path, runs: Sequence[str | int], params: Mapping[str, object]) 
 
 def _delete_cells(db: Writer, run: RunRecord, params: Mapping[str, object]) -> None:
     db.delete_cells(_deletion(db, run, params).cells)
+    if run.settings.paired_by and not run.settings.recorded:  # a method takes its columns along
+        cells = db.cells(run)
+        tallies = db.tallies(run, cells)
+        if columns := tuple(columns_in_use(run.columns, (tallies.get(c.id) for c in cells))):
+            db.widen(run, columns)
+            run = replace(run, columns=columns)
     if not run.settings.does_not_repeat and all(c.done >= c.target for c in db.cells(run)):
         run = replace(run, failure=None)  # it was in a cell that is gone
     # Those cells may come back with other code. The next launch plays new witnesses.

@@ -164,3 +164,45 @@ def test_a_method_that_asks_for_what_there_is_not_is_refused(lab):
 
     with pytest.raises(rollbook.InputError, match="greedy asks for m"):
         lab.run(experiment)
+
+
+def test_data_that_holds_a_closure_is_not_shared(lab):
+    @rollbook.experiment
+    def objective(rng):
+        return {"noisy": lambda: rng.random(), "next": [1, 2].pop}
+
+    @objective.method
+    def one(data):
+        return data["noisy"]() + data["next"]()
+
+    @objective.method
+    def other(data):
+        return data["noisy"]() + data["next"]()
+
+    values = list(lab.run(objective, rounds=20, jobs=1).rounds()["value"])
+    assert values[:20] == values[20:] and min(values) >= 2
+
+
+def test_a_method_s_own_columns_change_or_go_with_it(cli, lab):
+    silent = "\n    @sample.method\n    def silent(data) -> bool | None: ...\n"
+    cli.write("study.py", STUDY.replace('"first": data[0]', '"first": True, "old": 1') + silent)
+    cli(f"{RUN} edited")
+    cli("delete edited method=silent --yes")
+    cli.write("study.py", STUDY)
+    cli("resume edited --redo method=mean")
+    cli(f"{RUN} fresh")
+    assert digest(lab, "edited") == digest(lab, "fresh")
+    assert "gives no column first" in cli(f"{RUN} goal --until-se first=0.1", code=2).stderr
+
+    cli.write("study.py", STUDY.replace("data.mean(),", "undefined,"))
+    cli("resume fresh --redo method=mean --on-error stop", code=1)
+    assert lab["fresh"].status == "complete" and digest(lab, "fresh") == digest(lab, "edited")
+
+
+def test_resume_keeps_the_analysis_that_a_study_file_declared(cli):
+    head = "import rollbook\n@rollbook.experiment(analysis={'estimate': 'value', 'truth': 0})\n"
+    cli.write("f.py", head + "def f(rng): return 5.0")
+    cli.write("s.toml", "experiment = 'f.py'\nrounds = 5\nanalysis.truth = 4")
+    cli("run s.toml")
+    cli("resume s --rounds 9")
+    assert cli.json("query s performance")[0]["value"] == 1

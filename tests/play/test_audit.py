@@ -109,3 +109,18 @@ def test_the_caller_s_own_order_in_a_set_is_no_difference(lab):
         return {name: rng.random() for name in {f"name {n}" for n in range(50)}}["name 0"]
 
     assert lab.run(ordered, rounds=10, jobs=1).status == "complete"
+
+
+def test_importing_numba_in_a_round_is_no_draw(cli):
+    cli.write("f.py", "def f(rng):\n    import numba\n    return rng.random()")
+    assert cli.json("run f.py --rounds 50 --jobs 1")[0]["n"] == 50
+
+
+def test_a_stored_round_that_is_slower_than_a_new_timeout_does_not_stop_resume(cli, lab):
+    cli.write(
+        "f.py", "import os, time\ndef f(rng): return time.sleep(9 * os.path.isdir('slow')) or 1"
+    )
+    cli("run f.py --rounds 1 --jobs 1 --name f")
+    (cli.folder / "slow").mkdir()
+    cli("resume f --rounds 2 --round-timeout 0.3s --on-error record --jobs 1")
+    assert list(quietly(lab["f"].table, "errors")["round"]) == [1]

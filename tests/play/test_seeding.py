@@ -97,3 +97,11 @@ def test_what_seeding_cannot_do_is_refused(lab):
         lab.run(lambda: 0, seeding="global", rounds=2**32 + 1)
     with pytest.raises(rollbook.InputError, match="draws from its Stream"):
         lab.run("craps", seeding="global")
+
+
+def test_the_advised_flag_mends_the_run_that_failed(cli):
+    cli.write(
+        "f.py", "import random\ndef f(n=2, seed=None): return random.Random(seed).random() * n"
+    )
+    assert "--seeding argument" in cli("run f.py --name a --rounds 9", code=1).stderr
+    assert cli.json("run f.py --name a --seeding argument")[0]["n"] == 9
