@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rollbook.code import preparing
+from rollbook.code import inputs, preparing
 from rollbook.code.loading import Loaded
 from rollbook.db.packing import PackedChunk
 from rollbook.db.records import CellRecord, LaunchRecord, RunRecord
@@ -184,6 +184,8 @@ class _Launch:
             plan.observe(0, checks.cost)
         coordinator = Coordinator(self.store, run, workers, plan)
         coordinator.play()
+        for note in inputs.notes(coordinator.run.settings.inputs):
+            self.reporter.warn(note)
         seconds, jobs = time.monotonic() - began, workers.dispatcher.pool.workers
         if not (rounds := filled + coordinator.committer.rounds):
             self.reporter.note(f"{run.name!r} is already complete.")

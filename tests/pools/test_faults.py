@@ -345,4 +345,4 @@ def test_a_signal_that_a_library_turns_into_another_error_reads_interrupted(
             raise AssertionError
 
     monkeypatch.setattr("rollbook.cli.main.build_app", interrupted_library)
-    assert cli("runs", code=143).stderr == "Interrupted.\n"
+    assert cli("runs", code=143).stderr == "Interrupted.\n" and not caplog.records
