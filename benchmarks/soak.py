@@ -74,9 +74,11 @@ class Victim:
         self.code: int | None = None
         self._said = tempfile.TemporaryFile("w+")  # noqa: SIM115
         sys.stdout.flush()
+        interrupt = signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python drops one in mid-fork
         self.pid = os.fork()
         if self.pid == 0:
             self._become([str(harness.BIN / "rollbook"), *line.split()], folder, cold=cold)
+        signal.signal(signal.SIGINT, interrupt)
         with contextlib.suppress(OSError):  # unless it got there first
             os.setpgid(self.pid, self.pid)
 
@@ -89,12 +91,10 @@ class Victim:
             if cold:
                 os.execv(words[0], words)
             sys.argv = words
-            plan.TASK_SECONDS, committing._LONGEST_WAIT_SECONDS = 0.02, 0
+            plan.TASK_SECONDS, committing._LONGEST_WAIT_SECONDS = 0.05, 0
             rollbook.__main__.main()
         except SystemExit as done:
             os._exit(int(done.code or 0))
-        except KeyboardInterrupt:  # before the command's first line
-            os._exit(130)
         except BaseException:
             traceback.print_exc()
         os._exit(1)
@@ -146,6 +146,8 @@ class Soak:
                 way = self.chance.choice(WAYS + ["a child, then the parent"] * 3 * bool(family))
                 victim.strike(way, self.chance)
                 victim.wait(60)
+                if victim.code is None:
+                    os.killpg(victim.pid, signal.SIGKILL)  # it would spoil the other lanes
                 self._wait_for_orphans(family)
             said = victim.said()
             if "Traceback" in said:
@@ -251,7 +253,7 @@ def lane(seed: int, kills: int, expected: dict[Study, list[str]]) -> Soak:
             is_same = False
         suffered[study] += max(soak.counts["kills"] - before, 1)
         soak.counts["runs with the undisturbed digest" if is_same else "RUNS THAT WENT WRONG"] += 1
-        if not is_same or soak.counts["kills"] // 100 > before // 100:
+        if not is_same or soak.counts["kills"] // 50 > before // 50:
             verdict = "" if is_same else f", and THIS WENT WRONG: {study.line}"
             print(f"seed {seed}: {soak.counts['kills']} kills{verdict}", file=sys.stderr)
     return soak
