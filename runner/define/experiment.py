@@ -103,7 +103,8 @@ class Experiment:
             if self._are_named(name, values):
                 assert isinstance(values, Mapping)
                 self.named_values = self.named_values | {
-                    name: self.named_values.get(name, {}) | dict(values)
+                    name: self.named_values.get(name, {})
+                    | {str(key): value for key, value in values.items()}
                 }
         for name, named in self.named_values.items():
             self.parameters[name] = Parameter(name, "str", required=True, choices=tuple(named))
@@ -117,11 +118,15 @@ class Experiment:
             self.columns = columns
 
     def _are_named(self, name: str, values: object) -> bool:
-        """For a parameter that takes text, a mapping's keys are the values themselves."""
-        if not (isinstance(values, Mapping) and all(isinstance(key, str) for key in values)):
-            return False
+        """A mapping's keys are the values themselves where the parameter plainly takes them."""
         known = self.parameters.get(name)
-        return known.kind != "str" if known else name in self._untyped
+        if not (isinstance(values, Mapping) and known and known.kind):
+            return isinstance(values, Mapping) and (bool(known) or name in self._untyped)
+        if known.kind != "str":
+            return all(isinstance(key, str) for key in values)
+        if known.required:
+            return all(isinstance(value, str) for value in values.values())
+        return known.default not in values
 
     def configured(
         self,

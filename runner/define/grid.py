@@ -51,7 +51,8 @@ def build_grid(
     if experiment.methods and METHOD in sweep:  # last, so that tables set methods side by side
         sweep[METHOD] = sweep.pop(METHOD)
     axes = {
-        name: sweep_values(experiment.parameter(name), values) for name, values in sweep.items()
+        name: sweep_values(experiment.parameter(name), _names(experiment, name, values))
+        for name, values in sweep.items()
     }
     size = len(listed) * math.prod(map(len, axes.values()))
     if size > MAX_CELLS:
@@ -99,3 +100,8 @@ def _rows_of(frame: Any) -> list[dict[str, object]]:
     frame = frame.head(MAX_CELLS + 1)
     rows = zip(frame.to_dict("records"), frame.notna().to_dict("records"), strict=True)
     return [{name: row[name] for name in row if is_given[name]} for row, is_given in rows]
+
+
+def _names(experiment: Experiment, name: str, values: object) -> object:
+    is_named = name in experiment.named_values and isinstance(values, Mapping)
+    return list(map(str, values)) if is_named else values  # type: ignore[call-overload]

@@ -78,7 +78,11 @@ class Parameter:
         if self.choices and value is not None:
             value = next(map(plain_value, self._choice(value)), None)
         if value is None or (self.between and not self.between.low <= value <= self.between.high):
-            raise InputError(f"{self.name} takes {self.accepts}, not {brief(given)}.")
+            naming = f' To use it, name it: sweep={{"{self.name}": {{"a": ...}}}}.'
+            is_object = self.kind is None and given is not None and not kind_of(type(given))
+            raise InputError(
+                f"{self.name} takes {self.accepts}, not {brief(given)}." + naming * is_object
+            )
         if self.parsed:
             value = self._through(self.parsed.read or str, value)
             self._through(self.parsed.parse, value)

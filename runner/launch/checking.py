@@ -17,7 +17,7 @@ from rollbook.launch.stored import Stored
 from rollbook.launch.stored_check import first_changed_round
 from rollbook.launch.targets import Target, is_playable
 from rollbook.launch.workers import Workers
-from rollbook.play.tasks import Failure
+from rollbook.play.tasks import Failure, Sample
 from rollbook.rounds.columns import Column
 
 Code = tuple[Package, LaunchRecord]  # for the workers, and for the file
@@ -38,6 +38,7 @@ class Checks:
         self.package, self._record = code
         self._has_changed = self.have_passed = False
         self.cost = 0.0  # of a round, in seconds, if the trial has told
+        self.tried: list[Sample] = []
         self.retried: list[CellRecord] = []
         if stored and spec.retry_failed:
             self.retried = [cell for cell in self._kept() if redoing.has_failed(stored, cell)]
@@ -55,7 +56,8 @@ class Checks:
             playable = [cell for cell in target.cells if is_playable(cell, loaded.experiment)]
             if compiled:
                 self._run = trial_check.compile_once(workers, self._run, playable)
-            untried = [cell for cell in playable if self._has_changed or not cell.done]
+            retried = {cell.id for cell in self.retried}
+            untried = [c for c in playable if self._has_changed or not c.done or c.id in retried]
             if self._stored and not self._run.settings.unrepeatable:
                 self._replay(workers, self._stored)
             if untried and not is_known:
@@ -123,6 +125,7 @@ class Checks:
             ordered = sorted(self._run.columns, key=lambda c: places.get(c.name, len(places)))
             self._run = replace(self._run, columns=tuple(ordered))
         settings = self._run.settings
+        self.tried = [] if settings.unrepeatable else trial.samples
         if not settings.compiled:  # there, one round at a time is all overhead
             self.cost = trial.seconds_each / (settings.batch or 1)
             if self._loaded.in_memory and not (settings.unrepeatable or self.package.installed):

@@ -4,7 +4,7 @@ import contextlib
 import math
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from rollbook.db.packing import PackedChunk
@@ -32,7 +32,15 @@ _LAST_AUDIT_SECONDS = 0.01
 
 
 class Coordinator:
-    def __init__(self, store: Store, run: RunRecord, workers: Workers, plan: Plan) -> None:
+    def __init__(
+        self,
+        store: Store,
+        run: RunRecord,
+        workers: Workers,
+        plan: Plan,
+        tried: Sequence[Sample] = (),
+    ) -> None:
+        """`tried` are rounds from the trial, which the run must play alike."""
         self._store, self._workers, self._plan = store, workers, plan
         self._dispatcher = workers.dispatcher
         self.committer = Committer(store, run, self._dispatcher.reporter)
@@ -43,6 +51,11 @@ class Coordinator:
         with store.reading() as db:
             self._cells = {cell.id: cell for cell in db.cells(run)}
             stored = db.chunks(run)
+        self._tried: dict[int, list[Sample]] = {}
+        ids = {repr(cell.params): cell.id for cell in self._cells.values()} if tried else {}
+        for sample in tried:  # the cells had no ids yet
+            piece = replace(sample.piece, cell_id=ids[repr(sample.piece.params)])
+            self._tried.setdefault(piece.cell_id, []).append(replace(sample, piece=piece))
         self._done_before = sum(cell.done for cell in self._cells.values())
         self._target = sum(cell.target for cell in self._cells.values())
         missing = []
@@ -111,11 +124,16 @@ class Coordinator:
         while self._has_work and pool.in_flight < most:
             is_whole = plan.has_isolated or plan.chunk_size is not None
             pieces = plan.take(pool.workers)
-            pool.submit(
-                self._workers.task(
-                    worker.play, self.run, pieces, seconds=1.5 * plan.seconds, whole_pieces=is_whole
-                )
+            task = self._workers.task(
+                worker.play, self.run, pieces, seconds=1.5 * plan.seconds, whole_pieces=is_whole
             )
+            tried = [
+                sample
+                for cell in (cell for piece in pieces for cell in piece.apart())
+                for sample in self._tried.get(cell.cell_id, ())
+                if cell.start <= sample.piece.start < cell.stop
+            ]
+            pool.submit(replace(task, samples=tuple(tried)))
 
     def _report(self) -> None:
         self._dispatcher.reporter.advance(

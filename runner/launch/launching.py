@@ -98,8 +98,8 @@ class _Launch:
         except RoundFailed as error:
             raise RunFailed(self._fail(error.failure)) from None
         except KeyboardInterrupt as error:
-            if self.written is None:
-                raise
+            if self.written is None or (self.spec.redo and not self.checks.have_passed):
+                raise  # nothing has changed, so the same command is the way on
             text = f"Interrupted {self._how_far()}. To finish it: {self._resume_command()}"
             raise Interrupted(text, getattr(error, "signal_number", 2)) from None
         except PoolLost as error:
@@ -109,6 +109,8 @@ class _Launch:
                 f"--scheduler added: {here}"
             ) from None
         except TimeIsUp:
+            if self.spec.redo and not self.checks.have_passed:
+                raise RollbookError("time was up before any cell was redone. Allow more.") from None
             resume = self._resume_command()
             self.reporter.note(f"Time is up {self._how_far()}. To finish it: {resume}")
         return self._as_stored()
@@ -182,7 +184,7 @@ class _Launch:
         plan = Plan(run, self.spec.chunk_size)
         if checks.cost:
             plan.observe(0, checks.cost)
-        coordinator = Coordinator(self.store, run, workers, plan)
+        coordinator = Coordinator(self.store, run, workers, plan, checks.tried)
         coordinator.play()
         for note in inputs.notes(coordinator.run.settings.inputs):
             self.reporter.warn(note)
@@ -234,7 +236,6 @@ class _Launch:
         if not self.checks.have_passed:
             words += ["--accept-change"] * bool(spec.accept_change)
             words += ["--retry-failed"] * bool(spec.retry_failed)
-            words += [w for k, v in (spec.redo or {}).items() for w in ("--redo", f"{k}={v}")]
         return advice.command_for("resume", self._as_stored(), self.store.path, *words)
 
     def _how_far(self) -> str:

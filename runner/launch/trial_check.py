@@ -70,8 +70,10 @@ def try_out(
     first, last = trials[0], trials[-1]
     run = _with_columns(run, first)
     reason = first.unrepeatable or last.unrepeatable
-    for one, other in zip(first.samples, last.samples, strict=False):
-        if not reason and one.piece == other.piece and difference(one, _rows(other), run.columns):
+    others = {(sample.piece.cell_id, sample.piece.start): sample for sample in last.samples}
+    for sample in first.samples if twins > 1 else ():
+        other = others.get((sample.piece.cell_id, sample.piece.start))
+        if not reason and other and difference(sample, _rows(other), run.columns):
             reason = "gave different outcomes for the same round in two workers"
     if run.settings.unrepeatable:
         return run, first

@@ -1,5 +1,6 @@
 """The checks that a worker makes while the run goes on."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -40,9 +41,35 @@ def against_plain(player: Player, sample: Sample, task: Task, deadline: float) -
 
 def against_itself(player: Player, sample: Sample, task: Task, deadline: float) -> Failure | None:
     found = replay_and_compare(player, sample, task, deadline).difference
-    return found and replace(
-        found, summary=f"does not repeat: played again, it {found.summary}", advice=LEAK_ADVICE
-    )
+    return found and _as_leak(found)
+
+
+def against_the_trial(piece: Piece, played: Sequence[Rounds], task: Task) -> Failure | None:
+    """The first rounds were played before the run too, so comparing them costs nothing."""
+    for cell, rounds in zip(piece.apart(), played, strict=True) if task.samples else ():
+        for sample in task.samples:
+            first, last = sample.numbers[0], sample.numbers[-1]
+            if sample.piece.cell_id != cell.cell_id or first < rounds.start or last >= rounds.stop:
+                continue
+            if found := difference(sample, rows_of(rounds, sample.numbers), task.columns):
+                return _as_leak(found)
+    return None
+
+
+def all_backwards(
+    player: Player, piece: Piece, played: Sequence[Rounds], task: Task
+) -> Failure | None:
+    for cell, rounds in zip(piece.apart(), played, strict=True):
+        numbers = list(range(rounds.start, rounds.stop))[::-1]
+        sample = Sample(cell, numbers, rows_of(rounds, numbers))
+        if found := against_itself(player, sample, task, math.inf):
+            return found
+    return None
+
+
+def _as_leak(found: Failure) -> Failure:
+    summary = f"does not repeat: played again, it {found.summary}"
+    return replace(found, summary=summary, advice=LEAK_ADVICE, repeats=False)
 
 
 class Audit:

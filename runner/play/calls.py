@@ -17,6 +17,7 @@ Call: TypeAlias = Callable[[int], Any]
 MethodCall: TypeAlias = Callable[[int, Any], Any]
 Sources: TypeAlias = Callable[[int], Call]  # from a key, and then a round, to its random stream
 
+_OTHER_KEY = 0x9E3779B97F4A7C15F39CC0605CEDC834  # so that they do not repeat the seed's numbers
 _LOW_32 = (1 << 32) - 1
 
 
@@ -44,7 +45,11 @@ def function_call(
         return _seeded_globally(lambda _: function(*size, **arguments), key)
     if experiment.seeding == "argument":
         name = seed_name(function)
-        return lambda number: function(*size, **arguments, **{name: round_seed(key, number)})
+        # Libraries such as scikit-learn draw from the global generators wherever they get no seed.
+        return _seeded_globally(
+            lambda number: function(*size, **arguments, **{name: round_seed(key, number)}),
+            key ^ _OTHER_KEY,
+        )
     source = sources(key)
     if size or arguments:
         return lambda number: function(source(number), *size, **arguments)
@@ -71,15 +76,15 @@ def method_call(
     name = str(piece.params[METHOD])
     method = experiment.methods[name]
     key = int.from_bytes(hashlib.sha256(f"{piece.key}:{name}".encode()).digest()[:16], "big")
-    asked = asked_by(method, arguments)
+    other, asked = key ^ _OTHER_KEY, asked_by(method, arguments)
     given = {name: arguments[name] for name in asked if name in arguments}
     draws: dict[str, Call] = dict.fromkeys(SEED_NAMES, lambda number: round_seed(key, number))
     draws[GENERATOR_NAME] = sources(key)
     draws = {name: draw for name, draw in draws.items() if name in asked and name not in given}
 
     def call(number: int, data: Any) -> Any:
-        if experiment.seeding == "global":
-            global_state.seed_all(key >> 64 << 32 | number, round_seed(key, number))
+        if experiment.seeding != "generator":
+            global_state.seed_all(other >> 64 << 32 | number, round_seed(other, number))
         return method(data, **given, **{name: draw(number) for name, draw in draws.items()})
 
     return call

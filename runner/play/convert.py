@@ -108,7 +108,7 @@ def from_array(given: Any, column: Column, size: int, *, inferred: bool) -> Valu
 
 
 def _numbers(item: Any, column: Column, row: int) -> Any:
-    if single(item) is None:
+    if single(item) is None or is_nan(item):
         return None
     try:
         array = np.asanyarray(item)

@@ -3,8 +3,9 @@
 import contextlib
 import functools
 import random
+import secrets
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
@@ -14,9 +15,9 @@ ADVICE = (
     "as for timings, add --unrepeatable."
 )
 SEEDED_ADVICE = (
-    "A generator that it makes itself, as with default_rng() or Random(), needs a seed: give the "
-    "function a parameter called seed, and use --seeding argument. To run it as it is, as for "
-    "timings, add --unrepeatable."
+    "A generator that it makes itself, as with default_rng() or Random(), must be made inside it, "
+    "from a parameter called seed, with --seeding argument. To run it as it is, as for timings, "
+    "add --unrepeatable."
 )
 _NAMES = (
     "Python's random module",
@@ -32,6 +33,19 @@ def seed_all(wide: int, narrow: int) -> None:
     np.random.seed(narrow)
     if "numba" in sys.modules:
         _in_numba()(narrow ^ 0x5BD1E995, narrow ^ 0x2545F491)
+
+
+def unseed(values: Iterable[object]) -> None:
+    """The global generators, and any among these values.
+
+    Each worker runs the top of the file, so a seed there would make them all play the same rounds.
+    """
+    seed_all(secrets.randbits(128), secrets.randbits(32))
+    for value in list(values):
+        if isinstance(value, np.random.Generator):
+            value.bit_generator.state = type(value.bit_generator)().state
+        elif isinstance(value, np.random.RandomState | random.Random):
+            value.seed()
 
 
 def in_use() -> tuple[str, ...]:

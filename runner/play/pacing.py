@@ -49,7 +49,8 @@ class Pacer:
             weight = sum(rounds.nbytes for rounds in parts[-1])
             if count := stop - at:
                 known = max(count, pace.rounds if pace else 0)
-                if not pace or count * _GROWTH >= known:  # a short last slab is mostly overhead
+                # A short last slab is mostly overhead, so it may only show that rounds are quicker.
+                if not pace or count * _GROWTH >= known or took / count < pace.seconds:
                     pace = _Pace(known, max(took / count, 1e-10), (weight + 1) / count)
             at, busy, used = stop, busy + took, used + weight
         if pace:

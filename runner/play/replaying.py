@@ -84,7 +84,9 @@ def difference(
         whole = Rounds(numbers[0], numbers[0] + len(again), again.values)
         if chunk_digest(whole, columns) == expected:
             return None
-        return Failure(cell, numbers[0], f"or another up to {numbers[-1]} comes out otherwise")
+        return Failure(
+            cell, numbers[0], f"comes out otherwise, or another up to {numbers[-1]} does"
+        )
     expected, again = expected.between(0, len(again)), again.between(0, len(expected))
     rows = np.flatnonzero(_failed(expected) != _failed(again))[:1].tolist()
     if (row := first_difference(expected, again, columns)) is not None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import itertools
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from typing import Any
 from rollbook.define.annotations import resolved_hints
 from rollbook.define.calling import METHOD
 from rollbook.define.experiment import Experiment
-from rollbook.define.outcomes import declared_columns, infer_columns
+from rollbook.define.outcomes import SCALAR_COLUMN, declared_columns, infer_columns
 from rollbook.errors import InputError
 from rollbook.play import convert
 from rollbook.play.audit import against_plain
@@ -28,6 +29,7 @@ _CLOCKS = {"time", "time_ns", "localtime", "gmtime", "now", "utcnow", "monotonic
 _SLOW_SECONDS = 0.5
 _INFERENCE_SECONDS = 5.0
 _INFERENCE_ROUNDS = 100_000
+_HOPELESS = 2000  # first rounds that all fail, after which the other methods go on without it
 
 Outcome = dict[str, Any] | BaseException
 
@@ -89,11 +91,13 @@ def _first_rounds(player: Player, task: Task) -> tuple[dict[int, Outcome], float
     with _clock_watch() as clock_reads:
         outcomes = {0: _attempt(player, task.pieces[0], task)}
     cost, began = time.perf_counter() - began, time.perf_counter()
-    for index in range(1, len(task.pieces) if cost < _SLOW_SECONDS else 0):
-        outcomes[index] = _attempt(player, task.pieces[index], task)
-        cost = (time.perf_counter() - began) / index
-        if time.perf_counter() - began > task.seconds:
-            break
+    methods = [piece.params[METHOD] if player.experiment.methods else "" for piece in task.pieces]
+    is_slow = cost > _SLOW_SECONDS
+    for index, piece in enumerate(task.pieces[1:], 1):
+        has_time = not is_slow and time.perf_counter() - began < task.seconds
+        if has_time or methods.index(methods[index]) == index:  # every method is tried
+            outcomes[index] = _attempt(player, piece, task)
+            cost = (time.perf_counter() - began) / (len(outcomes) - 1)
     return outcomes, cost, bool(clock_reads)
 
 
@@ -197,7 +201,8 @@ def _inferred(player: Player, task: Task, played: dict[int, Outcome]) -> Trial:
                 raise
             except BaseException as error:
                 errors.append(failure_of(error, piece.cell_id, piece.start))
-                if task.settings.on_error != "record":
+                is_hopeless = task.settings.paired_by and len(errors) == index + 1 >= _HOPELESS
+                if task.settings.on_error != "record" or is_hopeless:
                     return
             else:
                 successes += 1
@@ -206,7 +211,9 @@ def _inferred(player: Player, task: Task, played: dict[int, Outcome]) -> Trial:
                 return
 
     try:
-        columns = infer_columns(outcomes())
+        columns = infer_columns(
+            _joined(outcomes(), len(played)) if task.settings.paired_by else outcomes()
+        )
     except InputError:
         if not errors or task.settings.on_error == "record":
             raise
@@ -217,6 +224,13 @@ def _inferred(player: Player, task: Task, played: dict[int, Outcome]) -> Trial:
         advice = "No early round succeeds, so the columns are unknown. Annotate the return type."
         return Trial(failure=replace(errors[0], advice=advice))
     return Trial(failure=errors[0])
+
+
+def _joined(outcomes: Iterator[dict[str, Any]], tried: int) -> Iterator[dict[str, Any]]:
+    """A method may leave out columns, or return None. So first comes every name seen so far."""
+    given = (o for o in outcomes if list(o) != [SCALAR_COLUMN] or o[SCALAR_COLUMN] is not None)
+    first = list(itertools.islice(given, max(tried, 1)))
+    return itertools.chain([{name: None for fields in first for name in fields}], first, given)
 
 
 def _rows(fields: dict[str, Any], player: Player) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """A worker: it holds a run's code, and does each task's action with it."""
 
 import contextlib
+import functools
 import threading
 import time
 from collections.abc import Sequence
@@ -12,8 +13,16 @@ import numpy as np
 from rollbook.code.shipping import Package
 from rollbook.code.unpacking import Survey, Unpacked
 from rollbook.db.packing import PackedChunk, pooled
-from rollbook.play import convert
-from rollbook.play.audit import Audit, GlobalDraws, against_itself, against_plain
+from rollbook.play import convert, global_state
+from rollbook.play.audit import (
+    Audit,
+    GlobalDraws,
+    against_itself,
+    against_plain,
+    against_the_trial,
+    all_backwards,
+)
+from rollbook.play.held_state import HeldState
 from rollbook.play.pacing import Pacer
 from rollbook.play.players import Player, plain_player
 from rollbook.play.replaying import Replay, replay_and_compare
@@ -43,8 +52,14 @@ class Worker:
 
         return CompiledPlayer(self.code.experiment, marker)
 
+    @functools.cached_property
+    def held_state(self) -> HeldState:
+        return HeldState(self.code.experiment)
+
     def get_ready(self, task: Task) -> None:
         self.code.check(task.data)
+        if task.settings.unrepeatable and not self.package.installed:
+            global_state.unseed(self.code.experiment.function.__globals__.values())
         self.player.prepare(task)
 
     def is_audited(self, task: Task) -> bool:
@@ -53,7 +68,7 @@ class Worker:
 
     def is_watched(self, task: Task) -> bool:
         settings = task.settings
-        return not (settings.unrepeatable or settings.compiled or settings.seeding == "global")
+        return settings.seeding == "generator" and not (settings.unrepeatable or settings.compiled)
 
 
 def work(package: Package, task: Task, marker: memoryview | None = None) -> Any:
@@ -154,12 +169,19 @@ def play(worker: Worker, task: Task) -> Played:
 def _play_watched(
     worker: Worker, piece: Piece, task: Task, seconds: float, room: int
 ) -> tuple[list[Rounds], float, Failure | None]:
-    if not worker.is_watched(task):
-        return worker.pacer.play(piece, task, seconds, room)
-    watch = worker.global_draws
-    watch.start()
+    is_watched, is_plain = worker.is_watched(task), not task.settings.compiled
+    held = worker.held_state if is_plain and worker.is_audited(task) else None
+    before = held.look() if held else []
+    if is_watched:
+        worker.global_draws.start()
     played, busy, failure = worker.pacer.play(piece, task, seconds, room)
-    return played, busy, watch.judge(piece, played, watch.moved(), task) or failure
+    found = None
+    if is_watched:
+        found = worker.global_draws.judge(piece, played, worker.global_draws.moved(), task)
+    found = found or against_the_trial(piece, played, task)
+    if not found and held and held.has_moved(before):
+        found = all_backwards(worker.player, piece, played, task)
+    return played, busy, found or failure
 
 
 @np.errstate(all="ignore")  # the user's np.seterr is for their rounds, not for our sums

@@ -56,7 +56,10 @@ def measured(columns: Sequence[Column]) -> list[Column]:
 def check_column_names(names: Sequence[str], swept: Sequence[str] = ()) -> None:
     """Refuse names that a table of rounds could not show side by side."""
     if not 0 < len(names) <= MAX_COLUMNS:
-        raise InputError(f"a round stores 1 to {MAX_COLUMNS:,} columns, not {len(names):,}.")
+        raise InputError(
+            f"a round stores 1 to {MAX_COLUMNS:,} columns, not {len(names):,}. "
+            "A list or an array counts as one."
+        )
     # SQL and spreadsheets ignore letter case.
     taken = {name.lower() for name in ("round", ERROR.name, WARNING.name)}
     for name in (*swept, *names):

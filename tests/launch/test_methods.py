@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import rollbook
+from rollbook.define.grid import build_grid
 
 from support import digest, quietly
 
@@ -156,6 +157,20 @@ def test_named_values_and_cells_may_come_from_python(lab):
     assert list(table["by"]) == ["root", "minus"] * 2
 
 
+@pytest.mark.parametrize(
+    ("function", "values", "lengths"),
+    [
+        (lambda rng, x="a": len(x), {"short": "a", "long": "abcdefghij"}, [1, 10]),
+        (lambda rng, x="short": len(x), {"short": (), "long": ()}, [5, 4]),
+        (lambda rng, x=None: len(x), {1: (), 2: (0, 0, 0)}, [0, 3]),
+    ],
+)
+def test_a_mapping_gives_its_values_unless_the_parameter_takes_its_keys(function, values, lengths):
+    experiment = rollbook.experiment(sweep={"x": values})(function)
+    cells = build_grid(experiment).cells
+    assert [function(None, **experiment.arguments(cell)) for cell in cells] == lengths
+
+
 def test_a_method_that_asks_for_what_there_is_not_is_refused(lab):
     experiment = rollbook.experiment(lambda rng, n=1: n)
 
@@ -206,3 +221,28 @@ def test_resume_keeps_the_analysis_that_a_study_file_declared(cli):
     cli("run s.toml")
     cli("resume s --rounds 9")
     assert cli.json("query s performance")[0]["value"] == 1
+
+
+def test_every_method_is_tried_and_may_vary_its_columns(cli, lab):
+    text = """
+        import os, time, numpy as np, rollbook
+
+        @rollbook.experiment
+        def data(rng, pause=0.0):
+            return time.sleep(pause) or rng.random()
+
+        @data.method
+        def fit(x):
+            return None if x < 0.4 else {"ok": False} if x < 0.7 else {"ok": True, "x": x}
+
+        @data.method
+        def later(x, pause):
+            assert os.path.isdir("cured")
+            return {"noise": np.random.default_rng().random() * pause}
+    """
+    cli.write("study.py", text)
+    cli("run study.py --rounds 50 --seed 1 --on-error record --jobs 1 --name s")
+    (cli.folder / "cured").mkdir()
+    cli("resume s --retry-failed --jobs 1")
+    assert lab["s"].info()["columns"] == "ok (bool), x (float), noise (float)"
+    assert "different outcomes" in cli("run study.py pause=0.12 --jobs 1", code=2).stderr

@@ -11,6 +11,10 @@ RARE = """
     import numpy as np
 
     RULES, CARRY, CACHE = {{"jackpot": 100}}, [0.0], {{}}
+    OTHER = np.random.default_rng(0)
+
+    class Count:
+        seen = 0
 
     def rare(rng):
         x, is_rare = rng.random(), rng.random() < 0.001
@@ -27,6 +31,8 @@ RARE = """
         ("return CACHE.setdefault('x', 2 + x) if is_rare else 0.0", "does not repeat"),
         ("return 1 + np.random.default_rng().random() if is_rare else x", "does not repeat"),
         ("return time.perf_counter() if is_rare else 0.0", "does not repeat"),
+        ("return OTHER.random() if is_rare else x", "does not repeat"),
+        ("Count.seen += is_rare; return x * 0.99**Count.seen if is_rare else x", "does not repeat"),
         ("return random.random() if is_rare else x", "draws from Python's random module"),
         ("return np.random.random() if is_rare else x", "draws from NumPy's global"),
     ],
@@ -124,3 +130,18 @@ def test_a_stored_round_that_is_slower_than_a_new_timeout_does_not_stop_resume(c
     (cli.folder / "slow").mkdir()
     cli("resume f --rounds 2 --round-timeout 0.3s --on-error record --jobs 1")
     assert list(quietly(lab["f"].table, "errors")["round"]) == [1]
+
+
+def test_a_leak_is_noticed_though_rounds_are_too_slow_to_audit(cli):
+    text = "import itertools, time\nCALLS = itertools.count()\n"
+    cli.write("f.py", text + "def f(rng): return time.sleep(0.55) or next(CALLS)")
+    assert "does not repeat" in cli("run f.py --rounds 4 --jobs 2", code=1).stderr
+
+
+def test_an_unrepeatable_run_plays_no_round_twice_for_a_seed_at_the_top(cli, lab):
+    text = "import numpy as np\nnp.random.seed(42)\nOWN = np.random.default_rng(0)\n"
+    cli.write("f.py", text + "def f(rng): return np.random.random(), OWN.random()")
+    cli("run f.py --rounds 200 --unrepeatable --name f --jobs 1")
+    cli("resume f --rounds 400 --jobs 1")
+    rounds = quietly(lab["f"].rounds)
+    assert rounds["value_0"].is_unique and rounds["value_1"].is_unique

@@ -105,3 +105,10 @@ def test_the_advised_flag_mends_the_run_that_failed(cli):
     )
     assert "--seeding argument" in cli("run f.py --name a --rounds 9", code=1).stderr
     assert cli.json("run f.py --name a --seeding argument")[0]["n"] == 9
+
+
+def test_a_library_that_draws_beside_the_seed_still_repeats(cli, lab):
+    text = "def f(seed): return np.random.RandomState(seed).rand(), np.random.rand()"
+    cli.write("f.py", f"import numpy as np\n{text}")
+    cli("run f.py --seeding argument --rounds 100 --jobs 1")
+    assert lab.verify(replay=1)["ok"].all() and lab.open().rounds(where="value_0 = value_1").empty
