@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 
 import rollbook
 from rollbook.pools import local
-from rollbook.pools.processes import Starter
+from rollbook.pools.processes import Starter, posix
 
 from support import ROOT, InProcess, Shell
 
@@ -55,7 +55,10 @@ def _shared_fork_servers():
         servers.setdefault(key, Starter(replace(setup, path=path)))
         return mock.Mock(start=servers[key].start)
 
-    with mock.patch.object(local, "Starter", shared):
+    with (
+        mock.patch.object(local, "Starter", shared),
+        mock.patch.object(posix, "_SERVER", "warm_server"),
+    ):
         yield
     for server in servers.values():
         server.close()

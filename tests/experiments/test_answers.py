@@ -124,10 +124,11 @@ def test_rebuilding_gives_every_table_again_even_with_the_cache_emptied(games, n
     execute_sql(emptied.path, "DELETE FROM tallies")
     execute_sql(emptied.path, "DELETE FROM counts")
     for table in set(games[name].tables) - {"performance"}:
-        cached = quietly(games[name].table, table)
+        options = {"by": games[name].info()["columns"].split()[0]} if table == "crosstab" else {}
+        cached = quietly(games[name].table, table, **options)
         for again in (
-            quietly(games[name].table, table, rebuild=True),
-            quietly(emptied[name].table, table, rebuild=True),
-            quietly(emptied[name].table, table),
+            quietly(games[name].table, table, rebuild=True, **options),
+            quietly(emptied[name].table, table, rebuild=True, **options),
+            quietly(emptied[name].table, table, **options),
         ):
             pd.testing.assert_frame_equal(again, cached, check_exact=True)

@@ -128,7 +128,7 @@ def test_replay_tells_every_deal(counting):
 
 def shown(played):
     ax = Figure().subplots()
-    with played._results() as results:
+    with played.results() as results:
         casino_blackjack.declared.plots["edge"](ax, results)
         ax.figure.draw_without_rendering()
         return ax, casino_blackjack.declared.finding(results)

@@ -93,7 +93,7 @@ def test_exact_means_agree_with_play(lab):
     sweep = {"strategy": STRATEGIES[:-1]}
     run = lab.run("craps-table", params=params, sweep=sweep, rounds=10_000, seed=1, jobs=1)
     checked = 0
-    with run._results() as results:
+    with run.results() as results:
         for cell in results.cells:
             for column, exact in cell.exact.items():
                 assert abs(cell[column].mean - exact) < 4 * cell[column].se, (cell.swept, column)
@@ -124,7 +124,7 @@ def test_replay_tells_every_roll_and_every_change_of_the_bankroll(paired):
 def test_the_plots_and_the_finding_show_the_tables_figures(paired):
     table, declared = paired.table(), craps_table.declared
     net, edge = Figure().subplots(2)
-    with paired._results() as results:
+    with paired.results() as results:
         declared.plots["net"](net, results)
         declared.plots["edge"](edge, results)
         finding = declared.finding(results)
@@ -162,5 +162,5 @@ def test_a_martingale_is_not_said_to_win_before_its_rare_losses_come(lab):
     with pytest.warns(rollbook.ResultWarning, match="too few visits to trust"):
         (row,) = run.table().itertuples()
     assert row.house_edge < -4 * row.se
-    with run._results() as results:
+    with run.results() as results:
         assert craps_table.declared.finding(results).startswith("There are too few visits")
