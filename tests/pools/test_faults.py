@@ -1,6 +1,7 @@
 """Real processes and files, going wrong. Each run must end with an undisturbed one's rounds."""
 
 import concurrent.futures
+import contextlib
 import logging
 import os
 import random
@@ -108,7 +109,8 @@ def test_kills_while_the_database_is_being_made_lose_nothing(cli, lab):
         child = cli.start(words)
         wait_for(lab.path.exists)
         time.sleep(delays.uniform(0, longest))
-        os.killpg(child.pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):  # it may have finished by now
+            os.killpg(child.pid, signal.SIGKILL)
         child.communicate()
         assert set(lab.runs()["status"]) <= {"interrupted", "complete"}
         lab.run("craps", rounds=5, name=f"after {longest}")
