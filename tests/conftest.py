@@ -1,5 +1,6 @@
 import compileall
 import os
+import signal
 import sys
 from dataclasses import replace
 from unittest import mock
@@ -17,6 +18,9 @@ from support import ROOT, InProcess, Shell
 # Kept between test runs: its entries are named by a digest of all that was compiled.
 os.environ.setdefault("ROLLBOOK_CACHE", str(ROOT / "build" / "compiled"))
 os.environ.pop("ROLLBOOK_DB", None)
+# nohup and a shell's `&` ignore these, and the commands that tests signal would inherit that.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded",
