@@ -30,7 +30,6 @@ from pathlib import Path
 from unittest import mock
 
 import psutil
-import typer
 
 import rollbook
 import rollbook.__main__
@@ -232,8 +231,6 @@ def undisturbed(study: Study, folder: Path) -> None:
 
 def warm_up() -> None:
     """Does once what every victim would do before its run."""
-    command = typer.main.get_command(command_line.build_app())
-    typer.main.get_command, command_line.build_app = lambda _: command, lambda: None
     with (
         harness.scratch() as folder,
         mock.patch.multiple(sys, **dict.fromkeys(["stdout", "stderr", "__stdout__"], StringIO())),

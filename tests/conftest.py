@@ -1,4 +1,5 @@
 import compileall
+import gc
 import os
 import signal
 import sys
@@ -37,6 +38,12 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         for folder in ("runner", "db", "experiments"):
             compileall.compile_dir(ROOT / folder, quiet=2)
+
+
+def pytest_collection_finish():
+    """As in the command: or the collector would search the libraries again and again."""
+    gc.set_threshold(100_000)
+    gc.freeze()
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -58,14 +58,16 @@ COMMANDS: dict[str, Callable[..., None]] = {
 _signals: list[int] = []  # caught during the command
 
 
-def build_app() -> typer.Typer:
+def build_app(first_word: str = "") -> typer.Typer:
+    """If the word is a command, the others are left out, which is quicker."""
     app = typer.Typer(
         help="Monte Carlo experiments on every core, with every round kept.",
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     )
-    for name, function in COMMANDS.items():
+    for name in [first_word] if first_word in COMMANDS else COMMANDS:
+        function = COMMANDS[name]
         if completion.ASKED in os.environ:
             completion.add_to(function)
         app.command(name, cls=getattr(function, "command_class", None))(function)
@@ -144,7 +146,7 @@ def _invoke(words: list[str]) -> None:
     before = catch_signals(_insist)
     try:
         catch_signals(_raise_interrupted)
-        command = typer.main.get_command(build_app())
+        command = typer.main.get_command(build_app(words[0]))
         if completion.ASKED in os.environ:
             command.main(prog_name="rollbook")  # prints the choices, and exits
         if not {"-h", "--help", "--show-completion"} & set(words):

@@ -3,6 +3,7 @@
 import contextlib
 import dis
 import functools
+import os
 import site
 import sysconfig
 from collections.abc import Iterable, Iterator
@@ -35,7 +36,14 @@ def _installed_in(folder: Path) -> frozenset[str]:
 
 @functools.lru_cache(maxsize=1 << 14)
 def is_library_file(file: str) -> bool:
-    path = Path(file).resolve()
+    """Each run asks this of a thousand modules, and their folders answer for most of them."""
+    in_library = _is_library(file.rpartition(os.sep)[0] or file)
+    return (in_library and not os.path.islink(file)) or _is_library(file)  # noqa: PTH114
+
+
+@functools.lru_cache(maxsize=1 << 12)
+def _is_library(file_or_folder: str) -> bool:
+    path = Path(file_or_folder).resolve()
     return any(
         place.name in ("site-packages", "dist-packages")
         or place in _library_folders()

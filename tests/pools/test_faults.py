@@ -319,7 +319,7 @@ def test_odd_paths_work_and_a_read_only_folder_can_be_read(cli, tmp_path):
 def test_ctrl_c_while_the_command_starts_shows_no_traceback(shell, step):
     script = f"""
 import signal, rollbook.cli.main as cli
-cli.{step} = lambda: signal.raise_signal(signal.SIGINT)
+cli.{step} = lambda *_: signal.raise_signal(signal.SIGINT)
 cli.main()
 """
     shell(["-c", script], program="python", code=130)
@@ -330,7 +330,7 @@ def test_a_signal_that_lands_in_a_finaliser_still_stops_the_command(shell):
 import signal, time, rollbook.cli.main as cli
 class Doomed:
     def __del__(self): signal.raise_signal(signal.SIGTERM)
-cli.build_app = lambda: (bool(Doomed()), time.sleep(20))
+cli.build_app = lambda _: (bool(Doomed()), time.sleep(20))
 cli.main()
 """
     assert shell(["-c", script], program="python", code=143).stderr == "Interrupted.\n"
@@ -339,7 +339,7 @@ cli.main()
 def test_a_signal_that_a_library_turns_into_another_error_reads_interrupted(
     cli, monkeypatch, caplog
 ):
-    def interrupted_library():
+    def interrupted_library(_):
         try:
             signal.raise_signal(signal.SIGTERM)
         finally:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rollbook.code.own_code import is_local
 from rollbook.errors import RollbookError
 from rollbook.pools.allocator import keep_freed_memory
 from rollbook.pools.processes.interpreter import Setup
@@ -35,6 +36,8 @@ def preload(*, compiled: bool) -> None:
         importlib.import_module("rollbook.play.compiled.player")
         del sys.modules["coverage"]
         importlib.import_module("numba").njit(lambda: 0)()  # it loads the rest at its first use
+    for module in list(sys.modules.values()):
+        is_local(module)  # remembered, so that no worker has to ask the disk
 
 
 def serve(marker: memoryview) -> None:
