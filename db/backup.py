@@ -1,7 +1,7 @@
 """One whole copy of a database, made without keeping a live run waiting.
 
 SQLite's own ways would hold the file throughout, or start again at each commit. Here all but the
-chunks is copied at one moment. Chunks never change, so they can follow a few at a time.
+chunks is copied at one moment. Rounds never change, so chunks can follow a few at a time.
 """
 
 import contextlib
@@ -18,6 +18,12 @@ from rollbook.output_files import whole_file
 
 _BYTES_AT_ONCE = 4 << 20
 _TRIES = 5
+# A summary may have been given its rounds between the two steps.
+_AFTER_FILLING_IN = (
+    "DELETE FROM chunk_digests WHERE (SELECT length(data) FROM chunks WHERE id = chunk_id)",
+    "UPDATE cells SET size = "
+    "(SELECT coalesce(sum(length(data)), 0) FROM chunks WHERE cell_id = cells.id)",
+)
 
 
 def write_backup(source: Transactions, path: Path, out: Path, *, force: bool) -> None:
@@ -66,6 +72,9 @@ def _copy(source: Transactions, copy: sqlite3.Connection) -> None:
     chunks.sort(reverse=True)
     while chunks:
         _insert(copy, "chunks", _take_chunks(source, chunks))
+    if small.get("chunk_digests"):
+        for statement in _AFTER_FILLING_IN:
+            copy.execute(statement)
 
 
 def _take_chunks(source: Transactions, ids: list[int]) -> list[tuple[Any, ...]]:

@@ -56,6 +56,7 @@ class Settings:
     batch: int = 0  # rounds that are played together; 0 if they are not, or it is not known
     paired_by: list[str] = field(default_factory=list)  # swept, but left out of the cells' keys
     does_not_repeat: str = ""  # how a round was caught coming out differently
+    caught_in: str = ""  # the method of that round, if the run has methods
     inputs: dict[str, str] = field(default_factory=dict)  # hashes of what rounds read, by name
     witnesses: dict[str, str] = field(default_factory=dict)  # digests that all shards must share
     analysis: Params = field(default_factory=dict)  # declared options of tables, plots and reports

@@ -24,6 +24,9 @@ from rollbook.upkeep import labels, stopping
 if TYPE_CHECKING:
     import pandas as pd
 
+    from rollbook.db.records import RunRecord
+    from rollbook.define.experiment import Experiment
+
 Method = TypeVar("Method", bound=Callable[..., Run])
 
 
@@ -238,7 +241,10 @@ class Lab:
     def _launch(self, loaded: Loaded, spec: RunSpec) -> Run:
         from rollbook.launch.launching import launch
 
-        return Run(self.path, *launch(self.path, loaded, spec))
+        return Run(self.path, *launch(self.path, loaded, spec, self._vet))
+
+    def _vet(self, run: "RunRecord", experiment: "Experiment") -> None:
+        """The command line checks here that it will be able to print the run."""
 
     def _run_rows(self) -> list[tuple[Any, ...]]:
         return run_list.run_rows(self.path, run_list.checked_filter())[0]

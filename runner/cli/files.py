@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from rollbook.cli.options import Code, Db, Force, Out, RunName, open_lab, open_run
 from rollbook.cli.output import Across, As, Digits, Format, print_frame
+from rollbook.errors import InputError
 
 
 def export(
@@ -57,7 +58,8 @@ def import_rounds(
     digits: Digits = None,
 ) -> None:
     """Store rounds that were recorded elsewhere, as a recorded run."""
-    run = open_lab(db).import_rounds(
+    lab = open_lab(db)
+    run = lab.import_rounds(
         file,
         name=name,
         experiment=experiment,
@@ -70,4 +72,9 @@ def import_rounds(
         sheet=sheet,
         encoding=encoding,
     )
-    print_frame(run.table(), form, across, digits)
+    table = run.table()
+    try:
+        print_frame(table, form, across, digits)
+    except InputError as error:  # so that the mended command does not import it twice
+        lab.delete(run.id)
+        raise InputError(f"{error} Nothing was imported.") from None

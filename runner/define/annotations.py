@@ -6,8 +6,8 @@ import inspect
 import sys
 import types
 import typing
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Union
 
 import numpy as np
@@ -28,6 +28,7 @@ class Annotation:
     choices: tuple[Any, ...] = ()  # the members of an Enum or the values of a Literal
     optional: bool = False
     marks: tuple[object, ...] = ()  # the extras of Annotated
+    is_object: bool = False  # a collection or a function, for which no typed word can stand
 
 
 def kind_of(python_type: object) -> Kind | None:
@@ -49,20 +50,22 @@ def read_annotation(hint: Any) -> Annotation:
     origin, arguments = typing.get_origin(hint), typing.get_args(hint)
     if origin is Annotated:
         inner = read_annotation(arguments[0])
-        return Annotation(inner.kind, inner.choices, inner.optional, inner.marks + arguments[1:])
+        return replace(inner, marks=inner.marks + arguments[1:])
     if origin in (Union, types.UnionType):
         others = [argument for argument in arguments if argument is not type(None)]
         if others in ([int, float], [float, int]):
             others = [float]
         inner = read_annotation(others[0]) if len(others) == 1 else Annotation(None)
-        return Annotation(inner.kind, inner.choices, type(None) in arguments, inner.marks)
+        return replace(inner, optional=type(None) in arguments)
     if origin is Literal:
         choices = tuple(choice for choice in arguments if choice is not None)
         kinds = {kind_of(type(choice)) for choice in choices}
         return Annotation(kinds.pop() if len(kinds) == 1 else None, choices, None in arguments)
     if isinstance(hint, type) and issubclass(hint, enum.Enum):
         return Annotation("str", tuple(hint))
-    return Annotation(kind_of(hint))
+    base = origin or hint
+    is_object = isinstance(base, type) and (base is Callable or issubclass(base, Collection))
+    return Annotation(kind_of(hint), is_object=is_object and not kind_of(hint))
 
 
 # From Python 3.14, annotations are evaluated when asked for, which may raise NameError.

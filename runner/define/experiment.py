@@ -8,9 +8,9 @@ from typing import Any, Self, TypeVar, overload
 
 from rollbook.define.annotations import resolved_hints as resolved_hints
 from rollbook.define.annotations import slots_of
-from rollbook.define.calling import METHOD, SEED_NAMES, leading_count
+from rollbook.define.calling import METHOD, SEED_NAMES, leading_count, seed_name
 from rollbook.define.outcomes import declared_columns
-from rollbook.define.parameters import Between, Parameter, read_parameters
+from rollbook.define.parameters import Between, Parameter, cannot_be_typed, read_parameters
 from rollbook.define.quantities import parse_count
 from rollbook.define.spec import SEEDINGS, one_of, read_analysis
 from rollbook.errors import InputError, brief, suggest
@@ -163,6 +163,13 @@ class Experiment:
             raise InputError(f"{self.name} has methods, so it takes no compile= or batch=.")
         if any(slot.name == METHOD for slot in slots_of(self.function)):
             raise InputError(f"{self.name} has methods, so rename its parameter {METHOD!r}.")
+        # A notebook's cell that is run again has new code, and replaces its method.
+        earlier = self.methods.get(name, function)
+        if earlier is not function and earlier.__code__ is function.__code__:
+            raise InputError(
+                f"{self.name} already has a method {name}, made by the same lines. Give each its "
+                "own __name__ before you declare it."
+            )
         self.methods[name] = function
         self._read_signature(self.sweep)
         return function
@@ -254,10 +261,7 @@ class Experiment:
 
     def parameter(self, name: str) -> Parameter:
         if name not in self.parameters and name in self._untyped:
-            raise InputError(
-                f"{self.name}'s parameter {name} is of a type that cannot be typed. Give its "
-                f'values names, in the decorator or in Lab.run: sweep={{"{name}": {{"a": ...}}}}.'
-            )
+            raise cannot_be_typed(name)
         if name not in self.parameters:
             leading = slots_of(self.function)[: leading_count(self.seeding, None)]
             if name in [slot.name for slot in leading]:
@@ -265,6 +269,8 @@ class Experiment:
                     f"{name} is the first parameter of {self.name}, so it gets the random "
                     "generator. If the function takes none, add --seeding global."
                 )
+            if self.seeding == "argument" and name == seed_name(self.function):
+                raise InputError(f"{name} is no parameter: each round gets its own. Use --seed.")
             hint = suggest(str(name), self.parameters)
             raise InputError(f"{self.name} has no parameter {brief(name)}. {hint}")
         return self.parameters[name]
@@ -273,6 +279,8 @@ class Experiment:
         """A whole, valid cell, in the order of the signature."""
         for name, parameter in self.parameters.items():
             if parameter.required and name not in given:
+                if parameter.is_object:
+                    raise cannot_be_typed(name)
                 other = ", or --seeding argument" * (name in SEED_NAMES)
                 raise InputError(f"{self.name} needs a value for {name}. Add {name}=VALUE{other}.")
         params = {name: given.get(name, p.default) for name, p in self.parameters.items()}

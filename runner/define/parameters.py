@@ -56,6 +56,8 @@ class Parameter:
     choices: tuple[Any, ...] = ()
     between: Between | None = None
     parsed: Parsed | None = None
+    is_object: bool = False  # it is annotated as such, so its values must be named
+    is_guessed: bool = False  # its kind is that of its default
 
     @property
     def accepts(self) -> str:
@@ -71,6 +73,8 @@ class Parameter:
         spells_none = isinstance(value, str) and value.strip().lower() == "none"
         if self.optional and (value is None or (spells_none and not self._choice(value))):
             return None
+        if self.is_object:
+            raise cannot_be_typed(self.name)
         value = self._convert(value)
         if self.choices and isinstance(value, str) and not self._choice(value):
             labels = [str(plain_value(choice)) for choice in self.choices]
@@ -78,11 +82,12 @@ class Parameter:
         if self.choices and value is not None:
             value = next(map(plain_value, self._choice(value)), None)
         if value is None or (self.between and not self.between.low <= value <= self.between.high):
-            naming = f' To use it, name it: sweep={{"{self.name}": {{"a": ...}}}}.'
-            is_object = self.kind is None and given is not None and not kind_of(type(given))
-            raise InputError(
-                f"{self.name} takes {self.accepts}, not {brief(given)}." + naming * is_object
-            )
+            fix = ""
+            if self.kind is None and given is not None and not kind_of(type(given)):
+                fix = f' To use it, name it: sweep={{"{self.name}": {{"a": ...}}}}.'
+            elif self.is_guessed and self.kind == "int" and _read_float(given) is not None:
+                fix = f" Its default is one. To allow fractions, annotate it: {self.name}: float"
+            raise InputError(f"{self.name} takes {self.accepts}, not {brief(given)}.{fix}")
         if self.parsed:
             value = self._through(self.parsed.read or str, value)
             self._through(self.parsed.parse, value)
@@ -124,6 +129,13 @@ class Parameter:
         return value if is_text else None
 
 
+def cannot_be_typed(name: str) -> InputError:
+    return InputError(
+        f"the parameter {name} is of a type that cannot be typed. Give its values names, in the "
+        f'decorator or in Lab.run: sweep={{"{name}": {{"a": ...}}}}.'
+    )
+
+
 def _read_float(value: object) -> float | None:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         return None
@@ -147,7 +159,7 @@ def read_parameters(
 ) -> dict[str, Parameter]:
     parameters = {}
     for slot in declared:
-        if slot.kind in (slot.VAR_POSITIONAL, slot.VAR_KEYWORD, slot.POSITIONAL_ONLY):
+        if slot.kind is slot.POSITIONAL_ONLY:
             raise InputError(f"each parameter needs a name of its own, which '{slot}' is not.")
         required = slot.default is slot.empty
         typed = slot.name in hints
@@ -168,5 +180,7 @@ def read_parameters(
             choices=hint.choices,
             between=marks.get(Between),
             parsed=marks.get(Parsed),
+            is_object=hint.is_object and kind is None,
+            is_guessed=not typed,
         )
     return parameters

@@ -1,12 +1,13 @@
 """How a run's start and end are told, with the commands that come next."""
 
-from collections.abc import Sequence
+import shlex
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from rollbook.db.records import CellRecord, RunRecord
 from rollbook.db.store import default_path
 from rollbook.define.annotations import slots_of
-from rollbook.define.calling import SEED_NAMES, seed_name
+from rollbook.define.calling import METHOD, SEED_NAMES, seed_name
 from rollbook.define.experiment import Experiment
 from rollbook.errors import counted
 from rollbook.play.tasks import Failure
@@ -39,18 +40,49 @@ def opening(run: RunRecord, cells: Sequence[CellRecord], *, is_new: bool) -> str
     )
 
 
+def redo_flag(scopes: Collection[str]) -> str:
+    """The one flag that picks these methods or named values, if there is one."""
+    names, _, values = zip(*(scope.partition("=") for scope in scopes), strict=True)
+    if len(set(names)) > 1 or not names[0]:
+        return ""
+    listed = ",".join(value.replace(",", "\\,") for value in values)
+    return f"--redo {shlex.quote(f'{names[0]}={listed}')}"
+
+
+def not_repeating(run: RunRecord) -> str:
+    return (
+        f"{run.name!r} does not repeat, so its rounds cannot be trusted: "
+        f"{run.settings.does_not_repeat.rstrip('.')}. {_mending_advice(run)}"
+        f"{'Otherwise fix it' if run.settings.caught_in else 'Fix that'}, and start a run with "
+        "another --name. To go on as it is, run it again with --unrepeatable."
+    )
+
+
+def _mending_advice(run: RunRecord) -> str:
+    method = run.settings.caught_in
+    text = f"If only that method is at fault, fix it, and resume with --redo {METHOD}={method}. "
+    return text * bool(method)
+
+
 def failure_text(
-    run: RunRecord, cell: CellRecord, failure: Failure, path: Path, experiment: Experiment
+    run: RunRecord,
+    cell: CellRecord,
+    failure: Failure,
+    path: Path,
+    experiment: Experiment,
+    pending: Sequence[str],
 ) -> str:
+    """`pending` are the flags that this launch failed too early to act on."""
     replay = command_for("replay", run, path, failure.round, *cell_words(run, cell))
+    again = f"Nothing stored was changed, so give {shlex.join(pending)} again too."
     lines = [
         f"{run.name!r} failed: {round_name(run, cell, failure.round)} {failure.summary}",
         failure.frames,
         f"Finished rounds are kept. To play that round again (--pdb debugs it): {replay}"
         if failure.repeats
         else "Its tables will say that it does not repeat.",
-        _seeding_advice(experiment, failure),
-        failure.advice,
+        _seeding_advice(experiment, failure) or failure.advice,
+        again if pending else "" if failure.repeats else _mending_advice(run).strip(),
     ]
     return "\n".join(filter(None, lines))
 

@@ -8,6 +8,7 @@ from rollbook.code.loading import Loaded
 from rollbook.code.shipping import Package
 from rollbook.db.records import CellRecord, LaunchRecord
 from rollbook.db.store import Store
+from rollbook.define.calling import METHOD
 from rollbook.define.spec import RunSpec
 from rollbook.errors import InputError, RollbookError
 from rollbook.launch import advice, redoing, trial_check
@@ -15,7 +16,7 @@ from rollbook.launch.caller_check import check_in_caller
 from rollbook.launch.dispatcher import excusing_timeouts
 from rollbook.launch.stored import Stored
 from rollbook.launch.stored_check import first_changed_round
-from rollbook.launch.targets import Target, is_playable
+from rollbook.launch.targets import Target, is_playable, trusted
 from rollbook.launch.workers import Workers
 from rollbook.play.tasks import Failure, Sample
 from rollbook.rounds.columns import Column
@@ -37,12 +38,15 @@ class Checks:
         self._target, self._run = target, target.run
         self.package, self._record = code
         self._has_changed = self.have_passed = False
+        settings = target.run.settings
+        # A method did not repeat, and its rounds go. The others' must now be shown to be sound.
+        self._is_mending = bool(settings.does_not_repeat and not settings.unrepeatable)
         self.cost = 0.0  # of a round, in seconds, if the trial has told
         self.tried: list[Sample] = []
         self.retried: list[CellRecord] = []
         if stored and spec.retry_failed:
             self.retried = [cell for cell in self._kept() if redoing.has_failed(stored, cell)]
-        self.fills_in = bool(stored and target.run.settings.keep == "rounds" and stored.unkept())
+        self.fills_in = bool(stored and settings.keep == "rounds" and stored.unkept())
 
     def make(self, workers: Workers) -> None:
         """Raises a RollbookError to refuse the launch."""
@@ -52,7 +56,7 @@ class Checks:
         if has_work and not is_known:
             workers.dispatcher.pool.grow(2)
         self._compare_code(workers)
-        if has_work or self._has_changed:
+        if has_work or self._has_changed or self._is_mending:
             playable = [cell for cell in target.cells if is_playable(cell, loaded.experiment)]
             if compiled:
                 self._run = trial_check.compile_once(workers, self._run, playable)
@@ -62,6 +66,8 @@ class Checks:
                 self._replay(workers, self._stored)
             if untried and not is_known:
                 self._try_out(workers, untried)
+        if self._is_mending:
+            self._run = trusted(self._run)
         self.have_passed = True
 
     def passed(self) -> tuple[Target, LaunchRecord | None]:
@@ -78,7 +84,7 @@ class Checks:
         target, stored = self._target, self._stored
         if not (stored and stored.chunks):
             return replace(target, run=self._run), self._record
-        if target.redone:
+        if target.redone or self._is_mending:
             return Target(stored.run, stored.cells), None
         return target, None
 
@@ -102,17 +108,20 @@ class Checks:
             return
         in_use = {"", *(f"{k}={v}" for c in self._target.kept for k, v in c.params.items())}
         changes = comparing.changes(stored.launches, [self._record])
+        was_caught = (cell.params.get(METHOD) == settings.caught_in for cell in self._target.cells)
+        if self._is_mending and not changes and any(was_caught):
+            raise InputError(f"the code is unchanged, and {advice.not_repeating(run)}")
         changes = {scope: text for scope, text in changes.items() if scope in in_use}
         if read := inputs.differences(run.settings.inputs, survey.inputs):
             changes[""] = f"{changes.get('', '')}\n  rounds read {read}, which changed".lstrip("\n")
         self._has_changed = bool(changes)
         if changes and not self._spec.accept_change:
-            redo = " ".join(f"--redo {scope}" for scope in changes if "" not in changes)
+            redo = advice.redo_flag(changes)
             raise InputError(
                 f"the code of {run.name!r} has changed since its rounds were played:\n"
                 + "\n".join(changes.values())
                 + "\nUndo that, or start a run with another --name. "
-                + f"To play those cells again, add {redo}. " * (len(changes) == 1 and bool(redo))
+                + f"To play those cells again, add {redo}. " * bool(redo)
                 + "If the change leaves every round as it was, add --accept-change."
                 + ("" if self._loaded.is_script else provenance.script_advice(stored.launches[-1]))
             )
@@ -133,7 +142,7 @@ class Checks:
 
     def _replay(self, workers: Workers, stored: Stored) -> None:
         upgrades = provenance.version_changes(stored.launches, self._record)
-        thorough, found = self._has_changed or bool(upgrades), None
+        thorough, found = self._has_changed or self._is_mending or bool(upgrades), None
         with contextlib.nullcontext() if thorough else excusing_timeouts():
             found = first_changed_round(
                 workers,
@@ -149,6 +158,12 @@ class Checks:
 
     def _told(self, found: Failure, upgrades: str) -> str:
         cell = next(cell for cell in self._target.cells if cell.id == found.cell_id)
+        if self._is_mending:
+            return (
+                f"{advice.round_name(self._run, cell, found.round)} of {self._run.name!r} does "
+                f"not repeat either, so nothing was changed: it {found.summary}.\nAdd that method "
+                "to --redo. If the fault lies in making the data, start a run with another --name."
+            )
         if self._has_changed:
             cause = "The change in its code alters the rounds. "
         elif upgrades:

@@ -12,12 +12,12 @@ from rollbook.rounds.tally import Tallies
 def running_estimate(
     run: RunRecord, cells: Iterable[CellRecord], tallies_of: Callable[[int], Tallies]
 ) -> str:
-    """Of the first cell that has one, in the column that the run cares most about."""
+    """Of the first cell in play that has one, in the column that the run cares most about."""
     settings = run.settings
     numbers = [column.name for column in run.columns if column.numeric]
     declared = [*settings.until_se, *map(settings.analysis.get, ("column", "estimate"))]
     names = [str(name) for name in declared if name in numbers] + numbers
-    for cell in cells:
+    for cell in (cell for cell in cells if cell.done < cell.target):
         for name in names:
             if (tally := tallies_of(cell.id).get(name)) and tally.n > 1:
                 where = " ".join(cell_words(run, cell))

@@ -3,6 +3,7 @@
 import contextlib
 import signal
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,8 @@ from rollbook.code.loading import Loaded
 from rollbook.db.packing import PackedChunk
 from rollbook.db.records import CellRecord, LaunchRecord, RunRecord
 from rollbook.db.store import NoDatabase, Store, check_run_name
+from rollbook.define.calling import METHOD
+from rollbook.define.experiment import Experiment
 from rollbook.define.grid import build_grid
 from rollbook.define.spec import RunSpec
 from rollbook.errors import InputError, Interrupted, RollbookError, RunFailed, counted
@@ -31,8 +34,10 @@ from rollbook.reporting import Reporter, rate_text
 _UNWRITTEN_SECONDS = 0.5  # after which a new run is written down, so that a kill leaves it
 _UNWRITTEN_ID = 1 << 40  # and up: for cells that are checked before they have an id
 
+Vet = Callable[[RunRecord, Experiment], None]  # the caller's chance to refuse, before any writing
 
-def launch(path: Path, loaded: Loaded, spec: RunSpec) -> tuple[RunRecord, Loaded]:
+
+def launch(path: Path, loaded: Loaded, spec: RunSpec, vet: Vet) -> tuple[RunRecord, Loaded]:
     """Continues the run of that name if there is one. Also gives the code as the run uses it."""
     spec.check()
     if spec.shard and spec.name is None:
@@ -47,12 +52,14 @@ def launch(path: Path, loaded: Loaded, spec: RunSpec) -> tuple[RunRecord, Loaded
         grid = build_grid(loaded.experiment, spec.params, spec.sweep, spec.cells)
     if found is None:  # bad input is refused before a file is made
         target = targets.new_run(loaded, spec, grid)
+        vet(target.run, loaded.experiment)
         code = preparing.prepare(loaded, path, compiled=target.run.settings.compiled)
     with contextlib.ExitStack() as held:
         client = None if spec.scheduler is None else held.enter_context(connected(spec.scheduler))
         attempt = _Launch(held.enter_context(Store(path, create=True)), loaded, spec)
         if found is not None:
             target = targets.continued_run(attempt.claim(found), loaded, spec, grid)
+            vet(target.run, loaded.experiment)
             code = preparing.prepare(loaded, path, compiled=target.run.settings.compiled)
         return attempt.finish(target, code, client), loaded
 
@@ -216,10 +223,13 @@ class _Launch:
         with self.store.writing() as db:
             assert self.written
             run = db.run(self.written.id)
-            text = advice.failure_text(run, cell, failure, self.store.path, experiment)
             if not failure.repeats:
                 how = f"{advice.round_name(run, cell, failure.round)} {failure.summary}"
-                run = replace(run, settings=replace(run.settings, does_not_repeat=how))
+                method = str(cell.params[METHOD]) if experiment.methods else ""
+                caught = replace(run.settings, does_not_repeat=how, caught_in=method)
+                run = replace(run, settings=caught)
+            pending = self._pending_flags()
+            text = advice.failure_text(run, cell, failure, self.store.path, experiment, pending)
             if not failure.repeats or any(cell.done < cell.target for cell in db.cells(run)):
                 db.update_run(replace(run, failure=text.partition("\n")[0]))
         return text
@@ -230,13 +240,21 @@ class _Launch:
             return db.run(self.written.id)
 
     def _resume_command(self) -> str:
-        """With whatever was asked for and may not have been done."""
-        spec, address = self.spec, self.spec.scheduler
-        words = ["--scheduler", address] if isinstance(address, str) else []
-        if not self.checks.have_passed:
-            words += ["--accept-change"] * bool(spec.accept_change)
-            words += ["--retry-failed"] * bool(spec.retry_failed)
+        address, words = self.spec.scheduler, self._pending_flags()
+        words += ["--scheduler", address] if isinstance(address, str) else []
         return advice.command_for("resume", self._as_stored(), self.store.path, *words)
+
+    def _pending_flags(self) -> list[str]:
+        """What was asked for and has not been done, as it waits for the checks."""
+        spec, words = self.spec, []
+        if self.checks.have_passed:
+            return []
+        for name, given in (spec.redo or {}).items():
+            values = given if isinstance(given, redoing.MANY) else [given]
+            text = given if isinstance(given, str) else ",".join(map(str, values))
+            words += ["--redo", f"{name}={text}"]
+        words += ["--accept-change"] * bool(spec.accept_change)
+        return words + ["--retry-failed"] * bool(spec.retry_failed)
 
     def _how_far(self) -> str:
         with self.store.reading() as db:

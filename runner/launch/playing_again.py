@@ -17,6 +17,7 @@ from rollbook.launch import advice
 from rollbook.launch.dispatcher import RoundFailed
 from rollbook.launch.signals import StopWatch
 from rollbook.launch.stored import digest_of
+from rollbook.launch.targets import is_playable
 from rollbook.launch.workers import Workers, open_workers
 from rollbook.play import worker
 from rollbook.play.failures import TIMED_OUT
@@ -92,6 +93,7 @@ class UnkeptRounds:
         self._held, self._lock = contextlib.ExitStack(), threading.Lock()
         self._workers: Workers | None = None
         self._has_said = False
+        self._timed: tuple[float, int] | None = None  # seconds and rounds
 
     def __enter__(self) -> Self:
         return self
@@ -103,14 +105,19 @@ class UnkeptRounds:
         """`asked` is how many rounds the whole request may need."""
         with self._lock:
             self._workers = self._workers or self._held.enter_context(self._start(run))
+            for cell, _ in jobs:
+                if not is_playable(cell, self._experiment):
+                    raise InputError(
+                        f"{run.name!r} kept only summaries, and its code no longer has "
+                        f"{' '.join(advice.cell_words(run, cell))}. Put that back, or drop those "
+                        "cells with 'rollbook delete RUN NAME=VALUE'."
+                    )
             stream = unkept_rounds(self._workers, self._store, run, jobs)
-        seconds, played = 0.0, 0
         for _ in jobs:
             with self._lock:  # SQL may scan twice at once
                 began = time.monotonic()
                 rounds = next(stream)
-                seconds, played = seconds + time.monotonic() - began, played + len(rounds)
-            self._say_how_long(run, asked, seconds, played)
+                self._say_how_long(run, asked, time.monotonic() - began, len(rounds))
             yield rounds
 
     def _start(self, run: RunRecord) -> contextlib.AbstractContextManager[Workers]:
@@ -124,9 +131,14 @@ class UnkeptRounds:
             launch = db.last_launch(run)
         quiet = Reporter(enabled=False)
         loaded = provenance.find_code(run, launch, self._store.path, self._code, quiet)
+        self._experiment = loaded.experiment
         return workers_for(self._store, run, loaded)
 
     def _say_how_long(self, run: RunRecord, asked: int, seconds: float, played: int) -> None:
+        if self._timed is None:  # the first chunk waits for workers to start
+            self._timed = 0.0, 0
+            return
+        self._timed = seconds, played = self._timed[0] + seconds, self._timed[1] + played
         whole = seconds * asked / played
         if not self._has_said and seconds > 1 and whole > _WORTH_SAYING_SECONDS:
             self._has_said = True

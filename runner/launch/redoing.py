@@ -17,6 +17,7 @@ from rollbook.rounds.tally import Tally, add_tallies
 from rollbook.rounds.values import Rounds
 from rollbook.text import assignments
 
+MANY = (str, list, tuple, set, range)  # what --redo takes as several values
 _MOST_STRETCHES = 64  # past which one chunk is quicker to play whole than to store in pieces
 
 
@@ -25,8 +26,8 @@ def cells_to_redo(
 ) -> list[CellRecord]:
     for name, given in picks.items():
         parameter = experiment.parameter(name)
-        is_many = isinstance(given, str | list | tuple | set | range)
-        values = list(map(parameter.stored, sweep_values(parameter, given) if is_many else [given]))
+        listed = sweep_values(parameter, given) if isinstance(given, MANY) else [given]
+        values = list(map(parameter.stored, listed))
         for value in values:
             if not any(cell.params[name] == value for cell in cells):
                 (asked,) = assignments({name: value})

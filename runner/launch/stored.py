@@ -5,6 +5,7 @@ from typing import Self
 
 from rollbook.db.records import CellRecord, ChunkRef, LaunchRecord, RunRecord
 from rollbook.db.store import Reader, Store
+from rollbook.rounds.digest import chunk_digest
 from rollbook.rounds.tally import Tallies
 
 
@@ -29,5 +30,6 @@ class Stored:
 
 
 def digest_of(store: Store, run: RunRecord, cell: CellRecord, chunk: ChunkRef) -> bytes:
-    """Of a chunk that kept no rounds."""
-    return next(store.chunks(run, [(cell, chunk)])).checked().digest
+    """Of a chunk that kept no rounds, though another process may since have filled them in."""
+    stored = next(store.chunks(run, [(cell, chunk)])).checked()
+    return stored.digest or chunk_digest(stored.rounds(), run.columns)

@@ -123,6 +123,10 @@ def continued_run(stored: Stored, loaded: Loaded, spec: RunSpec, grid: Grid | No
     run = replace(run, rounds=rounds, defaults=defaults, failure=None)
     run = replace(run, settings=replace(run.settings, until_se=goals))
     run = _with_code(run, loaded, spec, has_rounds=reached > 0)
+    if run.settings.does_not_repeat and not run.settings.unrepeatable:
+        method = run.settings.caught_in
+        if not method or any(cell.done and cell.params[METHOD] == method for cell in cells):
+            raise InputError(advice.not_repeating(run))
     if redone and reached and run.settings.paired_by:  # the trial will find theirs again
         kept = (stored.tallies.get(cell.id) for cell in cells if cell.done)
         run = replace(run, columns=tuple(columns_in_use(run.columns, kept)))
@@ -135,7 +139,9 @@ def continued_run(stored: Stored, loaded: Loaded, spec: RunSpec, grid: Grid | No
     if not redone:
         check_columns(run)
     run, cells = with_shares(run, cells, chunks)
-    for cell in (c for c in cells if c.done < c.target and not is_playable(c, experiment)):
+    to_fill = {cell.id for cell, _ in stored.unkept() if run.settings.keep == "rounds"}
+    wanted = (cell for cell in cells if cell.done < cell.target or cell.id in to_fill)
+    for cell in (cell for cell in wanted if not is_playable(cell, experiment)):
         words = advice.cell_words(run, cell)
         raise InputError(
             f"{run.name!r} has rounds to play for {' '.join(words)}, which its code no longer "
@@ -178,12 +184,6 @@ def _with_code(run: RunRecord, loaded: Loaded, spec: RunSpec, *, has_rounds: boo
             f"--seeding {experiment.seeding} has seeds for {MAX_SEEDED_ROUNDS:,} rounds a cell. "
             "Ask for fewer --rounds, or let the function take a Generator."
         )
-    if has_rounds and settings.does_not_repeat and not (spec.unrepeatable or settings.unrepeatable):
-        raise InputError(
-            f"{run.name!r} does not repeat, so its rounds cannot be trusted: "
-            f"{settings.does_not_repeat}. Fix that, and start a run with another --name. To go on "
-            "as it is, run it again with --unrepeatable."
-        )
     asked = settings.analysis if spec.experiment is None else spec.analysis or {}  # as in resume
     compiles = spec.compile
     if compiles is None:
@@ -216,10 +216,13 @@ def _with_code(run: RunRecord, loaded: Loaded, spec: RunSpec, *, has_rounds: boo
                 "Put them back, or start a run with another --name."
             )
         return replace(run, settings=settings)
-    settings = replace(
-        settings, covariances=experiment.covariances, does_not_repeat="", inputs={}, witnesses={}
-    )
-    return replace(run, columns=experiment.columns or (), settings=settings)
+    settings = replace(settings, covariances=experiment.covariances, inputs={}, witnesses={})
+    return trusted(replace(run, columns=experiment.columns or (), settings=settings))
+
+
+def trusted(run: RunRecord) -> RunRecord:
+    """Once the rounds that were caught not repeating are gone."""
+    return replace(run, settings=replace(run.settings, does_not_repeat="", caught_in=""))
 
 
 def _unlisted(run: RunRecord, cells: Sequence[CellRecord], grid: Grid) -> list[str]:

@@ -259,3 +259,15 @@ def test_replay_takes_a_value_as_a_table_printed_it(cli, lab):
     assert f"value = {1 / 3}" in cli("replay 1 0 p=0.333333 n=2,000").stdout
     assert cli("replay 1 0 p=0.1").stdout.endswith("value = 0.1\n")
     assert "no cell with p=0.3" in cli("replay 1 0 p=0.3", code=2).stderr
+
+
+def test_a_bad_across_stores_nothing_or_else_still_prints_the_run(cli, lab):
+    cli.write("f.py", "def f(rng, size=1): return 0.5")
+    words = "run f.py size=1,2 --rounds 3 --jobs 1 --across"
+    assert "Did you mean 'size'" in cli(f"{words} sise", code=2).stderr
+    assert not lab.path.exists()
+    cli.write("rounds.csv", "a,b\n1,2\n3,5\n")
+    assert "Nothing was imported" in cli("import rounds.csv --across c", code=2).stderr
+    assert lab.runs().empty
+    done = cli(f"{words} mean")
+    assert "ci_low" in done.stdout and "printed without --across" in done.stderr

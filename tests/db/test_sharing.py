@@ -14,6 +14,7 @@ import rollbook
 from rollbook.db import backup, connections, waiting
 from rollbook.db.records import RunChanged
 from rollbook.db.store import Store
+from rollbook.launch.stored import Stored, digest_of
 from rollbook.upkeep.verify import verifying
 
 from built import build, files_in, unpack
@@ -286,3 +287,25 @@ def test_a_disk_that_cannot_lock_is_named_as_such(lab, shell, faulty_disk):
     causes = [os.strerror(error) for error in errors for _ in ("reading", "creating")]
     for line, cause in zip(said.splitlines(), causes, strict=True):
         assert f"cannot lock files ({cause})" in line and "local disk" in line
+
+
+def test_a_summary_may_be_filled_in_under_a_backup_or_a_reader(lab, tmp_path, monkeypatch):
+    build(lab.path, settings={"keep": "summaries"})
+    full, take = build(tmp_path / "full.sqlite"), backup._take_chunks
+    with Store(lab.path) as store, store.reading() as db:
+        stored = Stored.read(db, db.run(None))
+
+    def first_digest():
+        with Store(lab.path) as store:
+            return digest_of(store, stored.run, *stored.unkept()[0])
+
+    def fill_first(*arguments):
+        lab.merge(full)
+        return take(*arguments)
+
+    before = first_digest()
+    monkeypatch.setattr(backup, "_take_chunks", fill_first)
+    lab.backup(tmp_path / "copy.sqlite")
+    copy = rollbook.Lab(tmp_path / "copy.sqlite")
+    assert digest(copy, "study") == digest(lab, "study") and first_digest() == before
+    assert copy["study"].info()["bytes"] == lab["study"].info()["bytes"] > 0

@@ -126,6 +126,8 @@ def test_a_study_file_says_what_it_no_longer_lists(cli, lab):
     cli.write("s.toml", "experiment = 'boxcars'\nrounds = 10\nsweep.throws = [24]")
     assert "1 cell no longer listed: throws=25" in cli("run s.toml").stderr
     assert "cannot read" in cli("run s.toml missing.toml", code=2).stderr
+    cli.write("t.toml", "experiment = 'absent.py'")
+    assert not cli("run s.toml t.toml", code=2).stdout
 
 
 def test_a_sweep_may_name_values_of_any_type(cli, lab):
@@ -246,3 +248,67 @@ def test_every_method_is_tried_and_may_vary_its_columns(cli, lab):
     cli("resume s --retry-failed --jobs 1")
     assert lab["s"].info()["columns"] == "ok (bool), x (float), noise (float)"
     assert "different outcomes" in cli("run study.py pause=0.12 --jobs 1", code=2).stderr
+
+
+LEAKY = """
+    import rollbook
+    SEEN = [0]
+
+    @rollbook.experiment
+    def sample(rng):
+        return rng.random()
+
+    @sample.method
+    def sound(x):
+        return x
+
+    @sample.method
+    def leaky(x):
+        SEEN[0] += x > 0.998
+        return x + SEEN[0]
+"""
+
+
+def test_a_method_that_was_caught_not_repeating_can_be_fixed_and_redone(cli, lab):
+    cli.write("study.py", LEAKY)
+    words = "run study.py --rounds 2000 --seed 1 --jobs 1 --chunk-size 100 --name"
+    assert "--redo method=leaky" in cli(f"{words} s", code=1).stderr
+    assert "code is unchanged" in cli("resume s --redo method=leaky --jobs 1", code=2).stderr
+    cli.write("study.py", LEAKY.replace("x + SEEN[0]", "x").replace("SEEN[0] +=", "_ ="))
+    assert "--redo method=leaky" in cli("resume s --redo method=sound", code=2).stderr
+    assert "does not repeat" not in cli("resume s --redo method=leaky --jobs 1").stderr
+    cli(f"{words} fresh")
+    assert lab["s"].status == "complete" and digest(lab, "s") == digest(lab, "fresh")
+
+
+def test_a_redo_that_fails_at_once_says_to_redo_again(cli):
+    cli.write("study.py", STUDY)
+    cli("run study.py method=mean,spoiler --rounds 5 --name s --jobs 1")
+    cli.write("study.py", STUDY.replace("data.mean(),", "1 / 0,").replace("[:] = 0", "[:] = 1"))
+    assert "--redo method=mean,spoiler" in cli("resume s --rounds 6 --jobs 1", code=2).stderr
+    said = cli("resume s --redo method=mean,spoiler --jobs 1", code=1).stderr
+    assert "--on-error record" in said and "give --redo method=mean,spoiler again" in said
+
+
+def test_methods_from_one_factory_do_not_silently_replace_each_other():
+    def trimmed(share):
+        def estimate(data):
+            return data * share
+
+        return estimate
+
+    experiment = rollbook.experiment(lambda rng: 1)
+    experiment.method(experiment.method(trimmed(0.1)))
+    with pytest.raises(rollbook.InputError, match="already has a method estimate"):
+        experiment.method(trimmed(0.2))
+
+
+def test_a_parameter_says_why_it_cannot_take_what_was_typed():
+    def model(rng, start: tuple[int, int], weights: list[float] | None = None, mu=0): ...
+
+    experiment = rollbook.experiment(model)
+    for params in ({"weights": "0.2"}, {"start": 1}, {"weights": "none"}):
+        with pytest.raises(rollbook.InputError, match="cannot be typed"):
+            build_grid(experiment, params)
+    with pytest.raises(rollbook.InputError, match="annotate it: mu: float"):
+        build_grid(experiment, {"mu": "0.5"})

@@ -54,3 +54,14 @@ def test_a_user_s_rounds_need_their_code_and_are_checked_against_the_digest(cli,
 def test_rounds_that_cannot_be_played_again_must_be_kept(lab):
     with pytest.raises(rollbook.InputError, match="does not go with --unrepeatable"):
         lab.run(lambda rng: 0, keep="summaries", unrepeatable=True)
+
+
+def test_summaries_of_a_method_that_is_gone_cannot_be_played_again(cli):
+    text = "import rollbook\n@rollbook.experiment\ndef f(rng): return 1\n"
+    text += "@f.method\ndef one(x): return x\n"
+    cli.write("own.py", text + "@f.method\ndef other(x): return -x")
+    cli("run own.py:f --rounds 3 --jobs 1 --keep summaries --name s")
+    cli.write("own.py", text)
+    for words in ("rounds s --code own.py:f", "resume s --keep rounds"):
+        said = cli(words, code=2).stderr
+        assert "method=other" in said and "no longer has" in said

@@ -184,3 +184,10 @@ def test_tags_and_notes_are_kept_by_merge_and_backup(lab, part, tmp_path):
     lab.backup(tmp_path / "copy")
     info = rollbook.Lab(tmp_path / "copy")["study"].info()
     assert (info["tags"], info["note"]) == ("both one two", "node one\nnode two")
+
+
+def test_summaries_of_batches_join_a_shard_that_stored_no_batch_size(part, lab):
+    old, new = part((0, 50)), part((50, 100), settings=SUMMARIES | {"batch": 10})
+    lab.merge([old])
+    lab.merge([new])
+    assert estimates(lab.path).equals(estimates(part(settings={"batch": 10})))

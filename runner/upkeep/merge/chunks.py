@@ -27,7 +27,7 @@ class _Cell:
     record: CellRecord
     chunks: list[ChunkRef]  # in round order
     sums: list[PartialTallies]  # each a way to get its tallies without reading all its rounds
-    has_grown: bool = False
+    is_stale: bool  # its stored tallies are not those of its chunks
 
     def overlapping(self, span: range) -> list[ChunkRef]:
         first = bisect.bisect(self.chunks, span.start, key=lambda chunk: chunk.stop)
@@ -50,7 +50,8 @@ class ChunkMerger:
             sums = [PartialTallies(_spans(own), cached) if cached else PartialTallies()]
             if own and run.settings.keep == "summaries":
                 sums.append(PartialTallies())  # from the sources alone, which may have grown
-            self._cells[identity(record.params, run.defaults)] = _Cell(record, own, sums)
+            is_stale = bool(own) and not cached and all(chunk.has_rounds for chunk in own)
+            self._cells[identity(record.params, run.defaults)] = _Cell(record, own, sums, is_stale)
         self._done_before = sum(cell.record.done for cell in self._cells.values())
 
     def take(self, source: Store, run_id: int) -> None:
@@ -122,7 +123,7 @@ class ChunkMerger:
                 [(record.id, span, new.checksum, new.data, new.digest)]
             )
             bisect.insort(cell.chunks, chunk, key=lambda other: other.start)
-            cell.has_grown = True
+            cell.is_stale = True
 
     def _compare(self, cell: CellRecord, one: StoredChunk, other: StoredChunk) -> None:
         """A summary can be compared only with a chunk that has all its rounds, or just the same."""
@@ -153,7 +154,7 @@ class ChunkMerger:
         total = 0
         for cell in self._cells.values():
             total += (done := sum(len(chunk.span) for chunk in cell.chunks))
-            if cell.has_grown:
+            if cell.is_stale:
                 self._db.replace_tallies(cell.record.id, done, self._tallies(cell))
         return total - self._done_before
 

@@ -112,6 +112,8 @@ def _describe(
     if found:
         run = replace(run, id=found.id, failure=found.failure)
         tallies = db.widen(found, run.columns)
+        if run.settings.batch != found.settings.batch:
+            tallies = {}
         if run != found:
             db.update_run(run)
         for stored in db.cells(run):

@@ -80,6 +80,9 @@ def _joined_settings(run: RunRecord, parts: Sequence[Part]) -> Settings:
     cut = max(
         every, key=lambda s: (s.shard_totals[-1:], s.shards, len(s.shard_totals), s.shard_totals)
     )
+    # Version 0.1 stored no batch size. Only rounds can be counted again for one, so summaries lead.
+    batched = sorted((p.run for p in parts if p.run.columns), key=_keeps_rounds)
+    caught = {s.caught_in for s in every if s.does_not_repeat}
     return replace(
         run.settings,
         on_error="record" if any(s.on_error == "record" for s in every) else "stop",
@@ -87,7 +90,8 @@ def _joined_settings(run: RunRecord, parts: Sequence[Part]) -> Settings:
         unrepeatable=any(s.unrepeatable for s in every),
         from_partial=any(s.from_partial for s in every),
         does_not_repeat=next(filter(None, (s.does_not_repeat for s in every)), ""),
-        batch=next((p.run.settings.batch for p in parts if p.run.columns), 0),  # the target's
+        caught_in=caught.pop() if len(caught) == 1 else "",
+        batch=batched[0].settings.batch if batched else 0,
         inputs=_agreed(run.name, parts, "inputs"),
         witnesses=_agreed(run.name, parts, "witnesses"),
         analysis=newest.analysis,
@@ -96,6 +100,10 @@ def _joined_settings(run: RunRecord, parts: Sequence[Part]) -> Settings:
         shards=cut.shards,
         shard_totals=cut.shard_totals,
     )
+
+
+def _keeps_rounds(run: RunRecord) -> bool:
+    return run.settings.keep == "rounds"
 
 
 def _agreed(name: str, parts: Sequence[Part], setting: str) -> dict[str, str]:
