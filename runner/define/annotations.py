@@ -64,7 +64,7 @@ def read_annotation(hint: Any) -> Annotation:
     if isinstance(hint, type) and issubclass(hint, enum.Enum):
         return Annotation("str", tuple(hint))
     base = origin or hint
-    is_object = isinstance(base, type) and (base is Callable or issubclass(base, Collection))
+    is_object = base is Callable or (isinstance(base, type) and issubclass(base, Collection))
     return Annotation(kind_of(hint), is_object=is_object and not kind_of(hint))
 
 

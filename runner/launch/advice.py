@@ -40,13 +40,15 @@ def opening(run: RunRecord, cells: Sequence[CellRecord], *, is_new: bool) -> str
     )
 
 
-def redo_flag(scopes: Collection[str]) -> str:
-    """The one flag that picks these methods or named values, if there is one."""
-    names, _, values = zip(*(scope.partition("=") for scope in scopes), strict=True)
-    if len(set(names)) > 1 or not names[0]:
+def redo_advice(scopes: Collection[str]) -> str:
+    """For edited methods or named values. The scope "" is code that all cells share."""
+    if "" in scopes:
         return ""
+    names, _, values = zip(*(scope.partition("=") for scope in scopes), strict=True)
+    if len(set(names)) > 1:  # --redo picks only the cells that match all that it is given
+        return "To play those cells again, drop them with 'rollbook delete RUN NAME=VALUE' first. "
     listed = ",".join(value.replace(",", "\\,") for value in values)
-    return f"--redo {shlex.quote(f'{names[0]}={listed}')}"
+    return f"To play those cells again, add --redo {shlex.quote(f'{names[0]}={listed}')}. "
 
 
 def not_repeating(run: RunRecord) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from rollbook.code import comparing, inputs, preparing, provenance
 from rollbook.code.loading import Loaded
+from rollbook.code.parts import NAMED
 from rollbook.code.shipping import Package
 from rollbook.db.records import CellRecord, LaunchRecord
 from rollbook.db.store import Store
@@ -116,12 +117,11 @@ class Checks:
             changes[""] = f"{changes.get('', '')}\n  rounds read {read}, which changed".lstrip("\n")
         self._has_changed = bool(changes)
         if changes and not self._spec.accept_change:
-            redo = advice.redo_flag(changes)
             raise InputError(
                 f"the code of {run.name!r} has changed since its rounds were played:\n"
-                + "\n".join(changes.values())
+                + "\n".join(text.replace(NAMED, scope) for scope, text in changes.items())
                 + "\nUndo that, or start a run with another --name. "
-                + f"To play those cells again, add {redo}. " * bool(redo)
+                + advice.redo_advice(changes)
                 + "If the change leaves every round as it was, add --accept-change."
                 + ("" if self._loaded.is_script else provenance.script_advice(stored.launches[-1]))
             )

@@ -145,7 +145,8 @@ def test_a_sweep_may_name_values_of_any_type(cli, lab):
     assert "Did you mean 'wide'" in cli("run named.py ends=wid", code=2).stderr
     assert "cannot be typed" in cli("run named.py shape=3", code=2).stderr
     cli.write("named.py", text.replace("20", "30"))
-    assert "--redo ends=wide" in cli("resume both --rounds 200", code=2).stderr
+    said = cli("resume both --rounds 200", code=2).stderr
+    assert "--redo ends=wide" in said and "ends=wide is not what it was" in said
 
 
 def test_named_values_and_cells_may_come_from_python(lab):
