@@ -11,7 +11,7 @@ import platform
 import shlex
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from rollbook.code import comparing, loading
@@ -23,6 +23,7 @@ from rollbook.errors import InputError
 from rollbook.reporting import Reporter
 
 _LIBRARIES = ("rollbook", "numpy", "numba", "scipy")
+_swept_here: dict[tuple[object, ...], Mapping[str, object]] = {}  # named values, by run
 
 
 @functools.cache
@@ -108,6 +109,12 @@ def _load_origin(
     )
 
 
+def remember_sweep(run: RunRecord, sweep: Mapping[str, object]) -> None:
+    """Values written in the call of `Lab.run` exist nowhere else, and this process may resume."""
+    if named := {name: dict(v) for name, v in sweep.items() if isinstance(v, Mapping)}:
+        _swept_here[run.id, run.created_at, run.seed] = named
+
+
 def _with_named_values(loaded: Loaded, run: RunRecord, launch: LaunchRecord) -> Loaded:
     """Simple ones are in the record. Others are in the call of `Lab.run`, or a top-level dict.
 
@@ -123,7 +130,8 @@ def _with_named_values(loaded: Loaded, run: RunRecord, launch: LaunchRecord) -> 
     if loaded.entry and loaded.entry.module in loaded.entry.importer.modules:
         places.insert(0, vars(loaded.entry.importer.modules[loaded.entry.module]))
     values = [loaded.entry and loaded.entry.importer.sweep]
-    values += [value for names in places for value in list(names.values())]
+    values += [v for names in places for k, v in list(names.items()) if k != "__builtins__"]
+    values.append(loaded.in_memory and _swept_here.get((run.id, run.created_at, run.seed)))
     found: dict[str, dict[str, object]] = {}
     parts = read_parts(launch.code)
     for parameter, names in wanted.items():

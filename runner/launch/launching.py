@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rollbook.code import inputs, preparing
+from rollbook.code import inputs, preparing, provenance
 from rollbook.code.loading import Loaded
 from rollbook.db.packing import PackedChunk
 from rollbook.db.records import CellRecord, LaunchRecord, RunRecord
@@ -180,6 +180,7 @@ class _Launch:
         if self.written is None and (target.missing or self.checks.retried):
             self.reporter.note(advice.opening(run, target.cells, is_new=known is None))
         self.written = run
+        provenance.remember_sweep(run, self.spec.sweep or {})
         return run
 
     def _play(self, workers: Workers, run: RunRecord) -> None:

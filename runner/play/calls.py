@@ -1,5 +1,6 @@
 """From a round's number to the call of a user's function, with that round's random numbers."""
 
+import functools
 import hashlib
 import sys
 from collections.abc import Callable, Mapping
@@ -8,13 +9,13 @@ from typing import Any, TypeAlias
 from rollbook.define.calling import GENERATOR_NAME, METHOD, SEED_NAMES, asked_by, seed_name
 from rollbook.define.experiment import Experiment
 from rollbook.play import global_state
-from rollbook.play.copying import own_copy
+from rollbook.play.copying import Constants, constants_of, own_copy
 from rollbook.play.tasks import Piece
 from rollbook.streams.generator import RoundGenerator
 from rollbook.streams.stream import Stream
 
 Call: TypeAlias = Callable[[int], Any]
-MethodCall: TypeAlias = Callable[[int, Any], Any]
+MethodCall: TypeAlias = Callable[[Callable[[Constants], Any], int], Any]  # gets its own data
 Sources: TypeAlias = Callable[[int], Call]  # from a key, and then a round, to its random stream
 
 _OTHER_KEY = 0x9E3779B97F4A7C15F39CC0605CEDC834  # so that they do not repeat the seed's numbers
@@ -81,8 +82,10 @@ def method_call(
     draws: dict[str, Call] = dict.fromkeys(SEED_NAMES, lambda number: round_seed(key, number))
     draws[GENERATOR_NAME] = sources(key)
     draws = {name: draw for name, draw in draws.items() if name in asked and name not in given}
+    constants = functools.cache(lambda: constants_of(method, given.values()))
 
-    def call(number: int, data: Any) -> Any:
+    def call(copy_data: Callable[[Constants], Any], number: int) -> Any:
+        data = copy_data(constants())
         if experiment.seeding != "generator":
             global_state.seed_all(other >> 64 << 32 | number, round_seed(other, number))
         return method(data, **given, **{name: draw(number) for name, draw in draws.items()})
@@ -98,4 +101,6 @@ def round_call(
     if not experiment.methods:
         return make
     method = method_call(experiment, piece, arguments, sources)
-    return lambda number: method(number, own_copy(make(number), lambda: make(number)))
+    return lambda number: method(
+        functools.partial(own_copy, make(number), lambda: make(number)), number
+    )

@@ -1,21 +1,77 @@
 """A method's own copy of a round's data."""
 
+import dis
+import functools
+import gc
 import io
+import itertools
 import pickle
-from collections.abc import Callable
-from types import FunctionType
+import sys
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Mapping
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
-_NUMPY_GLOBAL = np.random.random.__self__  # type: ignore[attr-defined]
+from rollbook.code.own_code import is_local
+
+Constants = Mapping[int, object]  # by their ids
+
+_ALWAYS = {id(v): v for v in (np.nan, np.random.random.__self__)}  # type: ignore[attr-defined]
+_MOST_REACHED = 10_000
+
+
+def constants_of(method: Callable[..., Any], arguments: Iterable[object]) -> Constants:
+    """What the method reaches without its data. A copy of that would fail `arm is TREATED`."""
+    reached: dict[int, object] = {}
+    waiting = deque([method, *arguments])
+    while waiting and len(reached) < _MOST_REACHED:
+        if id(value := waiting.popleft()) not in reached:
+            reached[id(value)] = value
+            waiting += _held_by(value, method.__module__)
+    return _ALWAYS | {place: value for place, value in reached.items() if _is_constant(value)}
+
+
+def _is_constant(value: object) -> bool:
+    """Lists, arrays and the like are what methods alter, so they are always copied."""
+    is_record = isinstance(value, tuple) and hasattr(value, "_fields")
+    return is_record or isinstance(value, str) or not isinstance(value, Collection)
+
+
+def _held_by(value: Any, home: str) -> list[object]:
+    if isinstance(value, dict | list | tuple | set | frozenset):
+        items = itertools.chain.from_iterable(value.items()) if isinstance(value, dict) else value
+        return list(itertools.islice(items, _MOST_REACHED))
+    module = (value if isinstance(value, type | FunctionType) else type(value)).__module__
+    if module != home and not is_local(sys.modules.get(module)):
+        return [value.__wrapped__] if callable(value) and hasattr(value, "__wrapped__") else []
+    if not isinstance(value, FunctionType):
+        return gc.get_referents(value)
+    uses = _names_used(value.__code__)
+    spaces: dict[str, Mapping[str, Any]] = {
+        "LOAD_GLOBAL": value.__globals__,
+        "IMPORT_NAME": sys.modules,
+    }
+    found = [spaces[use].get(name) for use, name in uses if use in spaces]
+    modules = [vars(m) for m in found if isinstance(m, ModuleType) and is_local(m)]
+    found += [module.get(name) for module in modules for _, name in uses]
+    cells = gc.get_referents(*value.__closure__ or ())
+    return [*found, *cells, value.__defaults__, value.__kwdefaults__]
+
+
+@functools.cache
+def _names_used(code: CodeType) -> list[tuple[str, str]]:
+    """Each with the instruction that uses it."""
+    own = [(i.opname, i.argval) for i in dis.get_instructions(code) if i.opcode in dis.hasname]
+    return own + [use for c in code.co_consts if isinstance(c, CodeType) for use in _names_used(c)]
 
 
 class _Copier(pickle.Pickler):
     """Unlike `copy.deepcopy`, it refuses a closure, whose state two copies would share."""
 
-    def __init__(self) -> None:
-        self._file = io.BytesIO()
+    def __init__(self, constants: Constants) -> None:
+        self._file, self._constants = io.BytesIO(), constants
         self._shared: list[object] = []
         super().__init__(self._file, pickle.HIGHEST_PROTOCOL)
 
@@ -23,7 +79,7 @@ class _Copier(pickle.Pickler):
         is_plain_function = type(value) is FunctionType and not (
             value.__closure__ or value.__defaults__
         )
-        if is_plain_function or isinstance(value, type) or value is _NUMPY_GLOBAL:
+        if is_plain_function or isinstance(value, type) or id(value) in self._constants:
             self._shared.append(value)
             return len(self._shared) - 1
         return None
@@ -43,12 +99,12 @@ class _CopyReader(pickle.Unpickler):
         return self._shared[place]
 
 
-def own_copy(data: Any, make_again: Callable[[], Any]) -> Any:
+def own_copy(data: Any, make_again: Callable[[], Any], constants: Constants = _ALWAYS) -> Any:
     """So that a method that alters its data affects no other."""
     if type(data) is np.ndarray and not data.dtype.hasobject:
         return data.copy("K")
     try:
-        return _Copier().copy(data)
+        return _Copier(constants).copy(data)
     except MemoryError:
         raise
     except Exception:  # such as a closure, a generator or an open connection

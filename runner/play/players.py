@@ -11,7 +11,7 @@ from rollbook.define.experiment import Experiment
 from rollbook.define.outcomes import fields_of
 from rollbook.play import calls, convert
 from rollbook.play.calls import Call
-from rollbook.play.copying import own_copy
+from rollbook.play.copying import Constants, own_copy
 from rollbook.play.failures import error_text, failure_of, is_recorded, with_messages
 from rollbook.play.recorder import Caught, Recorder, drain, every_warning
 from rollbook.play.recorder import Slab as Slab
@@ -113,28 +113,24 @@ class Player:
                 data, made_with = _made_once(make, number), caught.copy()
                 for cell, method, recorder in zip(cells, methods, recorders, strict=True):
                     self.marker[CELL], caught[:] = cell.cell_id, made_with
-                    recorder.play(functools.partial(_apply, method, data), [number])
+                    recorder.play(functools.partial(method, data), [number])
                 if any(recorder.failure for recorder in recorders):
                     break
         self.marker[ROUND] = IDLE
         return [recorder.finish() for recorder in recorders]
 
 
-def _made_once(make: Call, number: int) -> Callable[[], Any]:
+def _made_once(make: Call, number: int) -> Callable[[Constants], Any]:
     """Gives each caller its own copy of the round's data, or raises what making it raised."""
     try:
         data = make(number)
     except BaseException as error:
         return functools.partial(_raise, error)
-    return lambda: own_copy(data, lambda: make(number))
+    return functools.partial(own_copy, data, lambda: make(number))
 
 
-def _raise(error: BaseException) -> None:
+def _raise(error: BaseException, _: Constants) -> None:
     raise error
-
-
-def _apply(method: calls.MethodCall, data: Callable[[], Any], number: int) -> Any:
-    return method(number, data())
 
 
 class BatchPlayer(Player):

@@ -180,7 +180,7 @@ class Results:
     def table(self, name: str | None = None, /, **options: object) -> "pd.DataFrame":
         """It takes the arguments of `narrow`, beside the table's own options."""
         tables = tables_of(self.experiment)
-        name = next(iter(tables)) if name is None else name
+        name = self._default_table(tables) if name is None else name
         if name not in tables:
             own = "" if self.experiment else " Tables declared in your own code need --code."
             raise InputError(
@@ -200,6 +200,12 @@ class Results:
         table = build(view, name, spec, arguments)
         self._said |= dict.fromkeys(table.attrs["notes"])
         return table
+
+    def _default_table(self, tables: Mapping[str, TableSpec]) -> str:
+        """The first, unless that would be empty estimates of arrays alone."""
+        first, kinds = next(iter(tables)), set(self.kinds.values())
+        is_empty = tables[first] is GENERAL_TABLES["estimates"] and kinds <= {"array", "str"}
+        return "curve" if is_empty and "array" in kinds else first
 
     def batches(self, start: int = 0, stop: int | None = None) -> Any:
         """Rounds `start` to `stop - 1` of every cell, as a `pyarrow.RecordBatchReader`."""
