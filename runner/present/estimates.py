@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
@@ -11,7 +12,7 @@ from rollbook.present.measure import Measure, note_gaps
 from rollbook.query.cells import Cell, Note
 from rollbook.query.intervals import Z
 from rollbook.query.performance import performance
-from rollbook.query.results import Results
+from rollbook.query.results import Results, cell_label
 from rollbook.query.scores import Scoring
 
 Plot = TypeVar("Plot", bound=Callable[..., Any])
@@ -73,6 +74,29 @@ def with_performance_options(plot: Plot) -> Plot:
     return plot
 
 
+def of_estimates(plot: Callable[..., None]) -> Callable[..., None]:
+    """In place of the plot's third parameter, `found`, declares the options that choose it."""
+
+    def drawn(
+        ax: Any,
+        results: Results,
+        measure: str | None = None,
+        column: str | None = None,
+        value: str | None = None,
+        **study: Any,
+    ) -> None:
+        given = {slot.name: study.pop(slot.name) for slot in own if slot.name in study}
+        plot(ax, results, estimates(results, measure, column, value, study), **given)
+
+    own = list(inspect.signature(plot).parameters.values())[3:]
+    *shared, rest = inspect.signature(drawn).parameters.values()
+    drawn.__signature__ = inspect.Signature([*shared, *own, rest])  # type: ignore[attr-defined]
+    drawn.__doc__ = (
+        f"{inspect.getdoc(plot)}\nmeasure: The performance measure, such as bias or coverage."
+    )
+    return with_performance_options(drawn)
+
+
 def main_measure(study: Mapping[str, Any]) -> str | None:
     return next((name for option, name in _MAIN_MEASURES.items() if study.get(option)), None)
 
@@ -122,18 +146,17 @@ def _measured(results: Results, measure: str, study: Mapping[str, Any]) -> Estim
         raise InputError(f"--measure cannot be {brief(measure)}. {suggest(measure, MEASURES)}")
     words, target = MEASURES[measure]
     is_share = isinstance(target, str)
-    label = "Nominal level" if is_share else "Target"
-    goal = (
-        getattr(Scoring.of(results.cells[0], **study), target)
-        if isinstance(target, str)
-        else target
-    )
-    found, offered = {}, dict[str, None]()
+    label, goal = "Target", target
+    if isinstance(goal, str):
+        goal = float(getattr(Scoring.of(results.cells[0], **study), goal))
+        label = f"Nominal level, {100 * goal:.6g}%"
+    found, offered, doubts = {}, dict[str, None](), []
     for cell in results.cells:
         for row in performance(cell, **study):
             if isinstance(row, Note):
-                if _concerns(row.text, measure):
-                    cell.note(row.text)
+                if measure in re.findall(r"\w+", row.text) and not row.text.startswith("Left out"):
+                    where = cell_label(cell, results.swept)
+                    doubts.append(f"With {where}: {row.text}" if where else row.text)
                 continue
             name, figure, se, used, *_ = row
             offered[name] = None
@@ -145,10 +168,9 @@ def _measured(results: Results, measure: str, study: Mapping[str, Any]) -> Estim
             f"--lower, --upper, --p-value and --ref. These give: {', '.join(offered)}."
         )
     results.cells = list(found)  # the others' methods do not give what it needs
+    if gaps := sum(cell.rounds - estimate.n for cell, estimate in found.items()):
+        results.note(f"Left out: {counted(gaps, 'round')} with a missing value or NaN.")
+    if doubts:
+        more = f" The table performance has such notes for {len(doubts):,} cells."
+        results.note(doubts[0] + more * (len(doubts) > 1))
     return Estimates(words, words[0].upper() + words[1:], is_share, label, found)
-
-
-def _concerns(note: str, measure: str) -> bool:
-    """A note that names measures is about those alone."""
-    named = MEASURES.keys() & {word.strip(".,:") for word in note.split()}
-    return not named or measure in named

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rollbook.errors import InputError
-from rollbook.present.estimates import estimates, with_performance_options
+from rollbook.present.estimates import Estimates, of_estimates
 from rollbook.present.labels import percent_axis, shortened, to_precision
 from rollbook.present.panels import (
     first_values,
@@ -25,16 +25,13 @@ _MOST_TILES = 100  # along each side
 _MOST_TICKS = 25
 
 
-@with_performance_options
+@of_estimates
 def heat(
     ax: "Axes",
     results: Results,
-    measure: str | None = None,
-    column: str | None = None,
-    value: str | None = None,
+    found: Estimates,
     across: str | None = None,
     down: str | None = None,
-    **study: Any,
 ) -> None:
     """Two parameters as a grid of coloured tiles, in a panel for each of the others.
 
@@ -42,7 +39,6 @@ def heat(
     """
     from matplotlib import colors
 
-    found = estimates(results, measure, column, value, study)
     across, down = _axes(results, across, down)
     xs = first_values(results, across, _MOST_TILES)
     ys = first_values(results, down, _MOST_TILES) if down else [""]

@@ -1,8 +1,8 @@
 """Methods side by side, as in Morris, White and Crowther (2019): a stem from the target to each."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from rollbook.present.estimates import estimates, with_performance_options
+from rollbook.present.estimates import Estimates, of_estimates
 from rollbook.present.labels import percent_axis
 from rollbook.present.panels import first_values, panels, pick_methods, value_label, varying
 from rollbook.query.results import Results
@@ -11,22 +11,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@with_performance_options
-def lollipop(
-    ax: "Axes",
-    results: Results,
-    measure: str | None = None,
-    column: str | None = None,
-    value: str | None = None,
-    across: str | None = None,
-    **study: Any,
-) -> None:
+@of_estimates
+def lollipop(ax: "Axes", results: Results, found: Estimates, across: str | None = None) -> None:
     """Each method's distance from the target, in a panel for each of the other parameters.
 
-    measure: The performance measure, such as bias or coverage.
     across: The parameter whose values are set side by side.
     """
-    found = estimates(results, measure, column, value, study)
     across = pick_methods(results, across) or next(iter(varying(results) or results.swept), None)
     methods = first_values(results, across) if across else [results.name]
     for panel, cells in panels(
@@ -50,7 +40,7 @@ def lollipop(
                 panel.plot(foot, row, "kx", label=found.target_label * (cell is cells[0]))
         if found.target is not None:
             panel.axvline(found.target, color="black", ls="--", lw=1, label=found.target_label)
-        panel.plot([], [], "o", color="grey", label="Estimate, with its 95% interval in brackets")
+        panel.plot([], [], "o", color="grey", label="Estimate, with its 95% Monte Carlo interval")
         panel.set_yticks(range(len(methods)), map(value_label, methods))
         panel.set_ylim(len(methods) - 0.4, -0.6)
         panel.margins(x=0.08)

@@ -17,11 +17,7 @@ def single_columns(results: Results) -> list[str]:
 
 
 def declared_column(results: Results) -> str | None:
-    named = (
-        results.analysis.get("column"),
-        *results.snapshot.run.settings.until_se,
-        results.analysis.get("estimate"),
-    )
+    named = results.analysis.get("column"), *results.watched, results.analysis.get("estimate")
     return next((str(name) for name in named if name in results.columns), None)
 
 

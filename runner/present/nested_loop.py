@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rollbook.errors import InputError
-from rollbook.present.estimates import estimates, with_performance_options
+from rollbook.present.estimates import Estimates, of_estimates
 from rollbook.present.labels import percent_axis, shortened
 from rollbook.present.panels import (
     first_values,
@@ -22,18 +22,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@with_performance_options
-def nested_loop(
-    ax: "Axes",
-    results: Results,
-    measure: str | None = None,
-    column: str | None = None,
-    value: str | None = None,
-    across: str | None = None,
-    **study: Any,
-) -> None:
+@of_estimates
+def nested_loop(ax: "Axes", results: Results, found: Estimates, across: str | None = None) -> None:
     """A line for each method over all scenarios, above steps that show each parameter's value."""
-    found = estimates(results, measure, column, value, study)
     across = pick_methods(results, across, guess=len(varying(results)) > 1)
     methods = first_values(results, across, MOST_SERIES) if across else [None]
     names = varying(results, across)
@@ -61,7 +52,9 @@ def nested_loop(
         label = f"{across}={value_label(method)}" if across else "Estimate"
         middle, low, high = np.repeat(steps, 2, axis=1)
         at, colour = np.repeat(edges, 2)[1:-1], f"C{number}"
-        top.plot(at, middle, color=colour, lw=1.4, label=label.removeprefix("method="))
+        # Each is thinner than the last, as methods often share an estimate and so a line.
+        width = 1.2 + min(0.9, 2.4 / len(methods)) * (len(methods) - 1 - number)
+        top.plot(at, middle, color=colour, lw=width, label=label.removeprefix("method="))
         top.fill_between(at, low, high, color=colour, alpha=0.15, lw=0)
     if not np.isnan(targets).all():
         top.stairs(targets, edges, baseline=None, color="k", ls="--", label=found.target_label)
@@ -79,7 +72,11 @@ def nested_loop(
         key.stairs(heights, edges, baseline=None, color="#666666", lw=1)
         words = shortened(f"{name}: {', '.join(map(value_label, values))}", 90)
         key.annotate(words, (0.005, 0.5 - row), xycoords=("axes fraction", "data"), size=8.5)
-    key.set(xlim=edges[[0, -1]], ylim=(0.85 - len(names), 0.9), yticks=[], xlabel="Scenario")
+    sizes = [len(values_of(ordered, name)) for name in names]
+    is_grid = len(names) > 1 and math.prod(sizes) == len(scenarios)
+    design = " \N{MULTIPLICATION SIGN} ".join(map(str, sizes))
+    key.set_xlabel(f"Scenario, of {design} in order" if is_grid else "Scenario")
+    key.set(xlim=edges[[0, -1]], ylim=(0.85 - len(names), 0.9), yticks=[])
     key.locator_params("x", integer=True)
     key.spines["left"].set_visible(False)
     key.grid(False)

@@ -1,6 +1,7 @@
 """Several small plots on one figure, one for each combination of some parameters."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
@@ -113,7 +114,8 @@ def panels(
         spare.remove()
     room = int(10 * figure.get_figwidth() / across)
     for place, (panel, cells) in enumerate(zip(grid, drawn, strict=False)):
-        panel.set_title(_wrapped(cell_label(cells[0], names), room), size=9)
+        label = re.sub(r"(^|, )method=", r"\1", cell_label(cells[0], names))
+        panel.set_title(_wrapped(label, room), size=9)
         panel.tick_params(labelsize=9)
         panel.locator_params("x", nbins=6 // across + 3)
         if place + across >= len(drawn):

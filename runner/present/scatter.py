@@ -1,11 +1,11 @@
 """An estimate against a parameter, with a point for every cell."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rollbook.errors import InputError
-from rollbook.present.estimates import estimates, with_performance_options
+from rollbook.present.estimates import Estimates, of_estimates
 from rollbook.present.labels import percent_axis
 from rollbook.present.panels import (
     are_numbers,
@@ -22,19 +22,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@with_performance_options
+@of_estimates
 def scatter(
-    ax: "Axes",
-    results: Results,
-    measure: str | None = None,
-    column: str | None = None,
-    value: str | None = None,
-    by: str | None = None,
-    across: str | None = None,
-    **study: Any,
+    ax: "Axes", results: Results, found: Estimates, by: str | None = None, across: str | None = None
 ) -> None:
     """An estimate against one parameter, over any number of cells."""
-    found = estimates(results, measure, column, value, study)
     values = {name: values_of(results.cells, name) for name in results.swept}
     numeric = [name for name in values if are_numbers(values[name])]
     by = (

@@ -37,14 +37,15 @@ def zip_plot(
     found = estimates(results, "coverage", None, None, study)
     across = pick_methods(results, across)
     names = [*varying(results, across), *filter(None, [across])]
+    by_score = f"Centile of |{'z' if study.get('df') is None else 't'}|"
     drawn = panels(
         ax,
         results,
         names,
         title="The intervals, ranked by their distance from the truth",
         height=2.9 if len(results.cells) <= 4 else 2.0,
-        xlabel="Interval",
-        ylabel="Centile of rank",
+        xlabel="Confidence interval",
+        ylabel="Centile of distance" if study.get("lower") or study.get("upper") else by_score,
         same_x=False,
     )
     intervals = [_ranked(cell, study) for _, (cell,) in drawn]
@@ -67,7 +68,7 @@ def zip_plot(
             panel.fill_betweenx(
                 steps, starts, stops, where=where, color=colour, lw=0.2, label=label
             )
-        panel.axvline(truth[0], color="#f0e442", lw=1.5, label="Truth")
+        panel.axvline(truth[0], color="black", lw=0.8, label="Truth")
         panel.axhline(found.target or 0, color="black", ls="--", lw=0.8, label=found.target_label)
         label = "Coverage, as a 95% Monte Carlo interval"
         panel.axhspan(coverage.low, coverage.high, color="black", alpha=0.2, lw=0, label=label)

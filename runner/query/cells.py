@@ -144,7 +144,11 @@ class Cell:
             found, columns = self._column(column), self._snapshot.run.columns
             bounds = next((self[c.name] for c in columns if c.bounds_of == column), None)
             tally, is_located = self._selection.tally(self._record, self._group, column)
-            setting = replace(self._setting, is_located=is_located)
+            whole = self._snapshot.tallies[self._record.id].get(column, Tally())
+            is_count = any(
+                end and end.value not in (0, 1) for end in (whole.minimum, whole.maximum)
+            )
+            setting = replace(self._setting, is_located=is_located, is_count=is_count)
             self._summaries[column] = Summary(found, tally, self._read, bounds, setting)
         return self._summaries[column]
 

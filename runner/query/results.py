@@ -2,7 +2,7 @@
 
 import functools
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -27,9 +27,11 @@ if TYPE_CHECKING:
 MOST_SERIES = 8  # as many as there are colours that everyone can tell apart
 
 
-def tables_of(experiment: Experiment | None) -> dict[str, TableSpec]:
+def tables_of(experiment: Experiment | None, kinds: Iterable[str] = ()) -> dict[str, TableSpec]:
+    """The first is the default for a run whose columns are of these kinds."""
     own = experiment.declared.tables if experiment else {}
-    return own | {name: spec for name, spec in GENERAL_TABLES.items() if name not in own}
+    general = ["curve"] * (set(kinds) == {"array"}) + list(GENERAL_TABLES)
+    return own | {name: GENERAL_TABLES[name] for name in general if name not in own}
 
 
 def check_ranges(snapshot: "Snapshot", experiment: Experiment) -> None:
@@ -66,6 +68,7 @@ class Results:
         self.conditional = selection.conditional  # rounds were picked by their outcome
         self.narrowing = str(self._narrowing)
         self.analysis = dict(snapshot.run.settings.analysis)
+        self.watched = tuple(snapshot.run.settings.until_se)
         self._said: dict[str, None] = {}
         self._chosen: dict[str, Any] = {}
         self._related: dict[str, dict[str, Cell]] = {}
@@ -174,13 +177,14 @@ class Results:
     @property
     def notes(self) -> list[str]:
         """What the run must say of itself, then what has been noted."""
-        notes = [*self.snapshot.notes(), *self._selection.notes(), *self._said]
+        chosen = self._selection
+        notes = [*self.snapshot.notes(chosen.cells), *chosen.notes(), *self._said]
         return list(dict.fromkeys(notes))
 
     def table(self, name: str | None = None, /, **options: object) -> "pd.DataFrame":
         """It takes the arguments of `narrow`, beside the table's own options."""
-        tables = tables_of(self.experiment)
-        name = next(iter(tables)) if name is None else name
+        tables = tables_of(self.experiment, self.kinds.values())
+        is_default, name = name is None, next(iter(tables)) if name is None else name
         if name not in tables:
             own = "" if self.experiment else " Tables declared in your own code need --code."
             raise InputError(
@@ -188,7 +192,11 @@ class Results:
             )
         spec = tables[name]
         view, arguments = self.narrowed_for(spec.function, options, 1, f"the table {name}")
-        if view.conditional and any("exact" in column.split("_") for column in spec.columns):
+        is_false = view.conditional and any("exact" in c.split("_") for c in spec.columns)
+        gains_numbers = spec.function is curve and set(view.kinds.values()) != {"array"}
+        if is_default and name != "estimates" and (is_false or gains_numbers):
+            return self.table("estimates", **options)
+        if is_false:
             raise InputError(
                 f"the table {name} has exact values, which do not hold for rounds that --where or "
                 "--by picks by their outcome. Use a general table, such as estimates or tally."

@@ -10,6 +10,7 @@ import numpy as np
 from rollbook.errors import InputError, brief, suggest
 from rollbook.query.cells import Cell
 from rollbook.query.parts import Floats
+from rollbook.query.summary import Summary
 
 Roles = dict[str, Floats]
 
@@ -55,6 +56,8 @@ class Scoring:
                 constants[role] = _exact(cell, estimate)
             else:
                 cell, columns[role] = cell.let(**{_TRUTH: str(given)}), _TRUTH
+        if lower and lower == upper:
+            raise InputError(f"--lower and --upper both name {lower}. Give each limit its column.")
         for role, name in columns.items():
             _check_column(cell, role, name)
         if constants.get("df", 1) <= 0:
@@ -156,7 +159,8 @@ def _exact(cell: Cell, estimate: str | None) -> float:
 
 def _check_column(cell: Cell, role: str, name: str) -> None:
     summary, flag = cell[name], f"--{role.replace('_', '-')}"
-    if summary.kind == "bool" and role not in ("estimate", "truth"):
+    is_flag = summary.kind == "bool" or (role == "p_value" and _is_zero_or_one(summary))
+    if is_flag and role not in ("estimate", "truth"):
         raise InputError(
             f"{flag} needs numbers, and {name} is a flag. The table estimates gives its rate."
         )
@@ -171,3 +175,11 @@ def _check_column(cell: Cell, role: str, name: str) -> None:
             f"{flag} needs values {wrong[role][1]}, and {name} runs from {lowest:.6g} to "
             f"{highest:.6g}. Is it the right column?"
         )
+
+
+def _is_zero_or_one(summary: Summary) -> bool:
+    """As R and Stata store a flag. Nothing else from 0 to 1 varies so much for its mean."""
+    if summary.kind == "int":
+        return set(summary.extremes) <= {0, 1}
+    most = summary.mean * (1 - summary.mean) * summary.n
+    return summary.extremes == (0, 1) and math.isclose(summary.variance * (summary.n - 1), most)

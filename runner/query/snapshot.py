@@ -117,16 +117,19 @@ class Snapshot:
             return False
         return all(other.bounds_of != name for other in self.run.columns)
 
-    def _count(self, name: str) -> int:
-        return sum(tally.n for tally in self.tallies_of(name))
+    def _count(self, name: str, cells: Sequence[CellRecord]) -> int:
+        return sum(self.tallies[cell.id].get(name, Tally()).n for cell in cells)
 
     def _cells_short_of_precision(self) -> int:
         goals = self.run.settings.until_se
         capped = [cell for cell in self.cells if goals and cell.done == self.run.rounds]
         return sum(not is_precise(self.tallies[cell.id], goals) for cell in capped)
 
-    def notes(self, *, failed_rounds: str = "Left out") -> list[str]:
-        """What any result from this run must say."""
+    def notes(
+        self, cells: Sequence[CellRecord] | None = None, *, failed_rounds: str = "Left out"
+    ) -> list[str]:
+        """What any result from this run, or from these of its cells, must say."""
+        cells = self.cells if cells is None else cells
         name, notes = repr(self.run.name), []
         if self._is_short:
             state = {"running": "is still running", "failed": "failed"}.get(
@@ -141,11 +144,11 @@ class Snapshot:
         if self.run.settings.from_partial:
             notes.append(f"This result is partial: {name} is a copy of a run that was unfinished.")
         notes += shard_notes(self.store, self.run, self.cells)[0]
-        if failed := self._count(ERROR.name):
+        if failed := self._count(ERROR.name, cells):
             notes.append(
                 f"{failed_rounds}: {counted(failed, 'round')} that failed. See the errors table."
             )
-        if warned := self._count(WARNING.name):
+        if warned := self._count(WARNING.name, cells):
             notes.append(f"{counted(warned, 'round')} gave warnings. See the errors table.")
         if short := self._cells_short_of_precision():
             notes.append(
@@ -153,7 +156,7 @@ class Snapshot:
                 "Resume with more --rounds."
             )
         for column in self.run.columns:
-            if column.bounds_of and (bounded := self._count(column.name)):
+            if column.bounds_of and (bounded := self._count(column.name, cells)):
                 notes.append(
                     f"{column.bounds_of} is known only to be above a bound in "
                     f"{counted(bounded, 'round')}. There, rounds and sql give it as NULL and the "

@@ -43,6 +43,7 @@ class Setting:
     batch: int = 0
     note: Callable[[str], None] = lambda text: None
     is_located: bool = True  # the tally knows the rounds of its extremes
+    is_count: bool = False  # rounds that were not picked show that it is no flag
 
 
 class _CountsUpTo(Counter[Any]):
@@ -165,7 +166,7 @@ class Summary:
     def interval(self) -> tuple[float, float]:
         """95%: Wilson's for independent zeros and ones, and otherwise Student's."""
         is_flag = self.kind in ("bool", "int") and {self.min, self.max} <= {0, 1}
-        if is_flag and not self.from_batches:
+        if is_flag and not (self.from_batches or self._setting.is_count):
             self._note_batches()
             return intervals.wilson(int(self.total), self.n)
         if self.from_batches:
@@ -262,7 +263,8 @@ class Summary:
             tally = sum((tally_part(part, flag, self._setting.batch) for part in read()), Tally())
         else:
             tally = flag_tally(self.counts[value], self.n)
-        return Summary(flag, tally, read, setting=replace(self._setting, is_located=False))
+        setting = replace(self._setting, is_located=False, is_count=False)
+        return Summary(flag, tally, read, setting=setting)
 
     def running(self, sizes: Iterable[int]) -> Iterator["Summary"]:
         """The summary of the first so many stored rounds, for each of these rising sizes."""

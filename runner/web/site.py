@@ -113,7 +113,8 @@ def run_page(
         skips_picture=skips_picture(results),
         tags=info["tags"].split(),
         resume=command_for("resume", results.snapshot.run, site().lab.path),
-        notes=results.narrow().notes,
+        # A view counts the failed rounds of its own cells.
+        notes=results.snapshot.notes(None if template == "overview.html" else []),
         tables=run.tables,
         plots=list(plots_of(results)),
         **values,

@@ -52,13 +52,14 @@ def _overview(results: Results, column: str | None) -> dict[str, Any]:
         else "convergence"
     )
     options = _bounded(results, name) | ({"column": headline} if headline else {})
+    table = "curve" if set(results.kinds.values()) == {"array"} else "estimates"
     is_own = results.experiment and results.experiment.declared.finding
     if results.snapshot.done > _MOST_SCORED and not is_own:
         column = headline  # a performance measure would read every round, at every update
     makers: dict[str, Callable[[], object]] = {
         "finding": lambda: finding(results, column),
         "picture": lambda: _picture(results, name, options),
-        "table": lambda: ShownTable.of(results.narrow().table("estimates"), 100),
+        "table": lambda: ShownTable.of(results.narrow().table(table), 100),
     }
     made: dict[str, Any] = {}
     for part, make in makers.items():

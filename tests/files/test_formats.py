@@ -119,3 +119,14 @@ def test_csv_is_utf_8_whatever_the_console_s_encoding(shell, lab):
     printed = shell("rounds --format csv", env={"PYTHONIOENCODING": "ascii"}).stdout
     rows = [["round", "μ", "t"], ["0", "0.5", "é"], ["1", "1.0", ""]]
     assert list(csv.reader(io.StringIO(printed))) == rows
+
+
+def test_a_quantile_s_digits_follow_its_interval():
+    table = pd.DataFrame({"quantile": [0.025], "value": 1.23456, "ci_low": 1.15, "ci_high": 1.3123})
+    assert "0.025 |  1.23 |   1.15 |    1.31 |" in rollbook.format_table(table, "markdown")
+
+
+def test_differences_side_by_side_still_name_their_baseline():
+    table = pd.DataFrame({"method": ["b", "c"], "difference": [0.5, 0.7], "se": 0.03})
+    text = rollbook.format_table(table.assign(paired=True, baseline="a"), "csv", across="method")
+    assert text.split("\n")[1].strip() == 'a,"0.50 (0.03)","0.70 (0.03)"'

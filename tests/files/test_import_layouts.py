@@ -263,3 +263,23 @@ def test_one_of_several_data_frames_must_be_named(lab, load, tmp_path):
     for suffix in (".rds", ".dta"):
         with pytest.raises(rollbook.InputError, match="cannot be read as"):
             load(b"X\n\0\0\0\3", suffix)
+
+
+@pytest.mark.parametrize(
+    ("text", "sep"),
+    [
+        ("x\n3,12\n1,5\n2,7\n", ","),
+        ("x\n1 12\n2 5\n3 7\n", "space"),
+        ("x m\n12 a\n5 b\n7 a\n", "space"),
+    ],
+)
+def test_what_r_writes_without_quotes_is_not_misread(lab, tmp_path, text, sep):
+    (tmp_path / "a.txt").write_text(text)
+    with pytest.raises(rollbook.InputError, match=f"Give --sep {sep}"):
+        lab.import_rounds(tmp_path / "a.txt")
+    assert list(lab.import_rounds(tmp_path / "a.txt", sep=sep).rounds()["x"]) == [12, 5, 7]
+
+
+def test_a_workspace_of_r_may_hold_functions_beside_its_data(lab):
+    run = lab.import_rounds(INPUTS / "workspace.RData")
+    assert list(run.rounds()["est"]) == [0.5, 0.75]

@@ -10,6 +10,8 @@ import rollbook
 from rollbook.present import paths
 from rollbook.present.finding import finding
 
+from support import ROOT
+
 pytestmark = pytest.mark.filterwarnings("error", "ignore::rollbook.ResultWarning")
 SIZES, METHODS = [5, 40], ["mean", "first"]
 STUDY = """
@@ -194,3 +196,16 @@ def test_threads_draw_the_same_picture_and_leave_the_settings_alone(studies, tmp
         before = dict(matplotlib.rcParams.copy())
         assert len(set(threads.map(drawn, range(3)))) == 1
         assert dict(matplotlib.rcParams.copy()) == before
+
+
+def test_a_plot_of_a_measure_counts_the_gaps_of_all_its_cells(studies):
+    let = {"some": "case when round >= 7 then est end"}
+    figure = studies["grid"].plot("scatter", estimate="some", let=let, only={"mu": 1})
+    assert "Left out: 28 rounds with a missing value" in words(figure)
+
+
+def test_our_plots_use_only_what_a_user_s_can():
+    machinery = {"pages", "plots", "recipe", "report", "catalogue"}
+    files = [f for f in (ROOT / "runner" / "present").glob("*.py") if f.stem not in machinery]
+    for file in (*files, *ROOT.glob("experiments/*/plots.py")):
+        assert "snapshot" not in file.read_text(), file

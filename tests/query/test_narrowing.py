@@ -196,3 +196,16 @@ def test_the_flags(cli, stored, runs):
     }.items():
         assert said in cli(f"query {name} {words}", code=2).stderr
     assert "The last row" in cli("query --help").stdout
+
+
+def test_the_default_table_is_one_that_has_an_answer(stored):
+    walk = stored({"path": [np.array([1.0, 2.0]), np.array([3.0, 6.0])]})
+    assert list(walk.table()["mean"]) == [2, 4]
+    assert list(walk.table(let={"end": "path[-1]"})["mean"]) == [4]
+    made = rollbook.experiment(lambda rng: None)
+    made.table("own", columns=["exact"])(lambda cell: [(0.5,)])
+    game = stored({"point": np.array([0, 0, 4, 4]), "rolls": np.array([1, 1, 2, 6])}, code=made)
+    assert list(game.table()) == ["exact"]
+    grouped = game.table(by="point")
+    assert list(grouped["mean"]) == [1, 4]
+    assert grouped["ci_low"][0] == 1  # a count that is always 1 there is no flag

@@ -139,3 +139,16 @@ def test_nonsense_is_refused(stored, options, said):
     run = stored({"x": x, "high": x + 1, "flag": x > 0, "word": ["a", "b"]})
     with pytest.raises(rollbook.InputError, match=said):
         run.table("performance", **options)
+
+
+@pytest.mark.parametrize("flags", [[0, 1, 1], [1, 1, 1], [1.0, 0.0, 0.0, np.nan]])
+def test_a_flag_that_is_stored_as_numbers_is_no_p_value(stored, flags):
+    run = stored({"reject": np.array(flags), "p": np.resize([0, 1, 0.01], len(flags))})
+    with pytest.raises(rollbook.InputError, match="reject is a flag"):
+        run.table("performance", p_value="reject")
+    assert run.table("performance", p_value="p")["value"][0] > 0.6
+
+
+def test_a_table_of_some_cells_counts_only_their_failures(study):
+    assert not study.table(only={"method": "all"}).attrs["notes"]
+    assert "15 rounds that failed" in study.table(only={"method": "median"}).attrs["notes"][0]

@@ -133,7 +133,7 @@ def _doubts(field: Field, labels: tuple[str, ...]) -> list[str]:
         return [f"{field.name} was read as text, since the file holds its numbers as text."]
     alike: dict[str, str] = {}
     for label in labels[:_LABELS_COMPARED]:
-        word = re.sub(r"^\s+|[\s.\0]+$", "", unicodedata.normalize("NFKC", label).casefold())
+        word = " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(" .\0")
         if (other := alike.setdefault(word, label)) != label:
             return [
                 f"In {field.name}, {brief(other)} and {brief(label)} count as different values."

@@ -142,7 +142,10 @@ def _has_row_names(
     if options.separator or all(f'"{name}"{sep}' in sample for name in names):
         return True
     numbers = [int(name) for name in names if re.fullmatch(r"[1-9][0-9]{0,9}", name)]
-    is_counting = len(numbers) == len(names) > 1 and numbers == sorted(numbers)
+    # Some of the rows in their order, or all of them in another.
+    is_counting = len(numbers) == len(names) > 1 and (
+        numbers == sorted(numbers) or max(numbers) == len(numbers)
+    )
     if sep != ",":
         return is_counting or (len(header) > 1 and len(names) > 1)
     if is_counting and all(row[1].isdigit() for row in below):
@@ -164,9 +167,12 @@ def _is_split(name: str, below: Sequence[Row], used: str) -> bool:
 
 
 def _is_spaced(name: str, below: list[Row]) -> bool:
-    """Whether what seems one column of text is several, that end in a number."""
+    """Whether what seems one column of text is several, with a number among them."""
     rows = [row[0].split() for row in below]
     is_grouped = all(len(word.partition(",")[0]) == 3 for words in rows for word in words[1:])
     names = len(name.removeprefix("#").split())
-    is_alike = {len(words) for words in rows} == {names} and not is_grouped  # as in 1 234,5
-    return is_alike and all(is_value(words[-1]) for words in rows)
+    if is_grouped:  # as in 1 234,5
+        return False
+    if {len(words) for words in rows} == {names + 1} and all(w[0].isdigit() for w in rows):
+        rows = [words[1:] for words in rows]  # R's row numbers have no name above them
+    return all(len(words) == names and any(map(is_value, words)) for words in rows)

@@ -1,6 +1,8 @@
 """The data files of R and Stata."""
 
 import io
+import warnings
+from typing import Any
 
 from rollbook.errors import InputError, brief
 from rollbook.files.options import ImportOptions
@@ -19,9 +21,12 @@ def read_r(data: bytes, suffix: str, options: ImportOptions) -> Sheet:
     classes |= dict.fromkeys(_KINDS_OF_FRAME, classes["data.frame"])
     try:
         parsed = rdata.parser.parse_data(data, extension=".rds" if suffix == ".rds" else ".rda")
-        found = rdata.conversion.convert(
-            parsed, constructor_dict=classes, default_encoding=options.encoding or "utf-8"
-        )
+        if suffix != ".rds":
+            _drop_all_but_frames(parsed.object)
+        with warnings.catch_warnings(action="ignore"):  # of classes that are read as plain values
+            found = rdata.conversion.convert(
+                parsed, constructor_dict=classes, default_encoding=options.encoding or "utf-8"
+            )
     except Exception as error:  # it has no error class of its own
         raise InputError(
             f"it cannot be read as R's data ({brief(error)}). Save just the data frame, with "
@@ -30,6 +35,28 @@ def read_r(data: bytes, suffix: str, options: ImportOptions) -> Sheet:
     named = found if isinstance(found, dict) else {"": found}
     frames = {str(name): item for name, item in named.items() if isinstance(item, pd.DataFrame)}
     return read_frame(frames[chosen(frames, options.sheet, "data frame")], numbered_row)
+
+
+def _drop_all_but_frames(link: Any) -> None:
+    """A saved workspace also holds functions and fitted models, which cannot be converted."""
+    from rdata.parser import RObjectType
+
+    links = []
+    while link.info.type is RObjectType.LIST:
+        links.append(link)
+        link = link.value[1]
+    for each in links:
+        if b"data.frame" not in _classes(each.value[0]):
+            each.value = link, each.value[1]  # the end of the list is R's NULL
+
+
+def _classes(item: Any) -> list[bytes]:
+    link = item.attributes
+    while link is not None and link.tag is not None:
+        if (link.tag.referenced_object or link.tag).value.value == b"class":
+            return [name.value for name in link.value[0].value]
+        link = link.value[1]
+    return []
 
 
 def read_stata(data: bytes) -> Sheet:

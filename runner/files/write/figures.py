@@ -39,7 +39,16 @@ def rounded(names: Sequence[str], columns: Columns, digits: int | None) -> Colum
         limits = [at for at in range(error, len(names))[1:3] if names[at] in _LIMITS]
         for at in (figure, error, *limits):
             result[at] = list(map(_fixed, columns[at], places))
+    for low in range(1, len(names)) if not figures else ():
+        if tuple(names[low : low + 2]) == _LIMITS:  # a quantile's interval tells its error
+            places = list(map(_decimals, map(_error_of, columns[low], columns[low + 1])))
+            for at in (low - 1, low, low + 1):
+                result[at] = list(map(_fixed, columns[at], places))
     return result
+
+
+def _error_of(low: object, high: object) -> float | None:
+    return (high - low) / 3.92 if isinstance(low, float) and isinstance(high, float) else None
 
 
 def _telling_apart(columns: Columns) -> int:
@@ -70,6 +79,7 @@ def side_by_side(
     side = names.index(f"param_{across}" if f"param_{across}" in names else across)
     figures = figures_of(names)
     keys = _keys(names, columns, side, min(figures, default=len(names) - 1))
+    columns = columns if figures or digits is not None else rounded(names, columns, None)
     rest = [at for at in range(len(names)) if at != side and at not in keys]
     shown = {at: figures.get(at) for at in rest if at in figures or not figures}
     rows: dict[tuple[Any, ...], dict[str, Sequence[Any]]] = {}
@@ -107,7 +117,9 @@ def _keys(names: Sequence[str], columns: Columns, side: int, figure: int) -> lis
         is_tallied = list(names[at : at + 2]) == ["value", "count"]
         if is_needed or is_label or is_tallied or kinds(*keys, at) == kinds(*keys):
             keys.append(at)
-    return keys
+    # A difference means little without what it is from.
+    last = len(names) - 1
+    return keys + [last] * (last > figure and last != side and names[-2:] == ["paired", "baseline"])
 
 
 def _heading(value: object, name: str) -> str:
