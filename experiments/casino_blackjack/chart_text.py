@@ -119,7 +119,13 @@ def _read_row(
     if card_named(cells[places[0]]) and rows_named(both := f"{label},{cells[places[0]]}", ""):
         label, cells = both, [*cells[: places[0]], *cells[places[0] + 1 :], ""]  # A,7 unquoted
     rows = rows_named(label, section)
-    if rows is None and sum(bool(entry_named(cells[at])) for at in places) > len(places) // 2:
+    moves = sum(bool(entry_named(cells[at])) for at in places)
+    if rows is None and 0 < moves <= len(places) // 2 and rows_named(label, "hard"):
+        raise ValueError(
+            f"{label[:40]!r} has only some entries, as in a section on surrender. Put them in "
+            "that hand's own row, as R, Rs or Rp, and remove this one."
+        )
+    if rows is None and moves > len(places) // 2:
         raise ValueError(
             f"{label[:40]!r} is not a hand. Write it as hard 16, soft 18 or pair 8, "
             "from hard 4 to 21 and soft 12 to 21."

@@ -249,3 +249,9 @@ def test_every_basic_chart_is_frozen_and_can_be_read_back():
     texts = list(map(chart_to_text, charts))
     assert [chart_from_text(text, "basic") for text in texts] == charts
     assert hashlib.sha256("".join(texts).encode()).hexdigest()[:16] == "7382595bebf5722f"
+
+
+def test_a_section_on_surrender_is_not_passed_over():
+    text = f"{EXAMPLE}Pairs\nLate surrender,2,3,4,5,6,7,8,9,10,A\n15,,,,,,,,,SUR,"
+    with pytest.raises(ValueError, match="'15' has only some entries"):
+        chart_from_text(text, "chart")

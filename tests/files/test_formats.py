@@ -130,3 +130,8 @@ def test_differences_side_by_side_still_name_their_baseline():
     table = pd.DataFrame({"method": ["b", "c"], "difference": [0.5, 0.7], "se": 0.03})
     text = rollbook.format_table(table.assign(paired=True, baseline="a"), "csv", across="method")
     assert text.split("\n")[1].strip() == 'a,"0.50 (0.03)","0.70 (0.03)"'
+
+
+def test_a_statistician_s_signs_become_latex_s_own():
+    text = rollbook.format_table(pd.DataFrame({"name": ["β\u0302₁ ≠ x\u0304"]}), "latex")
+    assert r"$\hat{\beta}$$_1$ $\neq$ $\bar{x}$" in text

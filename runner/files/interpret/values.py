@@ -1,7 +1,6 @@
 """From a column as it was read to the values that are stored, refusing what cannot be right."""
 
 import math
-import re
 import unicodedata
 from dataclasses import dataclass, replace
 from decimal import Decimal

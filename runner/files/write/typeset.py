@@ -80,10 +80,11 @@ _LATEX_SIGNS = {sign: "\\" + sign for sign in "#$%&_{}"} | {
     "[": "{[}",  # after the \\ that ends a row, these two would be its arguments
     "*": "{*}",
     "\N{MINUS SIGN}": "$-$",
-    "\N{LESS-THAN OR EQUAL TO}": r"$\leq$",
-    "\N{GREATER-THAN OR EQUAL TO}": r"$\geq$",
-    "\N{INFINITY}": r"$\infty$",
 }
+_SYMBOLS = "≤leq ≥geq ≠neq ≈approx ∞infty √surd ∑sum ϵepsilon ϕphi ςvarsigma \N{SCRIPT SMALL L}ell"
+_LATEX_SIGNS |= {word[0]: f"$\\{word[1:]}$" for word in _SYMBOLS.split()}
+_LATEX_SIGNS |= {sign: f"$_{digit}$" for digit, sign in enumerate("₀₁₂₃₄₅₆₇₈₉")}
+_ACCENTS = {"\u0302": "hat", "\u0303": "tilde", "\u0304": "bar"}  # as on an estimator
 # pdfLaTeX has Greek only in mathematics, and there only what does not look Latin.
 _GREEK = {
     letter: "$\\" + (name if letter.islower() else name.title()) + "$"
@@ -94,7 +95,9 @@ _LATEX = str.maketrans(_LATEX_SIGNS | _GREEK)
 
 
 def _latex_text(text: str) -> str:
-    return re.sub(r"-(?=-)", "-{}", unicodedata.normalize("NFC", text).translate(_LATEX))
+    text = re.sub(r"-(?=-)", "-{}", unicodedata.normalize("NFC", text).translate(_LATEX))
+    accented = rf"(?:\$(\\[A-Za-z]+)\$|([A-Za-z]))([{''.join(_ACCENTS)}])"
+    return re.sub(accented, lambda m: f"$\\{_ACCENTS[m[3]]}{{{m[1] or m[2]}}}$", text)
 
 
 def _latex_number(text: str) -> str:
