@@ -14,6 +14,7 @@ from rollbook.query.cells import Cell
 
 MOST_IN_MEMORY = 1 << 23
 _MOST_BINS = 1 << 23
+_ENOUGH_ROUNDS, _MOST_GATHERED = 1 << 14, 1 << 23
 _SIGN = np.uint64(1 << 63)
 
 Keys = NDArray[np.uint64]
@@ -76,8 +77,8 @@ def _candidates(
     cell: Cell, searches: dict[str, _Search], unknown: int
 ) -> Iterator[tuple[str, Keys]]:
     """The values that are still in question, as unsigned keys in the same order."""
-    for batch in cell.batches(*searches):
-        for (name, search), array in zip(searches.items(), batch.columns, strict=True):
+    for table in _gathered(cell.batches(*searches)):
+        for (name, search), array in zip(searches.items(), table.columns, strict=True):
             data = (array.drop_null() if array.null_count else array).to_numpy()
             if data.dtype.kind == "f":
                 bits = (data[data == data] if cell[name].nan else data).view(np.int64)
@@ -87,6 +88,20 @@ def _candidates(
             if unknown < 64:
                 keys = keys[np.isin(keys >> np.uint64(unknown), search.prefixes, kind="sort")]
             yield name, keys
+
+
+def _gathered(batches: Iterator[Any]) -> Iterator[Any]:
+    """With more columns a chunk has fewer rounds, and steps on short arrays are mostly overhead."""
+    import pyarrow as pa
+
+    held: list[Any] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= min(_ENOUGH_ROUNDS, _MOST_GATHERED // batch.num_columns):
+            yield pa.Table.from_batches(held)
+            held = []
+    if held:
+        yield pa.Table.from_batches(held)
 
 
 def _value(key: int, kind: str) -> int | float:
