@@ -51,7 +51,9 @@ class Run:
     @property
     def tables(self) -> list[str]:
         """The names that `table` takes. The first is the default."""
-        return list(tables_of(self._definition()))
+        with self._snapshot() as snapshot:
+            kinds = [column.kind for column in snapshot.run.columns]
+        return list(tables_of(self._definition(), kinds))
 
     @property
     def plots(self) -> list[str]:
