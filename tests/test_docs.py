@@ -23,17 +23,17 @@ def run_commands(cli, text):
     return [cli(shlex.split(line.replace("1e9", "1e6"), comments=True)[1:]) for line in lines]
 
 
-def test_the_tutorial_works_from_top_to_bottom(shell, lab):
+def test_the_tutorial_works_from_top_to_bottom(cli, lab):
     function, script, _ = blocks("docs/tutorial.md", "python")
-    shell.write("skewed.py", function)
-    run_commands(shell, "".join(blocks("docs/tutorial.md", "sh")[:4]))
-    assert "covered" in shell(["-c", script], program="python").stdout
-    assert (shell.folder / "coverage.png").stat().st_size > 5000
+    cli.write("skewed.py", function)
+    run_commands(cli, "".join(blocks("docs/tutorial.md", "sh")[:4]))
+    assert "covered" in cli(["-c", script], program="python").stdout
+    assert (cli.folder / "coverage.png").stat().st_size > 5000
     covered = lab["skew"].table().query("column == 'covered'")["mean"]
     assert (round(covered.iloc[0], 2), round(covered.iloc[-1], 2)) == (0.82, 0.94)
 
-    shell.write("study.toml", *blocks("docs/experiments.md", "toml"))
-    assert len(shell.json("run study.toml --rounds 10")) == 12
+    cli.write("study.toml", *blocks("docs/experiments.md", "toml"))
+    assert len(cli.json("run study.toml --rounds 10")) == 12
 
 
 def test_the_readme_s_examples_work(cli, lab):

@@ -66,8 +66,8 @@ def test_formats_agree_and_json_is_exact(cli, lab):
     assert cli("query 1").stdout.split()[:7] == [*table.columns, "24"]
 
 
-def test_a_grid_leads_with_the_parameters_that_the_table_does_not_show(shell, cli):
-    rows = shell.json("run blackjack decks=1,6 hit=16..17 --rounds 1,000")
+def test_a_grid_leads_with_the_parameters_that_the_table_does_not_show(cli):
+    rows = cli.json("run blackjack decks=1,6 hit=16..17 --rounds 1,000")
     assert list(rows[0]) == ["decks", "must_hit", "result", "count", "result_prop", "se"]
     assert len(rows) == 12 and sum(row["count"] for row in rows) == 4000
     rounds = cli.json("rounds --start 5 --stop 7")
@@ -167,10 +167,10 @@ def test_reading_creates_no_database(cli, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_database_comes_from_the_flag_then_the_environment(shell, tmp_path):
+def test_the_database_comes_from_the_flag_then_the_environment(cli, tmp_path):
     env = {"ROLLBOOK_DB": "env.sqlite"}
-    shell("-m rollbook run craps --rounds 5", program="python", env=env)
-    shell("run craps --rounds 5 --db flag.sqlite", env=env)
+    cli("run craps --rounds 5", env=env)
+    cli("run craps --rounds 5 --db flag.sqlite", env=env)
     assert sorted(file.name for file in tmp_path.iterdir()) == ["env.sqlite", "flag.sqlite"]
 
 

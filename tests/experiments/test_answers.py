@@ -118,7 +118,10 @@ def test_bankroll(games):
 
 
 @pytest.mark.parametrize("name", GAMES)
-def test_rebuilding_gives_every_table_again_even_with_the_cache_emptied(games, name, tmp_path):
+def test_rebuilding_gives_every_table_again_even_with_the_cache_emptied(name, tmp_path):
+    games = rollbook.Lab(tmp_path / "games.sqlite")
+    size = GAMES[name] | {"rounds": GAMES[name]["rounds"] // 50}
+    games.run(name, seed=1212, name=name, jobs=1, chunk_size=int(size["rounds"] // 3), **size)
     games.backup(tmp_path / "copy.sqlite")
     emptied = rollbook.Lab(tmp_path / "copy.sqlite")
     execute_sql(emptied.path, "DELETE FROM tallies")

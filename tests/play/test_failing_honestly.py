@@ -33,9 +33,9 @@ FLAKY = """
 """
 
 
-def test_an_exception_fails_the_run_and_leads_to_the_debugger(shell, lab):
-    shell.write("f.py", FLAKY)
-    said = shell("run f.py:flaky way=0,1 --rounds 2000 --seed 1 --name f --jobs 1", code=1).stderr
+def test_an_exception_fails_the_run_and_leads_to_the_debugger(cli, shell, lab):
+    cli.write("f.py", FLAKY)
+    said = cli("run f.py:flaky way=0,1 --rounds 2000 --seed 1 --name f --jobs 1", code=1).stderr
     assert "of the cell way=1 raised ValueError: too small" in said
     assert "line 13, in flaky\n    check(x)" in said and "line 6, in check" in said
     assert "execute" not in said
@@ -44,7 +44,7 @@ def test_an_exception_fails_the_run_and_leads_to_the_debugger(shell, lab):
     replay = said.partition("debugs it): rollbook ")[2].splitlines()[0]
     debugged = shell(f"{replay} --pdb", code=1, input="p x < 0.01\nc\n")
     assert "(Pdb) True" in debugged.stderr and "too small" in debugged.stderr
-    assert "Left out" in shell("resume --on-error record").stderr
+    assert "Left out" in cli("resume --on-error record").stderr
     assert lab["f"].status == "complete"
 
 
