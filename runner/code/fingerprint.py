@@ -8,10 +8,12 @@ import enum
 import inspect
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rollbook.code.code_text import short_hash as short_hash
 from rollbook.code.importer import Importer
@@ -22,6 +24,7 @@ from rollbook.code.settings import ProcessSettings
 from rollbook.define.calling import METHOD
 from rollbook.define.experiment import Experiment
 
+_VARIABLE = re.compile(r"\$\{?(\w+)")  # as os.path.expandvars reads one
 _LONGEST_KEPT = 1 << 20  # characters of a named value
 
 
@@ -83,7 +86,18 @@ class Fingerprint:
     def strings(self) -> frozenset[str]:
         """The texts in its code that could name an environment variable."""
         texts = (text for reach in self.scopes.values() for text in reach.strings)
-        return frozenset(text for text in texts if text.isidentifier() and len(text) < 100)
+        words = (word for text in texts for word in (text, *_VARIABLE.findall(text)))
+        return frozenset(word for word in words if word.isidentifier() and len(word) < 100)
+
+    @property
+    def texts(self) -> set[str]:
+        """Those in its code and its values."""
+        return {text for reach in self.scopes.values() for text in reach.strings | reach.texts}
+
+    @property
+    def generators(self) -> list[tuple[str, Any]]:
+        """Those that outlive a round, each with the name that holds it."""
+        return [held for reach in self.scopes.values() for held in reach.generators.values()]
 
 
 def _json(value: object) -> str:

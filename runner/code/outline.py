@@ -6,6 +6,7 @@ is an effect, such as `np.seterr(...)`, and always matters. Left out is what loa
 """
 
 import ast
+import builtins
 import copy
 import re
 from collections import defaultdict
@@ -38,6 +39,7 @@ class Outline:
         self.imports: list[Import] = []
         self.about_runs: set[str] = set()  # names of labs, and of what is made from them
         self._starters: set[str] = set()  # functions that start a run
+        self._setters: set[str] = set()  # functions that set something outside themselves
         self._libraries: dict[str, str] = {}  # by the name that was imported
         self._private: set[str] = set()  # names whose value no library holds too
         tree, left_out = parse(source), set[ast.AST]()
@@ -98,8 +100,10 @@ class Outline:
                     changed += [call] * (_last_name(call) not in _DECLARES)
                 case ast.Expr():  # such as a comprehension that is there for its calls
                     has_effect |= any(isinstance(part, ast.Call) for part in ast.walk(node))
-                case ast.Assign(value=ast.Call() as call) if _SETTER.fullmatch(_last_name(call)):
+                case ast.Assign(value=ast.Call() as call) if _is_named_as_a_setter(call):
                     changed.append(call)
+                case ast.Call(func=ast.Name(id=name)) if name in self._setters:
+                    has_effect = True
                 case ast.Assign(targets=[ast.Name(id=name)], value=value):
                     self._private |= {name} if isinstance(value, _CONTAINERS) else set()
                 case ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)):
@@ -110,6 +114,10 @@ class Outline:
                     names.add(node.name)
                     self._private.add(node.name)
                     changed += [d for d in node.decorator_list if self._changes_something(d)]
+                    self._setters |= {node.name} if self._sets_something(node) else set()
+                    if isinstance(node, ast.ClassDef):  # its body runs now
+                        run_now = (n for n in node.body if not isinstance(n, _DEFINITIONS))
+                        has_effect |= self._sets_something(ast.Module(list(run_now), []))
         for expression in changed:
             root = _root_name(expression)
             is_its_own_call = isinstance(expression, ast.Call) and type(expression.func) is ast.Name
@@ -118,6 +126,22 @@ class Outline:
             elif self._libraries.get(root, root) not in _ONLY_OUTPUT:
                 has_effect = True
         return names, has_effect
+
+    def _sets_something(self, code: ast.AST) -> bool:
+        """In a library, or in anything else that is neither its own nor a container of ours."""
+        own, changed = {"super", "", *self._private}, set[str]()
+        for node in ast.walk(code):
+            match node:
+                case ast.Name(id=name, ctx=ast.Store()) | ast.arg(arg=name):
+                    own.add(name)
+                case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+                    changed.add(_root_name(node))
+                case ast.Call(func=ast.Name(id=name)) if name in self._setters:
+                    return True
+                case ast.Expr(value=ast.Call() as call) if _is_named_as_a_setter(call):
+                    changed.add(_root_name(call))
+        roots = {self._libraries.get(name, name) for name in changed - own}
+        return bool(roots - _ONLY_OUTPUT - vars(builtins).keys())
 
     def _changes_something(self, decorator: ast.expr) -> bool:
         """Like `@prize.register`. A plain decorator shows in the values that it makes."""
@@ -175,6 +199,11 @@ def _undeclared(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> 
     bare = copy.copy(node)
     bare.decorator_list = [d for d in node.decorator_list if _last_name(d) not in _DECLARES]
     return bare
+
+
+def _is_named_as_a_setter(call: ast.Call) -> bool:
+    name = _last_name(call)
+    return bool(_SETTER.fullmatch(name)) or (name == "set" and type(call.func) is ast.Attribute)
 
 
 def _root_name(node: ast.expr) -> str:

@@ -27,6 +27,7 @@ _LOOKS_UP_NAMES = {"globals", "eval", "exec"}
 _LOOKS_UP_MODULES = {"import_module", "__import__", "__subclasses__", "f_globals", "__globals__"}
 _NAME_IN_A_MODULE = re.compile(r"([\w.]*):(\w+)")  # as in "envs:Maze"
 _NAME_IN_A_QUERY = re.compile(r"@(\w+)")  # as in pandas' "x > @LIMIT"
+_LONGEST_NAMING_A_FILE = 4096
 _NOT_THE_USERS = re.compile(r"__\w+__|_+|_i+|_i?\d+|_[iod]h|In|Out|exit|quit|get_ipython|open")
 
 
@@ -48,6 +49,8 @@ class Reach:
         self._titles: dict[object, str] = {}
         self._uses: Counter[str] = Counter()
         self._describe = Describer(self._code, self._is_own_class, self._without_folder)
+        self.generators: dict[int, tuple[str, Any]] = {}  # by id, with the name that holds each
+        self.texts: set[str] = set()  # among the values, those that could name a file
 
     def add(self, name: str, value: Any, modules: Iterable[Namespace] = ()) -> None:
         for space in modules:
@@ -64,6 +67,9 @@ class Reach:
 
     def _hold(self, name: str, value: Any, module: str = "") -> None:
         text, is_plain = self._describe(value)
+        while self._describe.generators:
+            generator = self._describe.generators.pop()
+            self.generators[id(generator)] = name, generator
         # Only a number is shown, and none that could be a secret from the environment.
         is_shown = type(value) in (bool, int, float) and text not in os.environ.values()
         shown = f"{name} = {text}" if is_shown else ""
@@ -197,6 +203,8 @@ class Reach:
         return self._spaces.is_own_module(str(kind.__module__))
 
     def _without_folder(self, text: str) -> str:
+        if "." in text and len(text) < _LONGEST_NAMING_A_FILE:
+            self.texts.add(text)
         for folder, word in self._folders.items():
             if text.startswith(folder) and text[len(folder) : len(folder) + 1] in ("", os.sep):
                 return word + text.removeprefix(folder)

@@ -7,7 +7,7 @@ import multiprocessing
 import operator
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -23,6 +23,7 @@ from rollbook.code.shipping import Package
 from rollbook.code.watcher import Watcher
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError, RollbookError
+from rollbook.rounds.columns import Params
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Unpacked:
         self._parts: Parts = {}
         self._watcher: Watcher | None = None
         self._data = ""
+        self.generators: list[tuple[str, Any]] = []
         if package.installed:  # it may be in a thread of the caller's, so nothing is touched
             self.experiment = _installed(package)
             return
@@ -50,7 +52,8 @@ class Unpacked:
         self.experiment = _load(package, importer)
         with _quietly(), loading.explaining(_title(package)):
             code = self._fingerprint(self.experiment, importer)
-        watcher.loaded(code.scopes[""].lines, code.strings)
+        watcher.loaded(code)
+        self.generators = code.generators
         if "" in package.sent_scopes:
             _check_same_as_the_callers(package, code.parts)
             self._parts = {k: p for k, p in code.parts.items() if k[1] in package.remade}
@@ -131,9 +134,12 @@ class Unpacked:
                 "file or a machine that is not the same for all. Make them the same."
             )
 
-    def reads(self) -> dict[str, str]:
-        """The inputs that were read since the last call."""
-        return self._watcher.take() if self._watcher else {}
+    def reads(self, cells: Iterable[Params] = ()) -> dict[str, str]:
+        """The inputs that were read since the last call, by rounds of these cells."""
+        if not self._watcher:
+            return {}
+        self._watcher.mention(v for cell in cells for v in cell.values() if isinstance(v, str))
+        return self._watcher.take()
 
 
 def _title(package: Package) -> str:

@@ -21,6 +21,7 @@ _LONGEST = 400
 _LARGEST_CSV = 100_000  # cells
 _ATOMS = frozenset({type(None), bool, int, float, complex, str, bytes, range})
 _NUMBERS = frozenset({type(None), bool, float})
+_GENERATORS = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
 _NEUTRAL_BASES = ("abc", "typing")
 
 Steps: TypeAlias = Generator[Any, str, str]  # yields the values inside, and is sent their text
@@ -46,6 +47,7 @@ class Describer:
         self._seen: dict[int, tuple[object, Described]] = {}  # holds it, so its id stays its own
         self._open: dict[int, int] = {}  # by id, the depth of each that is being described
         self._unplain = 0
+        self.generators: list[Any] = []  # of random numbers, as they are met
 
     def __call__(self, value: Any) -> Described:
         stack: list[tuple[Any, Steps, int]] = []
@@ -135,6 +137,8 @@ class Describer:
             return value.func, value.args, value.keywords
         if isinstance(value, types.MappingProxyType):
             return dict(value)
+        if isinstance(value, _GENERATORS):
+            self.generators.append(value)
         if self._is_own(kind):
             return _reduced(value)
         if _has_nothing_to_compare(value):
@@ -156,11 +160,10 @@ def wrapped_function(value: Any) -> Any:
 
 
 def _has_nothing_to_compare(value: Any) -> bool:
-    """A generator's state is left out: a round that draws from one is caught by its results."""
-    moving = (np.random.Generator, np.random.RandomState, np.random.BitGenerator, random.Random)
+    """A generator's state is left out: a round that draws from one is caught as it does so."""
     home = str(type(value).__module__)
     return (
-        isinstance(value, (*moving, Iterator, io.IOBase))
+        isinstance(value, (*_GENERATORS, Iterator, io.IOBase))
         or value is os.environ
         or home.partition(".")[0] in ("logging", "threading", "multiprocessing")
         or is_a_lab(value)

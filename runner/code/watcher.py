@@ -4,9 +4,11 @@ import contextlib
 import hashlib
 import inspect
 import os
+import re
 import sys
+import threading
 import time
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from stat import S_ISREG
 from types import FrameType
@@ -14,6 +16,7 @@ from typing import Any
 
 from rollbook.code import inputs
 from rollbook.code.code_text import short_hash
+from rollbook.code.fingerprint import Fingerprint
 from rollbook.code.importer import Importer
 from rollbook.code.own_code import is_library_file
 from rollbook.code.shipping import Package
@@ -29,6 +32,10 @@ _NOT_DATA = ("/proc/", "/sys/", "/dev/", "/etc/")
 _CACHES = {"__pycache__", ".cache"}
 _OF_THE_MACHINE = {"TMPDIR", "TEMP", "TMP"}
 _PASSES_ON = ("os", "collections.abc", "_collections_abc", __name__)
+# Compiled libraries open files unseen. Only they read the first kinds, and some read text too.
+_FILE_NAME = re.compile(r"(?<![\w./\\:-])[\w./\\:-]+")
+_READ_UNSEEN = (".parquet", ".pq", ".feather", ".arrow", ".h5", ".hdf5", ".nc", ".duckdb")
+_TEXT_FILES, _READ_TEXT_UNSEEN = (".csv", ".tsv", ".json"), {"duckdb", "polars", "pyarrow"}
 
 Line = tuple[str, int]  # a file, and a line of a top-level statement in it
 
@@ -48,7 +55,10 @@ class Watcher:
         self._variables: dict[str, bool] = {}  # and whether by name, in the user's own code
         self._copied: set[str] = set()
         self._written: set[str] = set()
-        self._set: set[str] = set()
+        self._set: dict[str, Line | None] = {}  # and by which top-level line
+        self._set_aside: dict[str, str | None] = {}  # by lines that no fingerprint holds
+        self._suffixes: tuple[str, ...] = _READ_UNSEEN
+        self._mentioned: set[str] = set()
         self._named: Collection[str] = ()
         self._known: dict[str, tuple[object, str]] = {}  # a file's stamp and hash
         sys.addaudithook(self._hear)
@@ -65,7 +75,8 @@ class Watcher:
 
             def __setitem__(self, name: str, value: str) -> None:
                 usual.__setitem__(self, name, value)
-                watcher._set.add(name)
+                caller = watcher._caller() if watcher._is_loading else None
+                watcher._set[name] = caller[0] if caller else None
 
             def __iter__(self) -> Iterator[str]:
                 watcher._copied = set(names := list(usual.__iter__(self)))
@@ -99,12 +110,15 @@ class Watcher:
                     break
                 is_direct &= name in _PASSES_ON
             frame = frame.f_back
+        if not (frame or line) and threading.current_thread() is not threading.main_thread():
+            return ("", 0), False  # a round has handed a library's function to a thread
         return (line, is_direct) if line else None
 
     def _read_variable(self, name: str) -> None:
         was_copied = name in self._copied
         self._copied.discard(name)
-        if name not in self._set and name not in _OF_THE_MACHINE and (caller := self._caller()):
+        is_given = name not in self._set or name in self._set_aside
+        if is_given and name not in _OF_THE_MACHINE and (caller := self._caller()):
             is_by_name = caller[1] and not was_copied
             if self._is_loading:
                 self._at_the_top.append((caller[0], (self._variables, name, is_by_name)))
@@ -162,21 +176,35 @@ class Watcher:
             else:
                 self._files[path] = time.time(), is_sure
 
-    def loaded(self, lines: Collection[Line], named: Collection[str]) -> None:
+    def loaded(self, code: Fingerprint) -> None:
         """What the top of a file read counts if the statement that read it does."""
-        self._is_loading, self._named = False, named
+        lines = code.scopes[""].lines
+        self._set_aside = {
+            name: os.environ.get(name) for name, at in self._set.items() if at and at not in lines
+        }
+        self._is_loading, self._named = False, code.strings
+        self._suffixes += _TEXT_FILES * bool(_READ_TEXT_UNSEEN & code.spaces.libraries)
+        self.mention(code.texts)
         for line, (table, key, value) in self._at_the_top:
             if line in lines:
                 table[key] = table.get(key) or value
 
+    def mention(self, texts: Iterable[str]) -> None:
+        """A file that they name counts as read, if it is of a kind that may be read unseen."""
+        names = (name for text in texts for name in (text, *_FILE_NAME.findall(text)))
+        for name in (name for name in names if name.lower().endswith(self._suffixes)):
+            paths = (_whole_path(Path(at, name)) for at in (self.home, self._package.folder))
+            self._mentioned.update(filter(_stamp, paths))
+
     def take(self) -> dict[str, str]:
         """Hashes of what was read since the last call. Refuses a file that changed meanwhile."""
         found = {
-            _VARIABLE + name: _hash_of(self.environment.get(name))
+            _VARIABLE + name: _hash_of(self._set_aside.get(name, self.environment.get(name)))
             for name, is_by_name in self._variables.items()
             if is_by_name or name in self._named
         }
-        files, self._files = self._files, {}
+        files = dict.fromkeys(self._mentioned, (time.time(), False)) | self._files
+        self._files = {}
         for path, (read_at, is_sure) in files.items():
             if digest := self._input(path, read_at, is_sure=is_sure):
                 found[_FILE + self._name(path)] = digest

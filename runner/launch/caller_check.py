@@ -11,12 +11,12 @@ import pickle
 import select
 import signal
 import sys
-import threading
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
 
+from rollbook.code.importer import LOCK
 from rollbook.db.records import RunRecord
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError
@@ -32,7 +32,6 @@ from rollbook.play.trial import Trial
 _SECONDS = 0.05
 _SLOWEST_ROUND_SECONDS = 30
 _OTHER_HASH_SEEDS = ("1", "2", "3", "4", "5")
-_FORKING = threading.Lock()  # the warning filters belong to all threads
 
 
 def check_in_caller(workers: Workers, run: RunRecord, experiment: Experiment, trial: Trial) -> None:
@@ -64,10 +63,11 @@ def _without_a_trace(
 ) -> Failure | None:
     """In a fork where that is safe, so that no cache or generator of the caller's changes."""
     if sys.platform != "linux":
-        with global_state.restored():
+        with LOCK, global_state.restored():
             return play()
     reading, writing = os.pipe()
-    with _FORKING, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+    # Not while another thread's file is loading, with its own folder, environment and filters.
+    with LOCK, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         child = os.fork()
     if not child:
         try:

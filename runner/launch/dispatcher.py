@@ -34,7 +34,7 @@ class Dispatcher:
     def __init__(self, pool: Pool, watch: StopWatch, reporter: Reporter) -> None:
         self.pool, self.watch, self.reporter = pool, watch, reporter
         self._strikes: Counter[tuple[int, int]] = Counter()
-        self._losses = 0
+        self._losses, self._has_told = 0, False
 
     def collect(self) -> list[Answer]:
         answers = self.pool.collect(POLL_SECONDS)
@@ -66,7 +66,8 @@ class Dispatcher:
                 "workers keep dying before they finish anything. Check the free memory, and that "
                 "the experiment's imports work, then resume."
             )
-        if lost.cause:
+        if lost.cause and not self._has_told:
+            self._has_told = True
             self.reporter.note("A worker was lost; its rounds will be played again.")
         return None
 

@@ -4,8 +4,12 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from rollbook.play import global_state, witnesses
+from rollbook.play.held_state import Place
 from rollbook.play.players import Player, plain_player, rows_of
 from rollbook.play.replaying import difference, replay_and_compare
 from rollbook.play.tasks import Failure, Piece, Sample, Task
@@ -25,6 +29,8 @@ _SHARE = 0.02  # of the time spent on playing
 _FIRST_SECONDS = 0.01  # far less than a worker takes to start
 _LEAST_SECONDS = 0.002  # below which choosing the rounds would cost more than playing them
 _PASSED_ON = 32
+_FEW_ROUNDS, _MOST_REPEATS = 8, 4
+_MOST_GENERATORS = 100  # of the user's own that are watched, as each look takes time
 PLAIN_IS_SLOWER = 300  # than compiled code
 
 
@@ -56,15 +62,30 @@ def against_the_trial(piece: Piece, played: Sequence[Rounds], task: Task) -> Fai
     return None
 
 
-def all_backwards(
-    player: Player, piece: Piece, played: Sequence[Rounds], task: Task
+def after_a_move(
+    player: Player, piece: Piece, played: Sequence[Rounds], task: Task, places: list[Place]
 ) -> Failure | None:
-    for cell, rounds in zip(piece.apart(), played, strict=True):
-        numbers = list(range(rounds.start, rounds.stop))[::-1]
-        sample = Sample(cell, numbers, rows_of(rounds, numbers))
-        if found := against_itself(player, sample, task, math.inf):
-            return found
-    return None
+    """Plays all these rounds backwards, as they have changed values that outlive them.
+
+    A cache then stays as it is, and a scratch value changes in any few rounds. What is neither
+    belongs to a rare branch, which may come out the same by chance, so they are played once more.
+    """
+
+    def backwards(most: int | None = None) -> Failure | None:
+        for cell, rounds in zip(piece.apart(), played, strict=True):
+            numbers = list(range(rounds.start, rounds.stop)[:most])[::-1]
+            sample = Sample(cell, numbers, rows_of(rounds, numbers))
+            if found := against_itself(player, sample, task, math.inf):
+                return found
+        return None
+
+    found = backwards(min(len(played[0]) // 4 + 1, _FEW_ROUNDS))
+    places = [place for place in places if not place.has_moved()]
+    for _ in range(_MOST_REPEATS):
+        found = found or backwards()
+        if found or not (places := [place for place in places if place.has_moved()]):
+            break
+    return found
 
 
 def _as_leak(found: Failure) -> Failure:
@@ -113,22 +134,34 @@ class Audit:
 
 
 class GlobalDraws:
-    """Notices every draw from a global generator, unless the function seeds it itself."""
+    """Notices every draw from a generator that outlives the round, unless the round seeds it."""
 
-    def __init__(self, player: Player) -> None:
+    def __init__(self, player: Player, held: Sequence[tuple[str, Any]]) -> None:
+        """`held` are the user's own, each with the name that holds it."""
         self._player = player
+        self._held: dict[str, list[Any]] = {}
+        for name, generator in held[:_MOST_GENERATORS]:
+            if generator is not np.random.random.__self__:  # type: ignore[attr-defined]
+                self._held.setdefault(f"the generator in {name}", []).append(generator)
         self._self_seeded: set[str] = set()
         self._scrambled: Sequence[str] = ()
+        self._before: dict[str, object] = {}
 
     def start(self) -> None:
-        global_state.scramble(1)
-        self._scrambled = global_state.in_use()  # a round may yet import numba
+        if self._player.experiment.seeding == "generator":  # otherwise we seed them in each round
+            global_state.scramble(1)
+            self._scrambled = global_state.in_use()  # a round may yet import numba
+        self._before = self._held_places()
 
     def moved(self) -> dict[str, object]:
         """Since `start`. Ask once, as asking draws from them."""
-        moved = global_state.moved_since(1)
-        watched = set(self._scrambled) - self._self_seeded
-        return {name: place for name, place in moved.items() if name in watched}
+        shared = global_state.moved_since(1) if self._scrambled else {}
+        moved = {name: place for name, place in shared.items() if name in self._scrambled}
+        moved |= {name: at for name, at in self._held_places().items() if at != self._before[name]}
+        return {name: place for name, place in moved.items() if name not in self._self_seeded}
+
+    def _held_places(self) -> dict[str, object]:
+        return {name: list(map(global_state.place_of, held)) for name, held in self._held.items()}
 
     def judge(
         self, piece: Piece, played: Sequence[Rounds], moved: dict[str, object], task: Task
@@ -139,7 +172,7 @@ class GlobalDraws:
         global_state.scramble(2)
         whole = piece.part(played[0].start, played[0].stop)
         again = self._player.play_cells(whole, task)
-        ends = global_state.places()
+        ends = global_state.places() | self._held_places()
         source = next((name for name in moved if ends[name] != moved[name]), None)
         for cell, first, second in zip(whole.apart(), played, again, strict=True):
             numbers = range(first.start, first.stop)
@@ -164,4 +197,6 @@ class GlobalDraws:
             piece = early if draws(early) else piece.part(middle, piece.stop)
         cell = next(filter(draws, piece.apart()), piece) if piece.siblings else piece
         summary = f"draws from {source}, so it cannot be played again"
-        return Failure(cell.cell_id, piece.start, summary, "", global_state.ADVICE, repeats=False)
+        takes_generator = task.settings.seeding == "generator"
+        advice = global_state.ADVICE if takes_generator else global_state.SEEDED_ADVICE
+        return Failure(cell.cell_id, piece.start, summary, "", advice, repeats=False)

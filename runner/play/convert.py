@@ -52,7 +52,7 @@ def columns_of(parts: Sequence[Rounds], columns: tuple[Column, ...]) -> tuple[Co
 
 
 def from_scalars(items: Sequence[Any], column: Column, *, inferred: bool) -> Values:
-    """Whole numbers may stand among floats. An `inferred` column of them widens to take floats."""
+    """Whole numbers may stand among floats. An `inferred` column of them widens at a fraction."""
     if column.kind == "array":
         return Values.from_arrays([_numbers(item, column, row) for row, item in enumerate(items)])
     types = set(map(type, items))
@@ -65,19 +65,26 @@ def from_scalars(items: Sequence[Any], column: Column, *, inferred: bool) -> Val
         with contextlib.suppress(OverflowError):
             floats = np.array(items, np.float64)
             if not (np.abs(floats) >= EXACT).any():
-                return Values(floats)
-    if (
-        column.kind == "int"
-        and inferred
-        and any(kind_of(type(single(i))) == "float" for i in items)
-    ):
-        column = replace(column, kind="float")
+                stays_whole = column.kind == "int" and _are_whole(floats)
+                return Values(narrowed(floats.astype(np.int64)) if stays_whole else floats)
+    if inferred and column.kind == "int":
+        reals = {at: i for at, i in enumerate(items) if kind_of(type(single(i))) == "float"}
+        if _are_whole(np.array(list(reals.values()), np.float64)):
+            items = [int(item) if at in reals else item for at, item in enumerate(items)]
+        else:
+            column = replace(column, kind="float")
     checked = [_checked(item, column, row) for row, item in enumerate(items)]
     if column.kind == "str":
         return Values.from_texts(checked, column.labels)
     missing = np.array([item is None for item in checked], np.bool_)
     data = np.array([0 if item is None else item for item in checked], _DTYPES[column.kind])
     return Values(narrowed(data), missing if missing.any() else None)
+
+
+def _are_whole(floats: Any) -> bool:
+    """The value decides, not its type, since compiled code cannot tell 2 from 2.0."""
+    is_whole = (np.abs(floats) < EXACT) & (floats == np.trunc(floats))
+    return bool((is_whole & ((floats != 0) | ~np.signbit(floats))).all())
 
 
 def as_array(given: Any, name: str, size: int) -> Any:
@@ -98,7 +105,10 @@ def from_array(given: Any, column: Column, size: int, *, inferred: bool) -> Valu
     if array.ndim == 2 or column.kind == "array":
         return from_scalars(list(array), column, inferred=inferred)
     if inferred and column.kind == "int" and array.dtype.kind == "f":
-        column = replace(column, kind="float")
+        if _are_whole(np.ma.filled(array, 0).astype(np.float64)):
+            array = np.ma.array(np.ma.filled(array, 0), np.int64, mask=np.ma.getmask(array))
+        else:
+            column = replace(column, kind="float")
     fits = array.dtype.kind in _ARRAY_KINDS.get(column.kind, "")
     if not fits or not np.can_cast(array.dtype, _DTYPES[column.kind]):
         return from_scalars(array.tolist(), column, inferred=inferred)

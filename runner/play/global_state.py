@@ -2,10 +2,12 @@
 
 import contextlib
 import functools
+import pickle
 import random
 import secrets
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -35,17 +37,26 @@ def seed_all(wide: int, narrow: int) -> None:
         _in_numba()(narrow ^ 0x5BD1E995, narrow ^ 0x2545F491)
 
 
-def unseed(values: Iterable[object]) -> None:
-    """The global generators, and any among these values.
+def unseed(generators: Iterable[Any]) -> None:
+    """The global generators, and these.
 
     Each worker runs the top of the file, so a seed there would make them all play the same rounds.
     """
     seed_all(secrets.randbits(128), secrets.randbits(32))
-    for value in list(values):
-        if isinstance(value, np.random.Generator):
-            value.bit_generator.state = type(value.bit_generator)().state
-        elif isinstance(value, np.random.RandomState | random.Random):
-            value.seed()
+    for generator in generators:
+        if isinstance(generator, np.random.RandomState | random.Random):
+            generator.seed()
+        else:
+            bits = getattr(generator, "bit_generator", generator)
+            bits.state = type(bits)().state
+
+
+def place_of(generator: Any) -> bytes:
+    """Where one of the user's own stands."""
+    try:
+        return pickle.dumps(generator)
+    except Exception:  # SystemRandom has no state
+        return b""
 
 
 def in_use() -> tuple[str, ...]:

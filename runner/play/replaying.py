@@ -88,7 +88,7 @@ def difference(
             cell, numbers[0], f"comes out otherwise, or another up to {numbers[-1]} does"
         )
     expected, again = expected.between(0, len(again)), again.between(0, len(expected))
-    rows = np.flatnonzero(_failed(expected) != _failed(again))[:1].tolist()
+    rows = np.flatnonzero(_error_types(expected) != _error_types(again))[:1].tolist()
     if (row := first_difference(expected, again, columns)) is not None:
         rows.append(row)
     if not rows:
@@ -102,9 +102,16 @@ def difference(
     return None
 
 
-def _failed(rounds: Rounds) -> Any:
-    succeeded = rounds[ERROR].missing
-    return np.ones(len(rounds), np.bool_) if succeeded is None else ~succeeded
+def _error_types(rounds: Rounds) -> Any:
+    """For each round, a number that stands for its type of error. It is 0 for none."""
+    if ERROR.name not in rounds.values:
+        return np.zeros(len(rounds), np.int64)
+    return np.array([hash(_type_of(text)) if text else 0 for text in rounds[ERROR].to_list(ERROR)])
+
+
+def _type_of(error: str) -> str:
+    """The message is left out, as it may hold an address or a time."""
+    return error.partition(":")[0]
 
 
 def _as_rows(rounds: Rounds, columns: Sequence[Column]) -> Iterator[tuple[Any, ...]]:
@@ -117,8 +124,11 @@ def _told(
     if before[0] and not after[0]:
         verb = "had run out of time" if before[0].startswith(TIMED_OUT) else "had failed"
         return f"succeeds, but {verb} with {before[0]}"
+    if before[0]:
+        is_alike = _type_of(before[0]) == _type_of(after[0])
+        return "" if is_alike else f"raises {after[0]}, but had failed with {before[0]}"
     if after[0]:
-        return "" if before[0] else f"raises {after[0]}"
+        return f"raises {after[0]}"
     changes = [
         f"{column.name} = {brief(new)}, not {brief(old)}"
         for column, old, new in zip(columns, before[1:], after[1:], strict=True)

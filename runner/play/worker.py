@@ -17,10 +17,10 @@ from rollbook.play import convert, global_state
 from rollbook.play.audit import (
     Audit,
     GlobalDraws,
+    after_a_move,
     against_itself,
     against_plain,
     against_the_trial,
-    all_backwards,
 )
 from rollbook.play.held_state import HeldState
 from rollbook.play.pacing import Pacer
@@ -43,7 +43,7 @@ class Worker:
         self.load_seconds = time.perf_counter() - began
         self.player = self._new_player(marker)
         self.pacer, self.audit = Pacer(self.player), Audit(self.player)
-        self.global_draws = GlobalDraws(self.player)
+        self.global_draws = GlobalDraws(self.player, self.code.generators)
 
     def _new_player(self, marker: memoryview) -> Player:
         if not self.package.compiled:
@@ -59,7 +59,7 @@ class Worker:
     def get_ready(self, task: Task) -> None:
         self.code.check(task.data)
         if task.settings.unrepeatable and not self.package.installed:
-            global_state.unseed(self.code.experiment.function.__globals__.values())
+            global_state.unseed(generator for _, generator in self.code.generators)
         self.player.prepare(task)
 
     def is_audited(self, task: Task) -> bool:
@@ -67,8 +67,7 @@ class Worker:
         return not (task.settings.unrepeatable or self.package.installed)
 
     def is_watched(self, task: Task) -> bool:
-        settings = task.settings
-        return settings.seeding == "generator" and not (settings.unrepeatable or settings.compiled)
+        return not (task.settings.unrepeatable or task.settings.compiled)
 
 
 def work(package: Package, task: Task, marker: memoryview | None = None) -> Any:
@@ -161,7 +160,7 @@ def play(worker: Worker, task: Task) -> Played:
         tuple(seconds),
         overhead,
         failure,
-        worker.code.reads(),
+        worker.code.reads(piece.params for piece in task.pieces),
         worker.audit.take_witnesses(),
     )
 
@@ -171,16 +170,19 @@ def _play_watched(
 ) -> tuple[list[Rounds], float, Failure | None]:
     is_watched, is_plain = worker.is_watched(task), not task.settings.compiled
     held = worker.held_state if is_plain and worker.is_audited(task) else None
-    before = held.look() if held else []
     if is_watched:
         worker.global_draws.start()
     played, busy, failure = worker.pacer.play(piece, task, seconds, room)
     found = None
-    if is_watched:
-        found = worker.global_draws.judge(piece, played, worker.global_draws.moved(), task)
+    if is_watched and (moved := worker.global_draws.moved()):
+        if failure:  # that round has drawn too, and is not among those that are played again
+            worker.global_draws.start()
+            worker.player.play_cells(piece.part(played[0].start, played[0].stop), task)
+            moved = worker.global_draws.moved()
+        found = worker.global_draws.judge(piece, played, moved, task)
     found = found or against_the_trial(piece, played, task)
-    if not found and held and held.has_moved(before):
-        found = all_backwards(worker.player, piece, played, task)
+    if not found and held and (places := held.moved(busy)):
+        found = after_a_move(worker.player, piece, played, task, places)
     return played, busy, found or failure
 
 

@@ -67,7 +67,9 @@ def _is_chance(ratio: float, freedom: float, share: float) -> bool:
     """
     skewed = max(freedom / (1 + share * freedom / 2) ** 2, _MOST_SKEWED)
     upper = 1 + (_chi_squared(skewed, _TOO_WIDE) - 1) * math.sqrt(skewed / freedom)
-    return _chi_squared(freedom, _TOO_NARROW) - share <= ratio <= upper
+    # With few batches that quantile is far too low. This bound on it is then close.
+    bound = 2 / freedom * math.exp(2 / freedom * (math.log(1e-4) + math.lgamma(freedom / 2 + 1)))
+    return max(_chi_squared(freedom, _TOO_NARROW), bound) - share <= ratio <= upper
 
 
 def _chi_squared(freedom: float, z: float) -> float:
