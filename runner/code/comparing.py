@@ -85,6 +85,8 @@ def _difference(before: Mapping[str, Part], after: Mapping[str, Part]) -> str:
         elif not lines or nothing not in (old, new):
             is_from_a_set = _MAKES_A_SET.search(after.get(owner, nothing).shown)
             why = ". A set has another order in each script: use sorted()" * bool(is_from_a_set)
+            if owner not in after and "." not in owner:  # a notebook's, with no statement to show
+                why = ". If it was made from a set, whose order differs by session, use sorted()"
             lines.append(f"  {owner} is not what it was{why}")
         told.add(owner)
     return "\n".join(lines[:_MOST_LINES] + ["  ..."] * (len(lines) > _MOST_LINES))

@@ -21,6 +21,7 @@ from rollbook.define.experiment import Experiment
 
 _SHARE = 0.004  # of the time spent on playing
 _FIRST_SECONDS = 0.02
+_MOST_OBJECTS = 10_000  # in one value
 _LARGEST_BYTES, _LARGEST_ARRAY_BYTES = 1 << 18, 1 << 24
 
 
@@ -90,9 +91,14 @@ def _is_large(value: Any) -> bool:
 class _Pickler(pickle.Pickler):
     """Takes what pickle refuses too. Nothing that it writes is ever loaded."""
 
+    _objects = 0
+
     def reducer_override(self, value: Any) -> Any:
         if value is tuple:
             return NotImplemented
+        self._objects += 1
+        if self._objects > _MOST_OBJECTS:
+            raise pickle.PicklingError
         if isinstance(value, CellType):
             return tuple, (), [value.cell_contents]
         if isinstance(value, GeneratorType) and (frame := value.gi_frame):

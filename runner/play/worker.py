@@ -78,7 +78,9 @@ def work(package: Package, task: Task, marker: memoryview | None = None) -> Any:
     marker[ROUND] = IDLE
     try:
         return task.action(_local.worker, task)
-    except MemoryError:
+    except (MemoryError, ImportError) as error:
+        if isinstance(error, ImportError) and "failed to map segment" not in str(error):
+            raise  # those words mean that there was no room for a library
         number = marker[ROUND]
         return Lost("ran out of memory", None if number == IDLE else (marker[CELL], number))
     finally:

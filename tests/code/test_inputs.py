@@ -36,6 +36,8 @@ def read_by(cli, in_worker):
         "def f(rng): return subprocess.run(['cat', 'data.txt'])",
         "def f(rng): return os.system('cat data.txt')",
         "def g(): return open('data.txt').read()\nX = g()\ndef f(rng): return X",
+        "from concurrent.futures import ThreadPoolExecutor as Pool\n"
+        "def f(rng): return Pool().submit(np.loadtxt, 'data.txt').result()",
     ],
 )
 def test_a_file_that_is_read_is_an_input(read_by, text):
@@ -68,6 +70,8 @@ def test_what_rounds_make_themselves_or_never_read_is_not(read_by, text):
         "def f(rng, name='PRI'): return os.getenv(name + 'ZE')",
         "from os import environ\ndef f(rng): return 'PRIZE' in environ",
         "def f(rng): return os.environ.copy()['PRIZE']",
+        "def f(rng): return os.path.expandvars('${PRIZE}/2')",
+        "ok = os.environ.__setitem__('PRIZE', '6')\ndef f(rng): return os.getenv('PRIZE')",
         "np.set_printoptions(precision=int(os.environ['PRIZE']))\ndef f(rng): return 1",
     ],
 )
@@ -133,3 +137,32 @@ def test_files_past_the_limit_are_noted(cli, in_worker, monkeypatch):
     for names, count in [("ab", 0), ("abc", 1)]:
         cli.write("f.py", f"def f(rng): return [open(name) for name in {names!r}]")
         assert len(inputs.notes(in_worker("f.py", play))) == count
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("def f(rng): return 'a.parquet', 'absent.parquet', 'b.csv'", ["file a.parquet"]),
+        ("P = pathlib.Path(__file__).with_name('a.parquet')\ndef f(rng): P", ["file a.parquet"]),
+        ("import pyarrow\ndef f(rng): return pyarrow, \"from 'b.csv' x\"", ["file b.csv"]),
+    ],
+)
+def test_a_named_file_that_a_compiled_library_may_read_is_an_input(cli, read_by, text, names):
+    cli.write("a.parquet", ""), cli.write("b.csv", "")
+    assert read_by(text) == names
+
+
+def test_so_is_one_that_a_parameter_names(cli, in_worker):
+    cli.write("a.parquet", ""), cli.write("f.py", "def f(rng, path=''): return 1")
+    assert list(in_worker("f.py", lambda c: c.reads([{"path": "a.parquet"}]))) == ["file a.parquet"]
+
+
+def test_a_variable_that_a_helper_loads_from_a_file_is_compared_by_its_value(cli, in_worker):
+    cli.write("env.py", "import os\ndef load(): os.environ['PRIZE'] = open('.env').read()")
+    cli.write("f.py", "import env, os\nok = env.load()\ndef f(rng): return os.getenv('PRIZE')")
+    cli.write(".env", "100")
+    stored = in_worker("f.py:f", play)
+    assert in_worker("f.py:f", lambda code: code.survey(stored).inputs) == stored
+    cli.write(".env", "900")
+    now = in_worker("f.py:f", lambda code: code.survey(stored).inputs)
+    assert inputs.differences(stored, now) == "the environment variable PRIZE"

@@ -31,7 +31,7 @@ RARE = """
         ("return CACHE.setdefault('x', 2 + x) if is_rare else 0.0", "does not repeat"),
         ("return 1 + np.random.default_rng().random() if is_rare else x", "does not repeat"),
         ("return time.perf_counter() if is_rare else 0.0", "does not repeat"),
-        ("return OTHER.random() if is_rare else x", "does not repeat"),
+        ("return OTHER.random() if is_rare else x", "draws from the generator in OTHER"),
         ("Count.seen += is_rare; return x * 0.99**Count.seen if is_rare else x", "does not repeat"),
         ("return random.random() if is_rare else x", "draws from Python's random module"),
         ("return np.random.random() if is_rare else x", "draws from NumPy's global"),
@@ -145,3 +145,45 @@ def test_an_unrepeatable_run_plays_no_round_twice_for_a_seed_at_the_top(cli, lab
     cli("resume f --rounds 400 --jobs 1")
     rounds = quietly(lab["f"].rounds)
     assert rounds["value_0"].is_unique and rounds["value_1"].is_unique
+
+
+@pytest.mark.parametrize(
+    ("top", "rare", "said"),
+    [
+        ("G = [random.Random(1)]", "G[0].random() < 2", "draws from the generator in G"),
+        ("G = (n > 3 for n in itertools.count())", "next(G)", "does not repeat"),
+        ("G = collections.defaultdict(lambda: 0)", "add(G) > 3", "does not repeat"),
+        ("G = np.zeros(100_000)", "bool(add(G) > 3)", "does not repeat"),
+    ],
+)
+def test_a_rare_leak_is_caught_though_its_outcome_looks_ordinary(cli, top, rare, said):
+    cli.write(
+        "f.py",
+        f"import collections, itertools, random\nimport numpy as np\n{top}\n"
+        "def add(held):\n    held[0] += 1\n    return held[0]\n"
+        f"def f(rng): return {rare} if (x := rng.random()) < 0.001 else x < 0.5",
+    )
+    assert said in cli("run f.py:f --rounds 3000 --seed 1 --jobs 1", code=1).stderr
+
+
+def test_a_generator_that_each_round_seeds_is_no_leak_even_beside_a_failure(cli):
+    cli.write(
+        "f.py",
+        """
+        import random
+        G = random.Random()
+        def f(rng):
+            if (x := rng.random()) < 0.05 and not G.seed(x) and G.random() < 2 and x < 0.004:
+                raise ValueError
+            return x
+        """,
+    )
+    assert "raised ValueError" in cli("run f.py --rounds 999 --seed 1 --jobs 1", code=1).stderr
+
+
+def test_a_round_that_now_fails_in_another_way_is_a_difference(cli):
+    text = "def f(rng):\n    if rng.random() < 0.5: raise {}(id(rng))\n    return 1"
+    cli.write("f.py", text.format("ValueError"))
+    cli("run f.py --rounds 20 --seed 1 --jobs 1 --on-error record --name f")
+    cli.write("f.py", text.format("KeyError"))
+    assert "but had failed with ValueError" in cli("resume f --accept-change", code=1).stderr

@@ -165,7 +165,8 @@ def test_a_leak_that_fills_each_worker_is_blamed_on_no_round(cli, lab):
             return rng.random()
         """,
     )
-    assert "worker was lost" in cli("run leaky.py:f --rounds 1500 --seed 1 --jobs 2").stderr
+    said = cli("run leaky.py:f --rounds 1500 --seed 1 --jobs 2").stderr
+    assert said.count("worker was lost") == 1
     assert lab.open().status == "complete" and len(lab.open().rounds().dropna()) == 1500
 
 

@@ -1,11 +1,17 @@
 """A run shares a program with its caller, and a round may have pools of its own."""
 
 import concurrent.futures
+import gc
+import locale
+import logging
+import multiprocessing
 import os
 import signal
 
 import psutil
 import pytest
+
+from rollbook.code.loading import load
 
 from support import are_gone, digest, wait_for
 
@@ -99,3 +105,23 @@ def test_no_process_outlives_a_killed_command(cli):
     os.killpg(child.pid, signal.SIGKILL)
     cli.finish(child, -9)  # its pipes close
     wait_for(lambda: are_gone(family), 10)
+
+
+def test_loading_a_file_undoes_what_it_sets_in_the_standard_library(cli):
+    def state():
+        os.umask(mask := os.umask(0o77))
+        method = multiprocessing.get_start_method(allow_none=True)
+        return mask, method, gc.isenabled(), logging.root.manager.disable, locale.getlocale()
+
+    file = cli.write(
+        "f.py",
+        """
+        import gc, locale, logging, multiprocessing, os
+        os.umask(0o7), gc.disable(), logging.disable(), locale.setlocale(locale.LC_ALL, "C")
+        multiprocessing.set_start_method("spawn", force=True)
+        def f(rng): return 1
+        """,
+    )
+    before = state()
+    load(str(file))
+    assert state() == before

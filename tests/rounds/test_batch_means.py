@@ -124,3 +124,8 @@ def test_stopping_on_the_standard_error_waits_for_the_batch_means():
         tallies.append(tally)
     assert 90 < np.mean([tally.n / 64 for tally in tallies]) < 115
     assert coverage(tallies, 0)[0] > 0.91
+
+
+def test_four_batches_can_show_that_quasi_random_points_do_better():
+    strata = (np.arange(4096) + np.random.default_rng(1).random((4, 4096))) / 4096
+    assert standard_error(tally := tally_of(np.exp(strata))).se < usual_se(tally) / 100
