@@ -53,7 +53,7 @@ class Unpacked:
         with _quietly(), loading.explaining(_title(package)):
             code = self._fingerprint(self.experiment, importer)
         watcher.loaded(code)
-        self.generators = code.generators
+        self.generators, self._texts = code.generators, code.texts
         if "" in package.sent_scopes:
             _check_same_as_the_callers(package, code.parts)
             self._parts = {k: p for k, p in code.parts.items() if k[1] in package.remade}
@@ -138,7 +138,10 @@ class Unpacked:
         """The inputs that were read since the last call, by rounds of these cells."""
         if not self._watcher:
             return {}
-        self._watcher.mention(v for cell in cells for v in cell.values() if isinstance(v, str))
+        # Only now, when it shows which of the files that they name are written by the rounds.
+        given = {value for cell in cells for value in cell.values() if isinstance(value, str)}
+        self._watcher.mention(self._texts | given)
+        self._texts = set()
         return self._watcher.take()
 
 

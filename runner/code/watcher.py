@@ -184,7 +184,6 @@ class Watcher:
         }
         self._is_loading, self._named = False, code.strings
         self._suffixes += _TEXT_FILES * bool(_READ_TEXT_UNSEEN & code.spaces.libraries)
-        self.mention(code.texts)
         for line, (table, key, value) in self._at_the_top:
             if line in lines:
                 table[key] = table.get(key) or value

@@ -105,7 +105,8 @@ class _Pickler(pickle.Pickler):
             return tuple, (), [frame.f_lasti, dict(frame.f_locals)]
         if not isinstance(value, type | FunctionType | BuiltinFunctionType):
             with contextlib.suppress(Exception):  # such as a lock
-                _, arguments, state, items, pairs, *_ = *value.__reduce_ex__(5), None, None, None
+                reduced: list[Any] = [*value.__reduce_ex__(5), None, None, None]
+                arguments, state, items, pairs = reduced[1:5]
                 return tuple, (), [arguments, state, list(items or ()), list(pairs or ())]
         return tuple, (id(value),)
 

@@ -145,6 +145,7 @@ def test_files_past_the_limit_are_noted(cli, in_worker, monkeypatch):
         ("def f(rng): return 'a.parquet', 'absent.parquet', 'b.csv'", ["file a.parquet"]),
         ("P = pathlib.Path(__file__).with_name('a.parquet')\ndef f(rng): P", ["file a.parquet"]),
         ("import pyarrow\ndef f(rng): return pyarrow, \"from 'b.csv' x\"", ["file b.csv"]),
+        ("def f(rng): return os.utime('a.parquet', (4e9, 4e9))", []),  # as if it wrote it
     ],
 )
 def test_a_named_file_that_a_compiled_library_may_read_is_an_input(cli, read_by, text, names):

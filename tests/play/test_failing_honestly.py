@@ -201,7 +201,7 @@ def unrepeatable_functions():
         (lambda rng: np.random.default_rng(int(time.time())).random(), "the clock"),
         (lambda rng: datetime.datetime.now().second, "the clock"),
         (lambda rng: np.random.default_rng().random(), "unseeded"),
-        (lambda rng: shared.random(), "earlier round"),
+        (lambda rng: shared.random(), "the generator in .*shared"),
         (lambda rng: next(counter), "earlier round"),
     ]
 
