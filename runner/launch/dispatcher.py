@@ -34,7 +34,7 @@ class Dispatcher:
     def __init__(self, pool: Pool, watch: StopWatch, reporter: Reporter) -> None:
         self.pool, self.watch, self.reporter = pool, watch, reporter
         self._strikes: Counter[tuple[int, int]] = Counter()
-        self._losses = 0
+        self._losses, self._has_told = 0, False
 
     def collect(self) -> list[Answer]:
         answers = self.pool.collect(POLL_SECONDS)
@@ -56,7 +56,10 @@ class Dispatcher:
         if lost.cause and at:
             self._strikes[at] += 1
             if lost.final:
-                advice = "Fix it, raise --round-timeout, or go past it with --on-error record."
+                advice = (
+                    "Fix it, raise --round-timeout, or go past it with --on-error record. A run "
+                    "does not remember --round-timeout, so give that to resume too."
+                )
                 return Failure(*at, lost.cause, advice=advice, timed_out=True)
             if self._strikes[at] >= STRIKES:
                 advice = "It crashes, exits or needs more memory than there is."
@@ -66,7 +69,8 @@ class Dispatcher:
                 "workers keep dying before they finish anything. Check the free memory, and that "
                 "the experiment's imports work, then resume."
             )
-        if lost.cause:
+        if lost.cause and not self._has_told:
+            self._has_told = True
             self.reporter.note("A worker was lost; its rounds will be played again.")
         return None
 
