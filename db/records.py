@@ -43,6 +43,7 @@ class Settings:
     installed: bool = False  # `experiment` names an entry point, whose tables apply
     paired: bool = False
     on_error: str = "stop"
+    round_timeout: float = 0  # the last that was given
     unrepeatable: bool = False
     compiled: bool = False
     inferred: bool = False  # the columns came from the first rounds, not from annotations
@@ -67,6 +68,11 @@ class Settings:
             0 <= self.shard <= self.shards <= MAX_SHARDS
         ):
             raise ValueError("its shard is not valid")
+
+    @property
+    def standing_timeout(self) -> float | None:
+        """Where it decides which rounds are recorded as failed, it lasts for the whole run."""
+        return self.round_timeout if self.round_timeout and self.on_error == "record" else None
 
 
 @dataclass(frozen=True)

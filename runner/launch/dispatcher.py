@@ -56,10 +56,7 @@ class Dispatcher:
         if lost.cause and at:
             self._strikes[at] += 1
             if lost.final:
-                advice = (
-                    "Fix it, raise --round-timeout, or go past it with --on-error record. A run "
-                    "does not remember --round-timeout, so give that to resume too."
-                )
+                advice = "Fix it, raise --round-timeout, or go past it with --on-error record."
                 return Failure(*at, lost.cause, advice=advice, timed_out=True)
             if self._strikes[at] >= STRIKES:
                 advice = "It crashes, exits or needs more memory than there is."

@@ -94,6 +94,8 @@ class _Launch:
         return self.stored
 
     def finish(self, target: targets.Target, code: Code, client: Any) -> RunRecord:
+        timeout = self.spec.round_timeout or target.run.settings.standing_timeout
+        self.spec = replace(self.spec, round_timeout=timeout)
         for note in target.notes:
             self.reporter.warn(note)
         cells = [replace(c, id=c.id or _UNWRITTEN_ID + i) for i, c in enumerate(target.cells)]

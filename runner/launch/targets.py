@@ -193,6 +193,7 @@ def _with_code(run: RunRecord, loaded: Loaded, spec: RunSpec, *, has_rounds: boo
         compiled=experiment.compile and compiles,
         installed=loaded.origin.kind == "installed",
         on_error=spec.on_error or settings.on_error,
+        round_timeout=spec.round_timeout or settings.round_timeout,
         unrepeatable=bool(spec.unrepeatable or settings.unrepeatable),
         keep=spec.keep or settings.keep,
         seeding=experiment.seeding,

@@ -69,6 +69,7 @@ def _spec(results: Results, launch: LaunchRecord, cells: list[Params]) -> RunSpe
         seeding=None if settings.seeding == "generator" else settings.seeding,
         until_se=settings.until_se or None,
         on_error=None if settings.on_error == "stop" else settings.on_error,
+        round_timeout=settings.standing_timeout,
         unrepeatable=settings.unrepeatable or None,
         keep=None if settings.keep == "rounds" else settings.keep,
         compile=False if could_compile and not settings.compiled else None,

@@ -86,6 +86,7 @@ def _joined_settings(run: RunRecord, parts: Sequence[Part]) -> Settings:
     return replace(
         run.settings,
         on_error="record" if any(s.on_error == "record" for s in every) else "stop",
+        round_timeout=max(s.round_timeout for s in every),
         keep="summaries" if any(s.keep == "summaries" for s in every) else "rounds",
         unrepeatable=any(s.unrepeatable for s in every),
         from_partial=any(s.from_partial for s in every),

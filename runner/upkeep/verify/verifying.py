@@ -67,7 +67,7 @@ def _file_problems(store: Store, notes: list[str]) -> list[str]:
     """SQLite checks the pages of all chunks in one go, which would keep a live run waiting."""
     with_chunks = not store.held_runs()
     if not with_chunks:
-        notes.append("While a run is live, chunks are checked by their checksums alone.")
+        notes.append("A run in this file is live, so chunks are checked by checksum alone.")
     try:
         with store.reading() as db:
             return db.structure_problems(with_chunks=with_chunks)
