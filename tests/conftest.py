@@ -22,6 +22,7 @@ os.environ.pop("ROLLBOOK_DB", None)
 # nohup and a shell's `&` ignore these, and the commands that tests signal would inherit that.
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 signal.signal(signal.SIGINT, signal.default_int_handler)
+gc.set_threshold(100_000)  # as the command does: compiling makes many objects and little garbage
 
 settings.register_profile(
     "seeded",
@@ -38,12 +39,6 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         for folder in ("runner", "db", "experiments"):
             compileall.compile_dir(ROOT / folder, quiet=2)
-
-
-def pytest_collection_finish():
-    """As in the command: or the collector would search the libraries again and again."""
-    gc.set_threshold(100_000)
-    gc.freeze()
 
 
 @pytest.hookimpl(optionalhook=True)

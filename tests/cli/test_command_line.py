@@ -66,8 +66,8 @@ def test_formats_agree_and_json_is_exact(cli, lab):
     assert cli("query 1").stdout.split()[:7] == [*table.columns, "24"]
 
 
-def test_a_grid_leads_with_the_parameters_that_the_table_does_not_show(cli):
-    rows = cli.json("run blackjack decks=1,6 hit=16..17 --rounds 1,000")
+def test_a_grid_leads_with_the_parameters_that_the_table_does_not_show(shell, cli):
+    rows = shell.json("run blackjack decks=1,6 hit=16..17 --rounds 1,000")
     assert list(rows[0]) == ["decks", "must_hit", "result", "count", "result_prop", "se"]
     assert len(rows) == 12 and sum(row["count"] for row in rows) == 4000
     rounds = cli.json("rounds --start 5 --stop 7")

@@ -137,7 +137,8 @@ def test_verify_does_not_read_the_whole_file_in_one_go_under_a_live_run(lab):
 def test_readers_in_many_threads_do_not_keep_a_writer_out(lab, shell):
     build(lab.path)
     script = (
-        "from sqlite3 import *; connect('rollbook.sqlite', 20).executescript('DELETE FROM runs')"
+        "import sqlite3\n"
+        "sqlite3.connect('rollbook.sqlite', timeout=20).executescript('DELETE FROM runs')"
     )
     is_over = threading.Event()
 

@@ -35,9 +35,10 @@ def test_each_form_gives_the_same_rounds_when_cut_and_extended(lab, function):
     cut = lab.run(f"{COVERAGE}:{function}", rounds=4100, seed=5, jobs=2, chunk_size=333)
     lab.resume(cut.name, rounds=9000, jobs=1)
     assert digest(lab, cut.name) == digest(lab, whole.name)
-    assert list(cut.table()["mean"]) == pytest.approx(list(whole.table()["mean"]), rel=1e-12)
+    table = quietly(whole.table)  # a note says that the batches are few
+    assert list(quietly(cut.table)["mean"]) == pytest.approx(list(table["mean"]), rel=1e-12)
     assert whole.rounds()["width"].is_unique
-    covered = whole.table().iloc[0]
+    covered = table.iloc[0]
     assert abs(covered["mean"] - 0.869) < 4 * covered["se"]
 
 

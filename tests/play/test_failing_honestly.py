@@ -2,7 +2,6 @@
 
 import datetime
 import enum
-import itertools
 import math
 import random
 import time
@@ -193,7 +192,7 @@ def test_compiled_overflow_gives_what_python_does(lab):
 
 
 def unrepeatable_functions():
-    counter, shared = itertools.count(), np.random.default_rng(1)
+    counter, shared = iter(range(10**9)), np.random.default_rng(1)
     return [
         (lambda rng: random.random(), "Python's random module"),
         (lambda rng: np.random.random() < 1e-9, "NumPy's global generator"),
