@@ -131,7 +131,7 @@ def test_verify_does_not_read_the_whole_file_in_one_go_under_a_live_run(lab):
         with store.writing() as db:
             db.hold(db.run("study"))
         assert verifying._file_problems(store, notes := []) == []
-    assert "by their checksums alone" in notes[0]
+    assert "by checksum alone" in notes[0]
 
 
 def test_readers_in_many_threads_do_not_keep_a_writer_out(lab, shell):
