@@ -63,10 +63,29 @@ def store_blocks(builder: Any, words: list[Any], address: Any) -> None:
 def store_planes(builder: Any, words: list[Any], address: Any, stride: Any) -> None:
     """Write draw 0 of every lane, then `stride` places on draw 1, and so on to draw 7."""
     lanes = words[0].type.count
+
+    def pick(halves: Any, *order: int) -> Any:
+        return builder.shuffle_vector(halves, halves, constants([*order], I32))
+
     for index, word in enumerate(words):
-        halves = builder.bitcast(word, ir.VectorType(I16, 4 * lanes))
+        halves = _settled(builder, builder.trunc(word, ir.VectorType(I32, lanes)))
+        planes = _settled(builder, pick(halves, *range(0, 2 * lanes, 2), *range(1, 2 * lanes, 2)))
         for side in (0, 1):
-            order = constants([4 * lane + side for lane in range(lanes)], I32)
             offset = builder.mul(stride, I64(2 * index + side))
-            plane = builder.shuffle_vector(halves, halves, order)
+            plane = pick(planes, *range(side * lanes, (side + 1) * lanes))
             store(builder, plane, builder.gep(address, [offset]))
+
+
+def _settled(builder: Any, vector: Any) -> Any:
+    """Its bits as 16-bit lanes, behind a fence that costs no instruction.
+
+    The optimiser would merge the shuffles on either side into one, which AVX2 does more slowly.
+    """
+    count = vector.type.count * vector.type.element.width // 32
+    floats = ir.VectorType(ir.FloatType(), count)
+    name = f"llvm.arithmetic.fence.v{count}f32"
+    fence = builder.module.globals.get(name) or ir.Function(
+        builder.module, ir.FunctionType(floats, [floats]), name
+    )
+    fenced = builder.call(fence, [builder.bitcast(vector, floats)])
+    return builder.bitcast(fenced, ir.VectorType(I16, 2 * count))
