@@ -156,7 +156,7 @@ def test_fuzz_study_files(data):
 
 
 WHOLES = st.integers(-(10**6), 10**6)
-WORDS = st.text("abc ,.=é", min_size=1, max_size=6).map(str.strip).filter(lambda w: w != "")
+WORDS = st.from_regex("[abc,.=é]([abc ,.=é]{0,4}[abc,.=é])?", fullmatch=True)
 
 
 @given(st.lists(WHOLES, min_size=1, max_size=5, unique=True), st.sampled_from([",", " , "]))
