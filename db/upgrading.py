@@ -1,19 +1,23 @@
 """Bringing a file to the current format, in one transaction."""
 
 import contextlib
+import functools
+import sqlite3
+import threading
 from pathlib import Path
 
 from sqlalchemy import Connection
 
 from rollbook.db import identity
 from rollbook.db.backup import write_backup
-from rollbook.db.connections import driver, side_file
+from rollbook.db.connections import driver, for_sqlalchemy, side_file
 from rollbook.db.locks import held_runs
 from rollbook.db.transactions import Transactions
 from rollbook.errors import InputError, RollbookError
 from rollbook.reporting import say
 
 MOST_BYTES_SAVED = 32 << 20  # a larger file gets no copy, which could fill the disk
+_ONE_MIGRATION = threading.Lock()  # Alembic keeps its connection in a module's globals
 
 
 def upgrade(path: Path, revision: str | None) -> None:
@@ -25,15 +29,17 @@ def upgrade(path: Path, revision: str | None) -> None:
         revision = identity.revision_in(driver(connection), path)
         if revision == identity.HEAD:
             return  # another process got here first
-        if revision is not None:
-            _check_unused(path)
-            if path.stat().st_size <= MOST_BYTES_SAVED:
-                copy = side_file(path, f".format-{revision}")
-                write_backup(file, path, copy, force=True)
-                kept = f" A copy in the old format is {copy.name}."
+        if revision is None:
+            for statement in _new_file():
+                driver(connection).execute(statement)
+            return
+        _check_unused(path)
+        if path.stat().st_size <= MOST_BYTES_SAVED:
+            copy = side_file(path, f".format-{revision}")
+            write_backup(file, path, copy, force=True)
+            kept = f" A copy in the old format is {copy.name}."
         _migrate(connection)
-    if revision is not None:
-        say(f"Upgraded {path} to format {identity.HEAD}, which older rollbooks cannot open.{kept}")
+    say(f"Upgraded {path} to format {identity.HEAD}, which older rollbooks cannot open.{kept}")
 
 
 def _check_unused(path: Path) -> None:
@@ -49,10 +55,24 @@ def _check_unused(path: Path) -> None:
         )
 
 
+@functools.cache
+def _new_file() -> list[str]:
+    """The SQL for what the migrations make of nothing. They take as long as a whole small run."""
+    with for_sqlalchemy(empty := sqlite3.connect(":memory:")) as connection, connection.begin():
+        _migrate(connection)
+        schema = "SELECT sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*' ORDER BY rowid"
+        return [
+            f"PRAGMA application_id = {identity.APPLICATION_ID}",
+            *(statement for (statement,) in empty.execute(schema)),
+            *(statement for statement in empty.iterdump() if statement.startswith("INSERT")),
+        ]
+
+
 def _migrate(connection: Connection) -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(identity.MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    with _ONE_MIGRATION:
+        command.upgrade(config, "head")

@@ -12,6 +12,7 @@ import rollbook
 from rollbook.db import identity, upgrading
 from rollbook.db.locks import try_lock
 from rollbook.db.store import Store
+from rollbook.db.transactions import Transactions
 
 from built import files_in, unpack
 from support import ROOT, digest, execute_sql, quietly
@@ -138,6 +139,7 @@ def test_an_upgrade_that_fails_changes_nothing(old, tmp_path_factory, monkeypatc
 KILLED_AT_EACH_FLUSH = """
 import itertools, os, pathlib, shutil, alembic.command
 from rollbook.db.store import Store
+from rollbook.db.transactions import Transactions
 for count in itertools.count():
     os.mkdir(str(count))
     path = pathlib.Path(shutil.copy("rollbook.sqlite", str(count)))
@@ -173,3 +175,17 @@ def test_no_upgrade_happens_under_a_live_run_or_through_a_hard_link(old):
     with pytest.raises(rollbook.InputError, match="has a hard link"):
         upgrade(old)
     assert old.path.read_bytes() == before
+
+
+def test_a_new_file_is_what_the_migrations_make(lab, tmp_path):
+    def contents(path):
+        listing = "SELECT type, name, sql FROM sqlite_master ORDER BY rowid"
+        with contextlib.closing(sqlite3.connect(path)) as opened:
+            asked = (listing, "PRAGMA application_id", "PRAGMA auto_vacuum", "PRAGMA page_size")
+            return [opened.execute(sql).fetchall() for sql in asked], list(opened.iterdump())
+
+    migrated = Transactions(tmp_path / "migrated.sqlite", write=True)
+    with contextlib.closing(migrated), migrated.writing() as connection:
+        upgrading._migrate(connection)
+    with Store(lab.path, create=True):
+        assert contents(lab.path) == contents(tmp_path / "migrated.sqlite")
