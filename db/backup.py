@@ -9,7 +9,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from rollbook.db.connections import driver, has_log, open_writer
+from rollbook.db.connections import driver, has_log, open_writer, quoted
 from rollbook.db.faults import explained
 from rollbook.db.records import RunChanged
 from rollbook.db.transactions import Transactions
@@ -64,7 +64,7 @@ def _copy(source: Transactions, copy: sqlite3.Connection) -> None:
             copy.execute(statement)
     for name in sorted(small, key=lambda name: name == "sqlite_sequence"):
         if _has(copy, name):
-            copy.execute(f"DELETE FROM {_quoted(name)}")
+            copy.execute(f"DELETE FROM {quoted(name)}")
             _insert(copy, name, small[name])
     for kind, _, statement, _ in schema:
         if kind == "trigger":
@@ -94,18 +94,14 @@ def _has(connection: sqlite3.Connection, name: str) -> bool:
     return any(connection.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
 
 
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
 def _rows(original: sqlite3.Connection, table: str) -> list[tuple[Any, ...]]:
     # This pragma leaves out computed columns, which cannot be inserted.
-    listed = original.execute(f"PRAGMA main.table_info({_quoted(table)})")
-    columns = ", ".join(_quoted(row[1]) for row in listed)
-    return original.execute(f"SELECT {columns} FROM main.{_quoted(table)}").fetchall()
+    listed = original.execute(f"PRAGMA main.table_info({quoted(table)})")
+    columns = ", ".join(quoted(row[1]) for row in listed)
+    return original.execute(f"SELECT {columns} FROM main.{quoted(table)}").fetchall()
 
 
 def _insert(copy: sqlite3.Connection, table: str, rows: list[tuple[Any, ...]]) -> None:
     if rows:
         places = ", ".join("?" * len(rows[0]))
-        copy.executemany(f"INSERT INTO {_quoted(table)} VALUES ({places})", rows)
+        copy.executemany(f"INSERT INTO {quoted(table)} VALUES ({places})", rows)

@@ -62,13 +62,11 @@ class ChunkWriter:
             by_cell[chunk.cell_id].append(chunk)
         before = {cell_id: self.tallies.get(cell_id, {}) for cell_id in by_cell}
         for cell_id, own in by_cell.items():
-            rounds = _count_new(db, cell_id, [range(chunk.start, chunk.stop) for chunk in own])
+            rounds = _count_new(db, cell_id, [chunk.span for chunk in own])
             self._added += rounds
             self.done[cell_id] = self.done.get(cell_id, 0) + rounds
             self.tallies[cell_id] = self._sum(before[cell_id], own)
-        db.insert_chunks(
-            [(c.cell_id, range(c.start, c.stop), c.checksum, c.data, c.digest) for c in chunks]
-        )
+        db.insert_chunks([(c.cell_id, c.span, c.checksum, c.data, c.digest) for c in chunks])
         db.save_tallies([(cell, self.done[cell], self.tallies[cell]) for cell in by_cell], before)
         db.set_rate(self.run, self._added / max(time.monotonic() - self._began, 1e-3))
 
@@ -77,7 +75,7 @@ class ChunkWriter:
         cells = {cell.id: cell for cell in db.cells(self.run)}
         for chunk in chunks:
             stored = db.chunk_before(chunk.cell_id, chunk.stop)
-            assert stored and stored.span == range(chunk.start, chunk.stop)
+            assert stored and stored.span == chunk.span
             if db.chunk(self.run, cells[chunk.cell_id], stored).checked().digest != chunk.digest:
                 raise RollbookError(
                     f"rounds {chunk.start} to {chunk.stop - 1} of {self.run.name!r} came out "

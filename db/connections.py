@@ -89,12 +89,11 @@ def open_reader(path: Path, timeout: float = STEP_SECONDS) -> sqlite3.Connection
     if not needs_no_locks(path):
         # Only the second never folds a leftover WAL into the file. Only the first tidies up.
         mode = "ro" if _size(log) else "rw"
-        connection = open_sqlite(path, f"mode={mode}", timeout)
-    elif log.exists():
-        connection = open_sqlite(path, f"mode=ro&vfs={'win32' if os.name == 'nt' else 'unix'}-none")
-        connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the WAL's index in memory
-    else:
-        connection = open_sqlite(path, "immutable=1")
+        return open_sqlite(path, f"mode={mode}", timeout)
+    if not log.exists():
+        return open_sqlite(path, "immutable=1")
+    connection = open_sqlite(path, f"mode=ro&vfs={'win32' if os.name == 'nt' else 'unix'}-none")
+    connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps the WAL's index in memory
     return connection
 
 
@@ -120,6 +119,10 @@ def _size(file: Path) -> int:
         return file.stat().st_size
     except FileNotFoundError:
         return 0
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def for_sqlalchemy(opened: sqlite3.Connection) -> Connection:

@@ -7,17 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from rollbook.db.connections import open_reader
+from rollbook.db.connections import open_reader, quoted
 from rollbook.db.identity import APPLICATION_ID
 from rollbook.errors import InputError
 
 # SQLite turns NaN into NULL and -0.0 into 0, so this table lists where they were.
 _SPECIAL = "CREATE TABLE IF NOT EXISTS special_values (row INTEGER, column_name TEXT, value TEXT)"
 _STORED_AS = {"nan": None, "-0.0": 0.0}
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def write_rounds(
@@ -27,7 +23,7 @@ def write_rounds(
     about: Mapping[str, str],
 ) -> None:
     """`types` are SQL's, by column. A page holds a list of values for each."""
-    declared = ", ".join(f"{_quoted(name)} {kind}" for name, kind in types.items())
+    declared = ", ".join(f"{quoted(name)} {kind}" for name, kind in types.items())
     insert, written = f"INSERT INTO rounds VALUES ({', '.join('?' * len(types))})", 0
     try:
         with contextlib.closing(sqlite3.connect(path)) as connection, connection:
@@ -70,7 +66,7 @@ class ForeignFile:
     def columns(self, table: str, *, is_ours: bool) -> dict[str, list[Any]]:
         types = self._types(table)
         columns: dict[str, list[Any]] = {name: [] for name in types}
-        cursor = self._execute(f"SELECT {', '.join(map(_quoted, types))} FROM {_quoted(table)}")
+        cursor = self._execute(f"SELECT {', '.join(map(quoted, types))} FROM {quoted(table)}")
         while page := cursor.fetchmany(1 << 14):
             for values, more in zip(columns.values(), zip(*page, strict=True), strict=True):
                 values += more
@@ -83,7 +79,7 @@ class ForeignFile:
 
     def _types(self, table: str) -> dict[str, str]:
         """As declared, by column. This pragma leaves out computed columns."""
-        rows = self._execute(f"PRAGMA table_info({_quoted(table)})") if table in self.tables else ()
+        rows = self._execute(f"PRAGMA table_info({quoted(table)})") if table in self.tables else ()
         return {str(row[1]): str(row[2]) for row in rows}
 
     def _restore_special_values(self, columns: dict[str, list[Any]]) -> None:

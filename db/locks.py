@@ -9,7 +9,6 @@ import math
 import sqlite3
 import time
 from pathlib import Path
-from typing import Self
 
 from rollbook.db.connections import open_sqlite, side_file
 from rollbook.db.faults import explained
@@ -29,15 +28,12 @@ def _stop_file(lock_file: Path) -> Path:
     return lock_file.with_name(f"{lock_file.name}-stop")
 
 
-class RunLock:
+class RunLock(contextlib.AbstractContextManager["RunLock"]):
     def __init__(self, file: Path, connection: sqlite3.Connection) -> None:
         self._file = file
         self._connection = connection
         self._stop_file = _stop_file(file)
         self._stop_file.unlink(missing_ok=True)  # it was meant for an earlier holder
-
-    def __enter__(self) -> Self:
-        return self
 
     def stop_was_asked(self) -> bool:
         """Cheap enough to ask at every turn of a loop."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from rollbook.db.records import Settings
+from rollbook.db.records import CellRecord, RunRecord, Settings
 from rollbook.rounds.coding import PLAIN, Loops, code_outcomes
 from rollbook.rounds.columns import ERROR, Column
 from rollbook.rounds.digest import chunk_digest
@@ -25,6 +25,10 @@ class PackedChunk:
     tallies: Tallies
     digest: bytes
     columns: tuple[Column, ...]  # those that it was coded and tallied with
+
+    @property
+    def span(self) -> range:
+        return range(self.start, self.stop)
 
     @classmethod
     def of(
@@ -47,6 +51,11 @@ class PackedChunk:
         return cls(
             cell_id, rounds.start, rounds.stop, data, checksum, tallies, digest, tuple(columns)
         )
+
+    @classmethod
+    def kept(cls, rounds: Rounds, cell: CellRecord, run: RunRecord) -> Self:
+        """With its rounds, even in a run that keeps only summaries."""
+        return cls.of(rounds, cell.id, cell.key, run.columns, replace(run.settings, keep="rounds"))
 
 
 def _without_empty(rounds: Rounds, columns: Sequence[Column]) -> tuple[Rounds, list[Column]]:

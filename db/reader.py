@@ -6,7 +6,7 @@ from sqlalchemy import Connection, func, select
 
 from rollbook.db import listing, rows, tally_store
 from rollbook.db.connections import driver
-from rollbook.db.listing import CELL_DONE, CELL_SIZE
+from rollbook.db.listing import CELL_DONE
 from rollbook.db.models import Cell, Chunk, ChunkDigest, Launch, Run, RunTag
 from rollbook.db.records import (
     CellRecord,
@@ -19,7 +19,7 @@ from rollbook.db.records import (
     check_run_name,
 )
 from rollbook.db.stored_chunk import StoredChunk
-from rollbook.errors import DamageError, InputError, brief, suggest
+from rollbook.errors import DamageError, InputError, RollbookError, brief, suggest
 from rollbook.limits import MAX_CHUNK_BYTES
 from rollbook.rounds.tally import Tallies
 
@@ -37,7 +37,7 @@ class Reader:
 
     def runs(self, wanted: RunFilter | None = None) -> list[RunSummary]:
         """Oldest first, unless the filter sorts them."""
-        return listing.summaries(self._connection, self.run_ids(wanted))
+        return self.summaries(self.run_ids(wanted))
 
     def run_ids(self, wanted: RunFilter | None = None) -> list[int]:
         return listing.matching(self._connection, wanted or RunFilter())
@@ -85,14 +85,11 @@ class Reader:
         query = select(Launch).where(Launch.run_id == run.id).order_by(Launch.id)
         found = self._connection.execute(query).all()
         if not found:
-            self._check_present(run)
+            raise self._lost(run, "the record of its code")
         return rows.launch_records(run, found)
 
     def last_launch(self, run: RunRecord) -> LaunchRecord:
-        launches = self.launches(run)
-        if not launches:
-            raise self._lost(run, "the record of its code")
-        return launches[-1]
+        return self.launches(run)[-1]
 
     def count_fingerprints(self, run: RunRecord) -> int:
         query = select(func.count(Launch.fingerprint.distinct())).where(Launch.run_id == run.id)
@@ -134,10 +131,6 @@ class Reader:
         digest = digest if isinstance(digest, bytes) and not data else b""
         return StoredChunk(run, cell.key, chunk.span, checksum, data, digest)
 
-    def stored_bytes(self, run: RunRecord) -> int:
-        query = select(func.sum(CELL_SIZE)).where(Cell.run_id == run.id)
-        return self._connection.scalar(query) or 0
-
     def tallies(self, run: RunRecord, cells: Sequence[CellRecord]) -> dict[int, Tallies]:
         """By cell id, for the cells whose tallies are whole and cover just their stored rounds."""
         return self.tallies_later(run, cells)()
@@ -161,10 +154,7 @@ class Reader:
         orphan = opened.execute("PRAGMA main.foreign_key_check").fetchone() if with_chunks else ()
         return found + ([f"a row of {orphan[0]} belongs to nothing"] if orphan else [])
 
-    def _lost(self, run: RunRecord, what: str) -> DamageError:
-        self._check_present(run)
-        return DamageError(f"{run.name!r} has lost {what}. Restore it from a backup.")
-
-    def _check_present(self, run: RunRecord) -> None:
+    def _lost(self, run: RunRecord, what: str) -> RollbookError:
         if self._connection.scalar(select(Run.id).where(Run.id == run.id)) is None:
-            raise RunChanged(f"{run.name!r} has just been deleted.")
+            return RunChanged(f"{run.name!r} has just been deleted.")
+        return DamageError(f"{run.name!r} has lost {what}. Restore it from a backup.")

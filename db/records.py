@@ -2,8 +2,8 @@
 
 import datetime
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 from rollbook.errors import InputError, RollbookError, brief
 from rollbook.limits import MAX_NAME, MAX_SHARDS
@@ -88,6 +88,9 @@ class RunRecord:
     failure: str | None = None
     created_at: str = field(default_factory=now)
     id: int = 0
+
+    def with_settings(self, **changes: Any) -> Self:
+        return replace(self, settings=replace(self.settings, **changes))
 
     def key_of(self, params: Params) -> int:
         """Cells with equal keys get the same random numbers, so they are paired by round."""

@@ -36,7 +36,7 @@ def columns_text(columns: Sequence[Column]) -> str:
 def run_record(row: Any) -> RunRecord:
     with checked(f"the description of run {brief(row.name)}"):
         settings = json.loads(row.settings)
-        _check_known(row.name, settings, Settings)
+        _check_known(row.name, settings)
         columns = tuple(
             Column(**stored | {"labels": tuple(map(_text, stored["labels"]))})
             for stored in json.loads(row.columns)
@@ -114,8 +114,8 @@ def launch_records(run: RunRecord, rows: Iterable[Any]) -> list[LaunchRecord]:
         ]
 
 
-def _check_known(run: object, stored: dict[str, Any], kind: type) -> None:
-    for key in sorted(stored.keys() - {field.name for field in dataclasses.fields(kind)}):
+def _check_known(run: object, stored: dict[str, Any]) -> None:
+    for key in sorted(stored.keys() - {field.name for field in dataclasses.fields(Settings)}):
         raise InputError(
             f"the run {brief(run)} was written by a newer rollbook: this one does not know its "
             f"setting {brief(key)}. Upgrade rollbook to open it."

@@ -1,5 +1,6 @@
 """What can be changed in the file within one transaction."""
 
+import contextlib
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,7 +15,7 @@ from rollbook.db.locks import RunLock
 from rollbook.db.models import Cell, Chunk, Launch, Run, RunTag
 from rollbook.db.reader import Reader
 from rollbook.db.records import CellRecord, ChunkRef, LaunchRecord, RunRecord, check_run_name
-from rollbook.errors import InputError, RollbookError
+from rollbook.errors import DamageError, InputError, RollbookError
 from rollbook.limits import MAX_NAME
 from rollbook.rounds.columns import Column
 from rollbook.rounds.tally import Tallies
@@ -39,7 +40,8 @@ class Writer(Reader):
         if lock := self._lock(run.id):
             return lock
         holder = "another process"
-        for launch in self.launches(run)[-1:]:
+        with contextlib.suppress(DamageError):
+            launch = self.last_launch(run)
             holder = f"process {launch.pid} on {launch.host}, since {launch.started_at}"
         raise RollbookError(
             f"{run.name!r} is running: it is held by {holder}. "

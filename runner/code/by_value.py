@@ -223,8 +223,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if kind is CellType:
             with contextlib.suppress(ValueError):  # not assigned yet
                 steps = [_Step(value, "cell_contents", value.cell_contents)]
-                return _new_cell, (), steps, None, None, _apply  # at once: cloudpickle copies it
-            return _new_cell, ()
+                return CellType, (), steps, None, None, _apply  # at once: cloudpickle copies it
+            return CellType, ()
         if place := _OF_EACH_PROCESS.get(id(value)):
             return _find, place
         if issubclass(kind, ModuleType):
@@ -234,7 +234,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         elif kind is functools.cached_property:  # it holds a lock
             return kind, (value.func,), {"attrname": value.attrname}
         elif kind is functools.partialmethod:  # Python 3.14 cannot unpickle one
-            return _call, (kind, (value.func, *value.args), value.keywords)
+            return functools.partial(kind, **value.keywords), (value.func, *value.args)
         reduced = self._callable(value) if callable(value) else None
         if reduced := reduced or (self._is_flat and self._flattened(value)):
             return reduced
@@ -275,7 +275,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             steps += [_Step(space, name, space.names[name]) for name in used]
             steps += [_Step({}, "imported", module) for module in _submodules(function)]
         arguments = function.__code__, space, function.__name__, None, function.__closure__
-        return self._made(_new_function, arguments, steps)
+        return self._made(FunctionType, arguments, steps)
 
     def _flattened(self, value: Any) -> Any:
         kind: Any = type(value)
@@ -299,7 +299,7 @@ def _playing_part(experiment: Experiment) -> dict[str, Any]:
 
 def _submodules(function: FunctionType) -> Iterator[ModuleType]:
     """`xml.dom.minidom` is there only once it has been imported."""
-    for chain in own_code.references(own_code.nested_code(function.__code__)).chains:
+    for chain in own_code.references_within(function.__code__).chains:
         names = function.__globals__
         for name in chain:
             if not isinstance(module := names.get(name), ModuleType):
@@ -323,18 +323,6 @@ def _new_namespace(names: dict[str, Any], is_main: bool) -> dict[str, Any]:
     namespace = vars(sys.modules["__main__"]) if is_main else {}
     namespace.update(names, __builtins__=builtins)
     return namespace
-
-
-def _new_function(*arguments: Any) -> FunctionType:
-    return FunctionType(*arguments)
-
-
-def _call(function: Callable[..., Any], arguments: Any, keywords: Any) -> Any:
-    return function(*arguments, **keywords)
-
-
-def _new_cell() -> CellType:
-    return CellType()
 
 
 def _cached(function: Callable[..., Any], options: dict[str, Any]) -> Any:

@@ -11,6 +11,7 @@ from rollbook.code.own_code import closure_values, package_of
 from rollbook.define.experiment import Experiment
 
 _GENERATED = {"_abc_impl", "_is_protocol", "_is_runtime_protocol", "_make", "_replace", "_asdict"}
+_MAKE_SLOTS = ("builtins", "collections", "_collections", "enum")
 _EXPERIMENT = frozenset(vars(Experiment(lambda _: 0)))
 
 
@@ -43,15 +44,13 @@ def members(kind: type) -> dict[str, Any]:
     """What its author put in a class, without what Python and libraries generate."""
     found = {}
     for name, member in vars(kind).items():
-        function = getattr(member, "__func__", None) if _is_wrapper(member) else member
+        function = member.__func__ if isinstance(member, classmethod | staticmethod) else member
         if name.startswith("__") and name.endswith("__"):
             is_theirs = isinstance(function, FunctionType) and _is_written(function, kind, name)
         elif issubclass(kind, enum.Enum) and (name[0] == name[-1] == "_" or type(member) is kind):
             is_theirs = False
         else:
-            is_slot = inspect.isdatadescriptor(member) and package_of(type(member)) in (
-                *("builtins", "collections", "_collections", "enum"),
-            )
+            is_slot = inspect.isdatadescriptor(member) and package_of(type(member)) in _MAKE_SLOTS
             is_theirs = name not in _GENERATED and (isinstance(member, property) or not is_slot)
         if is_theirs:
             found[name] = member
@@ -67,19 +66,13 @@ def is_defined_in(kind: type, name: str, member: Any) -> bool:
     )
 
 
-def _is_wrapper(member: Any) -> bool:
-    return isinstance(member, classmethod | staticmethod)
-
-
 def _is_written(function: FunctionType, kind: type, name: str) -> bool:
     """Of a special method: a generated one was compiled outside the class, under its own name."""
     code = getattr(inspect.unwrap(function), "__code__", function.__code__)
     if "annotate" in name or "annotate" in code.co_name:
         return False
-    is_assigned = code.co_name != name and function.__globals__.get("__name__") in (
-        kind.__module__,
-        "__main__",
-    )
+    home = function.__globals__.get("__name__")
+    is_assigned = code.co_name != name and home in (kind.__module__, "__main__")
     return is_assigned or code.co_qualname.endswith(f"{kind.__name__}.{name}")
 
 

@@ -165,11 +165,10 @@ def _stands_for(value: Any, experiment: Experiment) -> bool:
 
 def _origin_in(scope: dict[str, Any], name: str) -> Origin:
     module, path = scope["__name__"], Path(scope["__file__"]).resolve()
-    if module == "__main__" or module not in sys.modules:
-        return Origin("file", str(path), name)
-    if not is_local(sys.modules[module]):
+    is_importable = module != "__main__" and module in sys.modules
+    if is_importable and not is_local(sys.modules[module]):
         return Origin("module", module, name)
-    if scope.get("__package__"):
+    if is_importable and scope.get("__package__"):
         depth = module.count(".") + (path.name == "__init__.py")
         return Origin("module", module, name, str(path.parents[depth]))
     return Origin("file", str(path), name)
@@ -251,14 +250,10 @@ def explaining(what: str) -> Iterator[None]:
         frames = traceback.extract_tb(error.__traceback__)
         theirs = [f for f in frames if not (f.filename.startswith(ours) or _is_python(f.filename))]
         line = f" on line {theirs[0].lineno}" if theirs else ""
-        advice = ""
+        text = f"cannot load {what}: {type(error).__name__}{line}: {error}"
         if isinstance(error, EOFError | SystemExit):
-            advice = (
-                ". Put what is only for running it as a script under if __name__ == '__main__':"
-            )
-        raise InputError(
-            f"cannot load {what}: {type(error).__name__}{line}: {error}{advice}"
-        ) from error
+            text += ". Put what is only for running it as a script under if __name__ == '__main__':"
+        raise InputError(text) from error
 
 
 def _is_python(file: str) -> bool:

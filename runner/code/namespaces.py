@@ -107,11 +107,9 @@ class Namespaces:
 
         One that is `late`, inside a function, is imported now, so that it is known and shipped.
         """
+        package, relative = within.names.get("__package__"), "." * given.level + given.module
         try:
-            package = within.names.get("__package__")
-            parts = importlib.util.resolve_name("." * given.level + given.module, package).split(
-                "."
-            )
+            parts = importlib.util.resolve_name(relative, package).split(".")
         except ImportError:
             return []
         if self.importer and not given.level:

@@ -37,13 +37,11 @@ def _installed_in(folder: Path) -> frozenset[str]:
 @functools.lru_cache(maxsize=1 << 14)
 def is_library_file(file: str) -> bool:
     """Each run asks this of a thousand modules, and their folders answer for most of them."""
-    in_library = _is_library(file.rpartition(os.sep)[0] or file)
-    return (in_library and not os.path.islink(file)) or _is_library(file)  # noqa: PTH114
-
-
-@functools.lru_cache(maxsize=1 << 12)
-def _is_library(file_or_folder: str) -> bool:
-    path = Path(file_or_folder).resolve()
+    folder, name = os.path.split(file)
+    lies_in_folder = folder and name not in ("", "..") and not os.path.islink(file)  # noqa: PTH114
+    if lies_in_folder and is_library_file(folder):
+        return True
+    path = Path(file).resolve()
     return any(
         place.name in ("site-packages", "dist-packages")
         or place in _library_folders()
@@ -119,16 +117,22 @@ def references(codes: Iterable[CodeType]) -> References:
     return found
 
 
+@functools.lru_cache(maxsize=1 << 10)
+def references_within(code: CodeType) -> References:
+    """Those of the functions inside it too."""
+    return references(nested_code(code))
+
+
 def global_values(function: FunctionType) -> dict[str, Any]:
     """The module-level values that a function reads."""
-    names = {chain[0] for chain in references(nested_code(function.__code__)).chains}
+    names = {chain[0] for chain in references_within(function.__code__).chains}
     scope = function.__globals__
     return {name: scope[name] for name in sorted(names) if name in scope}
 
 
 def names_used(code: CodeType) -> set[str]:
     """Of globals, attributes and imports alike."""
-    return {name for part in nested_code(code) for name in part.co_names}
+    return references_within(code).words
 
 
 def closure_values(function: FunctionType) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """The pieces of a fingerprint, and how a launch's record holds them."""
 
+import ast
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from rollbook.code import code_text
 from rollbook.code.code_text import short_hash
 
 # A part's name says what it is. With no such ending, it is the statements that make a name.
@@ -20,6 +22,10 @@ class Part:
 
 
 Parts = dict[tuple[str, str], Part]  # by scope and name
+
+
+def written(*nodes: ast.AST) -> Part:
+    return Part(code_text.tree_hash(*nodes), code_text.shown(*nodes))
 
 
 def title(name: str) -> str:

@@ -19,7 +19,7 @@ from rollbook.code import code_text, holdings, own_code
 from rollbook.code.code_text import short_hash
 from rollbook.code.namespaces import Namespace, Namespaces
 from rollbook.code.own_code import Import
-from rollbook.code.parts import CODE, EFFECTS, VALUE, Part
+from rollbook.code.parts import CODE, EFFECTS, VALUE, Part, written
 from rollbook.code.values import Describer, Steps, is_a_lab, wrapped_function
 from rollbook.define.experiment import Experiment
 
@@ -76,7 +76,7 @@ class Reach:
         self.parts[name + VALUE] = Part(short_hash(text), shown, is_plain, module)
 
     def _written(self, name: str, nodes: list[ast.stmt], space: Namespace, *, live: bool) -> None:
-        self.parts[name] = Part(code_text.tree_hash(*nodes), code_text.shown(*nodes))
+        self.parts[name] = written(*nodes)
         for node in nodes:
             if self._is_new("statement", node, live):
                 span = range(node.lineno, (node.end_lineno or 0) + 1)
@@ -105,11 +105,9 @@ class Reach:
             if other_space := self._spaces.of_module(value):
                 self._run(other_space)
         self.modules[space] = None
-        if space.outline.effects or (space.source and not space.label):
-            effects = space.outline.effects
-            self._pending.append(
-                partial(self._written, space.label + EFFECTS, effects, space, live=False)
-            )
+        if (effects := space.outline.effects) or (space.source and not space.label):
+            name = space.label + EFFECTS
+            self._pending.append(partial(self._written, name, effects, space, live=False))
 
     def _imported(self, given: Import, space: Namespace, *, late: bool) -> list[Namespace]:
         found = self._spaces.imported(given, space, late=late)

@@ -13,7 +13,7 @@ from pathlib import PurePath
 from rollbook.code import code_text
 from rollbook.code.code_text import short_hash
 from rollbook.code.outline import Outline
-from rollbook.code.parts import CODE, EFFECTS, FORM, SETTINGS, VALUE, Part, title
+from rollbook.code.parts import CODE, EFFECTS, FORM, SETTINGS, VALUE, Part, title, written
 from rollbook.db.records import LaunchRecord
 
 
@@ -31,7 +31,7 @@ def as_parts(launches: Sequence[LaunchRecord], today: Mapping[str, Part]) -> dic
     for label, outlines in old.outlines.items():
         is_used = any(name.startswith(label) and name == title(name) for name in today)
         if label and is_used and label + EFFECTS not in today and outlines[0].effects:
-            found[label + EFFECTS] = _written(outlines[0].effects)
+            found[label + EFFECTS] = written(*outlines[0].effects)
     return found
 
 
@@ -39,7 +39,7 @@ def definitions(launches: Sequence[LaunchRecord]) -> dict[str, Part]:
     """The statements of the names that it used, which hold more than its fingerprint did."""
     old = _Released(launches)
     return {
-        name: _written(outline.statements[name])
+        name: written(*outline.statements[name])
         for outline in old.outlines[""]
         for name in [*old.code, *old.values[""]]
         if name in outline.statements
@@ -91,9 +91,9 @@ class _Released:
             )
             found = [] if is_told else self._functions(bare.rpartition(".")[2].partition("#")[0])
         elif bare == EFFECTS:
-            found = [_written(outline.effects) for outline in self.outlines[label]]
+            found = [written(*outline.effects) for outline in self.outlines[label]]
         elif name != SETTINGS and "." not in bare:
-            found = [_written(o.statements.get(bare, [])) for o in self.outlines[label]]
+            found = [written(*o.statements.get(bare, [])) for o in self.outlines[label]]
         return {each.digest: each for each in found}
 
     def _values(self, whole: str, bare: str) -> list[Part]:
@@ -115,13 +115,9 @@ class _Released:
                 first, *rest = text.splitlines()
                 lines = [line for line in rest if not line or line[0] == " "]
                 for node in code_text.parse("\n".join([first, *lines])).body[:1]:
-                    found.append(_written([node.value if isinstance(node, ast.Expr) else node]))
+                    found.append(written(node.value if isinstance(node, ast.Expr) else node))
             owner += "_"
         return found
-
-
-def _written(nodes: Sequence[ast.AST]) -> Part:
-    return Part(code_text.tree_hash(*nodes), code_text.shown(*nodes))
 
 
 def _is_number(text: str) -> bool:

@@ -20,7 +20,6 @@ _PURE_CALLS = {
     *("keys", "values", "items", "fromkeys", "split", "join", "union", "intersection"),
 }
 _NOT_DATA = (type(None), bool, int, float, str, FunctionType, type, ModuleType, Experiment)
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 Remade = list[tuple[Namespace, str, ast.stmt]]
 

@@ -113,10 +113,8 @@ class Unpacked:
     @contextlib.contextmanager
     def _loaded_again(self) -> Iterator[tuple[Experiment, Importer]]:
         assert self._watcher
-        importer, main = (
-            Importer(self._package.folder, self._importer.sources),
-            sys.modules["__main__"],
-        )
+        importer = Importer(self._package.folder, self._importer.sources)
+        main = sys.modules["__main__"]
         with self._watcher.paused(), restoring(self._watcher.home), importer.entered():
             self._first_settings.apply()
             set_environment(self._watcher.environment)
@@ -187,7 +185,8 @@ def _load(package: Package, importer: Importer) -> Experiment:
         if package.entry_point:
             experiment = _installed(package)
         elif package.module:
-            experiment = _from_module(package, importer)
+            module = importer.run(package.module)
+            experiment = loading.as_experiment(operator.attrgetter(package.function)(module))
         sent = by_value.loads(package.memory) if package.memory else {}
         if experiment is None:
             sent["settings"].apply()
@@ -202,17 +201,9 @@ def _load(package: Package, importer: Importer) -> Experiment:
     return experiment
 
 
-def _from_module(package: Package, importer: Importer) -> Experiment:
-    module = importer.run(package.module)
-    experiment = loading.as_experiment(operator.attrgetter(package.function)(module))
-    return experiment.configured(package.seeding)
-
-
-@contextlib.contextmanager
-def _quietly() -> Iterator[None]:
+def _quietly() -> contextlib.AbstractContextManager[object]:
     """The caller has seen what the top of the file prints."""
-    with contextlib.redirect_stdout(_nowhere()):
-        yield
+    return contextlib.redirect_stdout(_nowhere())
 
 
 @functools.cache

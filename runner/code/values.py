@@ -39,7 +39,7 @@ class Describer:
         self,
         code: Callable[[Any], Steps | None],
         is_own: Callable[[type], bool],
-        folders: Callable[[str], str] = str,
+        folders: Callable[[str], str],
     ) -> None:
         self._code = code  # for functions, classes and modules
         self._is_own = is_own

@@ -6,8 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar, overload
 
-from rollbook.define.annotations import resolved_hints as resolved_hints
-from rollbook.define.annotations import slots_of
+from rollbook.define.annotations import resolved_hints, slots_of
 from rollbook.define.calling import METHOD, SEED_NAMES, leading_count, seed_name
 from rollbook.define.outcomes import declared_columns
 from rollbook.define.parameters import Between, Parameter, cannot_be_typed, read_parameters
@@ -19,8 +18,6 @@ from rollbook.rounds.columns import Column, Params, Scalar, check_column_names, 
 
 Function = Callable[..., Any]
 Hook = TypeVar("Hook", bound=Function)
-
-
 Possible = Between | Collection[float]
 
 

@@ -17,12 +17,13 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from rollbook.code.importer import LOCK
+from rollbook.code.settings import restoring
 from rollbook.db.records import RunRecord
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError
 from rollbook.launch.new_process import gives_an_answer
 from rollbook.launch.workers import Workers
-from rollbook.play import global_state, worker
+from rollbook.play import worker
 from rollbook.play.players import plain_player
 from rollbook.play.replaying import replay_and_compare
 from rollbook.play.round_marker import open_marker
@@ -63,7 +64,7 @@ def _without_a_trace(
 ) -> Failure | None:
     """In a fork where that is safe, so that no cache or generator of the caller's changes."""
     if sys.platform != "linux":
-        with LOCK, global_state.restored():
+        with LOCK, restoring():
             return play()
     reading, writing = os.pipe()
     # Not while another thread's file is loading, with its own folder, environment and filters.

@@ -103,13 +103,12 @@ class Checks:
         survey = workers.survey(run)
         unrepeatable = run.settings.unrepeatable
         self._record = preparing.surveyed(self._record, survey, unrepeatable=unrepeatable)
-        settings = replace(run.settings, inputs=run.settings.inputs | survey.inputs)
-        self._run = replace(run, settings=settings)
+        self._run = run.with_settings(inputs=run.settings.inputs | survey.inputs)
         if not (stored and self._target.kept):
             return
         in_use = {"", *(f"{k}={v}" for c in self._target.kept for k, v in c.params.items())}
         changes = comparing.changes(stored.launches, [self._record])
-        was_caught = (cell.params.get(METHOD) == settings.caught_in for cell in self._target.cells)
+        was_caught = (c.params.get(METHOD) == run.settings.caught_in for c in self._target.cells)
         if self._is_mending and not changes and any(was_caught):
             raise InputError(f"the code is unchanged, and {advice.not_repeating(run)}")
         changes = {scope: text for scope, text in changes.items() if scope in in_use}

@@ -3,7 +3,6 @@
 import shutil
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from rollbook.code import inputs
 from rollbook.db.packing import PackedChunk
@@ -57,8 +56,7 @@ class Committer:
         self._last_commit = time.monotonic()
         with self._store.writing() as db:
             if self._inputs != self.run.settings.inputs:
-                settings = replace(self.run.settings, inputs=self._inputs)
-                self._writer.run = replace(self.run, settings=settings)
+                self._writer.run = self.run.with_settings(inputs=self._inputs)
                 db.update_run(self.run)
             self._writer.add(db, chunks)
         self.rounds += sum(chunk.stop - chunk.start for chunk in chunks)

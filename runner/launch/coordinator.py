@@ -186,9 +186,7 @@ class Coordinator:
         """In a chunk of its own, which is always kept, as it could not be played again."""
         errors = dict.fromkeys(range(piece.start, piece.stop), TIMED_OUT + lost.cause)
         rounds = with_messages(Rounds(piece.start, piece.stop, {}), errors, {})
-        settings = replace(self.run.settings, keep="rounds")
-        chunk = PackedChunk.of(rounds, piece.cell_id, piece.key, self.run.columns, settings)
-        self.committer.add([chunk], {})
+        self.committer.add([PackedChunk.kept(rounds, self._cells[piece.cell_id], self.run)], {})
 
     def _commit(self) -> None:
         if grown := self.committer.commit():

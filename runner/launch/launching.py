@@ -215,7 +215,7 @@ class _Launch:
         writer, total = self.store.chunk_writer(run), sum(len(chunk.span) for _, chunk in jobs)
         again, done = unkept_rounds(workers, self.store, run, jobs), 0
         for (cell, _), rounds in zip(jobs, again, strict=True):
-            chunk = PackedChunk.of(rounds, cell.id, cell.key, run.columns, run.settings)
+            chunk = PackedChunk.kept(rounds, cell, run)
             with self.store.writing() as db:
                 writer.fill_in(db, [chunk])
             self.reporter.advance(done := done + len(rounds), total)
@@ -229,8 +229,7 @@ class _Launch:
             if not failure.repeats:
                 how = f"{advice.round_name(run, cell, failure.round)} {failure.summary}"
                 method = str(cell.params[METHOD]) if experiment.methods else ""
-                caught = replace(run.settings, does_not_repeat=how, caught_in=method)
-                run = replace(run, settings=caught)
+                run = run.with_settings(does_not_repeat=how, caught_in=method)
             pending = self._pending_flags()
             text = advice.failure_text(run, cell, failure, self.store.path, experiment, pending)
             if not failure.repeats or any(cell.done < cell.target for cell in db.cells(run)):

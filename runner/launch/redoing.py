@@ -1,7 +1,6 @@
 """`--redo` and `--retry-failed`: which stored rounds go, for the run to play them again."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -55,12 +54,7 @@ def drop_failed(store: Store, run: RunRecord, cell: CellRecord) -> None:
             continue
         rounds = store.rounds(run, cell, chunk)
         parts = _successes(rounds, at_any_cost=run.settings.unrepeatable)
-        packed = [
-            PackedChunk.of(
-                part, cell.id, cell.key, run.columns, replace(run.settings, keep="rounds")
-            )
-            for part in parts
-        ]
+        packed = [PackedChunk.kept(part, cell, run) for part in parts]
         tallies = add_tallies(tallies, *(piece.tallies for piece in packed))
         done += sum(map(len, parts))
         if sum(map(len, parts)) < len(rounds):
@@ -68,9 +62,7 @@ def drop_failed(store: Store, run: RunRecord, cell: CellRecord) -> None:
             pieces += packed
     with store.writing() as db:
         db.drop_chunks(dropped)
-        db.insert_chunks(
-            [(cell.id, range(p.start, p.stop), p.checksum, p.data, p.digest) for p in pieces]
-        )
+        db.insert_chunks([(cell.id, p.span, p.checksum, p.data, p.digest) for p in pieces])
         db.replace_tallies(cell.id, done, tallies)
 
 

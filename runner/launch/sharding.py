@@ -39,5 +39,5 @@ def with_shares(
             "down to that. Ask for more, or start the shard again in another --db."
         )
     size = sum(map(len, share))
-    run = replace(run, settings=replace(settings, shard_totals=totals))
+    run = run.with_settings(shard_totals=totals)
     return run, [replace(cell, target=size, share=share) for cell in cells]

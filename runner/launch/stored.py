@@ -20,7 +20,6 @@ class Stored:
     @classmethod
     def read(cls, db: Reader, run: RunRecord) -> Self:
         cells = db.cells(run)
-        db.last_launch(run)  # raises if there is none
         return cls(run, cells, db.chunks(run), db.tallies(run, cells), db.launches(run))
 
     def unkept(self) -> list[tuple[CellRecord, ChunkRef]]:

@@ -121,7 +121,7 @@ def continued_run(stored: Stored, loaded: Loaded, spec: RunSpec, grid: Grid | No
     # The keys were made with the old defaults, so those stay.
     defaults = {k: v for k, v in experiment.defaults.items() if k not in known} | run.defaults
     run = replace(run, rounds=rounds, defaults=defaults, failure=None)
-    run = replace(run, settings=replace(run.settings, until_se=goals))
+    run = run.with_settings(until_se=goals)
     run = _with_code(run, loaded, spec, has_rounds=reached > 0)
     if run.settings.does_not_repeat and not run.settings.unrepeatable:
         method = run.settings.caught_in
@@ -223,7 +223,7 @@ def _with_code(run: RunRecord, loaded: Loaded, spec: RunSpec, *, has_rounds: boo
 
 def trusted(run: RunRecord) -> RunRecord:
     """Once the rounds that were caught not repeating are gone."""
-    return replace(run, settings=replace(run.settings, does_not_repeat="", caught_in=""))
+    return run.with_settings(does_not_repeat="", caught_in="")
 
 
 def _unlisted(run: RunRecord, cells: Sequence[CellRecord], grid: Grid) -> list[str]:

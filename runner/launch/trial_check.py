@@ -83,13 +83,9 @@ def try_out(
             f"{run.experiment} {reason}, so its rounds could not be played again. "
             + (global_state.ADVICE if takes_generator else global_state.SEEDED_ADVICE)
         )
-    settings = replace(
-        run.settings,
-        inputs=inputs.joined(run.settings.inputs, first.reads),
-        witnesses=dict(_witness(run, s) for s in first.samples[:_WITNESSES])
-        | run.settings.witnesses,
-    )
-    return replace(run, settings=settings), first
+    witnesses = dict(_witness(run, s) for s in first.samples[:_WITNESSES]) | run.settings.witnesses
+    reads = inputs.joined(run.settings.inputs, first.reads)
+    return run.with_settings(inputs=reads, witnesses=witnesses), first
 
 
 def _around_lost_rounds(workers: Workers, task: Task, twins: int) -> list[Trial]:

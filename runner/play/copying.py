@@ -1,7 +1,5 @@
 """A method's own copy of a round's data."""
 
-import dis
-import functools
 import gc
 import io
 import itertools
@@ -9,12 +7,12 @@ import pickle
 import sys
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Mapping
-from types import CodeType, FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
-from rollbook.code.own_code import is_local
+from rollbook.code.own_code import closure_values, global_values, is_local, references_within
 
 Constants = Mapping[int, object]  # by their ids
 
@@ -48,23 +46,10 @@ def _held_by(value: Any, home: str) -> list[object]:
         return [value.__wrapped__] if callable(value) and hasattr(value, "__wrapped__") else []
     if not isinstance(value, FunctionType):
         return gc.get_referents(value)
-    uses = _names_used(value.__code__)
-    spaces: dict[str, Mapping[str, Any]] = {
-        "LOAD_GLOBAL": value.__globals__,
-        "IMPORT_NAME": sys.modules,
-    }
-    found = [spaces[use].get(name) for use, name in uses if use in spaces]
-    modules = [vars(m) for m in found if isinstance(m, ModuleType) and is_local(m)]
-    found += [module.get(name) for module in modules for _, name in uses]
-    cells = gc.get_referents(*value.__closure__ or ())
-    return [*found, *cells, value.__defaults__, value.__kwdefaults__]
-
-
-@functools.cache
-def _names_used(code: CodeType) -> list[tuple[str, str]]:
-    """Each with the instruction that uses it."""
-    own = [(i.opname, i.argval) for i in dis.get_instructions(code) if i.opcode in dis.hasname]
-    return own + [use for c in code.co_consts if isinstance(c, CodeType) for use in _names_used(c)]
+    used = references_within(value.__code__)
+    found = [*global_values(value).values(), *(sys.modules.get(i.module) for i in used.imports)]
+    found += [vars(m).get(word) for m in filter(is_local, found) for word in sorted(used.words)]
+    return [*found, *closure_values(value).values(), value.__defaults__, value.__kwdefaults__]
 
 
 class _Copier(pickle.Pickler):

@@ -1,12 +1,11 @@
 """The generators that a whole process shares: seeding them, and noticing draws from them."""
 
-import contextlib
 import functools
 import pickle
 import random
 import secrets
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,6 @@ _NAMES = (
     "NumPy's global generator (np.random.*)",
     "numba's global generator",
 )
-_LOW_32 = (1 << 32) - 1
 
 
 def seed_all(wide: int, narrow: int) -> None:
@@ -65,7 +63,7 @@ def in_use() -> tuple[str, ...]:
 
 def scramble(number: int) -> None:
     """Put them at a known place."""
-    seed_all(number, number & _LOW_32)
+    seed_all(number, number)
 
 
 def places() -> dict[str, object]:
@@ -101,14 +99,3 @@ def _in_numba() -> Callable[[int, int], float]:
         return 0.0
 
     return sys.modules["numba"].njit("f8(i8, i8)")(seed_or_draw)  # type: ignore[no-any-return]
-
-
-@contextlib.contextmanager
-def restored() -> Iterator[None]:
-    """For rounds that are played in the caller's own process."""
-    python, numpy = random.getstate(), np.random.get_state(legacy=False)
-    try:
-        yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)

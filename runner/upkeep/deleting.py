@@ -64,7 +64,7 @@ def _delete_cells(db: Writer, run: RunRecord, params: Mapping[str, object]) -> N
     if not run.settings.does_not_repeat and all(c.done >= c.target for c in db.cells(run)):
         run = replace(run, failure=None)  # it was in a cell that is gone
     # Those cells may come back with other code. The next launch plays new witnesses.
-    db.update_run(replace(run, settings=replace(run.settings, witnesses={})))
+    db.update_run(run.with_settings(witnesses={}))
 
 
 def _deletion(db: Reader, run: RunRecord, params: Mapping[str, object]) -> Deletion:

@@ -55,7 +55,7 @@ def replay(
     stored_error = stored[ERROR].to_list(ERROR)[0] if stored else None
     piece = Piece.of(cell, range(number, number + 1))
     samples = [Sample(piece, [number], rows_of(stored, [number]))] if stored else []
-    plain = replace(run, settings=replace(run.settings, compiled=False))
+    plain = run.with_settings(compiled=False)
     with workers_for(snapshot.store, plain, loaded) as workers:
         task = workers.task(narration.narrate, plain, [piece], samples)
         if pdb and (loaded.in_memory or loaded.versioned):

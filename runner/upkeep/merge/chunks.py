@@ -116,12 +116,9 @@ class ChunkMerger:
         for span in cell.lacks(theirs.span):
             new: StoredChunk | PackedChunk = theirs
             if span != theirs.span:
-                rest = theirs.rounds().between(span.start, span.stop)
-                settings = replace(run.settings, keep="rounds")
-                new = PackedChunk.of(rest, record.id, record.key, run.columns, settings)
-            (chunk,) = self._db.insert_chunks(
-                [(record.id, span, new.checksum, new.data, new.digest)]
-            )
+                new = PackedChunk.kept(theirs.rounds().between(span.start, span.stop), record, run)
+            row = record.id, span, new.checksum, new.data, new.digest
+            (chunk,) = self._db.insert_chunks([row])
             bisect.insort(cell.chunks, chunk, key=lambda other: other.start)
             cell.is_stale = True
 

@@ -159,7 +159,7 @@ def _copy(
     is_mended = is_whole and not run.settings.does_not_repeat
     ended = replace(run, failure=None if is_mended else next(filter(None, failures), None))
     if is_whole and merger.has_all_rounds():
-        ended = replace(ended, settings=replace(run.settings, keep="rounds"))
+        ended = ended.with_settings(keep="rounds")
     if ended != run:
         db.update_run(ended)
     return added
