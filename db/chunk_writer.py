@@ -4,18 +4,15 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from rollbook.db.packing import PackedChunk
 from rollbook.db.records import RunRecord
 from rollbook.db.writer import Writer
-from rollbook.errors import DamageError, RollbookError
+from rollbook.errors import RollbookError
 from rollbook.rounds import ranges
 from rollbook.rounds.tally import Tallies, add_tallies
 from rollbook.rounds.widening import join_columns, widen_tallies
-
-if TYPE_CHECKING:
-    from rollbook.db.store import Store
 
 
 class ChunkWriter:
@@ -33,27 +30,6 @@ class ChunkWriter:
     @classmethod
     def for_new_run(cls, run: RunRecord) -> Self:
         return cls(run, {}, {})
-
-    @classmethod
-    def continuing(cls, store: "Store", run: RunRecord) -> Self:
-        """Makes the tallies again for any cell that has lost them."""
-        with store.reading() as db:
-            cells = db.cells(run)
-            tallies = db.tallies(run, cells)
-            lost = [cell for cell in cells if cell.id not in tallies]
-            chunks = db.chunks(run) if lost else {}
-        for cell in lost:
-            if not all(chunk.has_rounds for chunk in chunks.get(cell.id, ())):
-                raise DamageError(
-                    f"summaries of {run.name!r} are damaged. Use 'rollbook verify --repair' to "
-                    "drop them, then 'rollbook resume' to play them again."
-                )
-            tallies[cell.id] = store.tally(run, cell, chunks.get(cell.id, ()))
-        if lost:
-            with store.writing() as db:
-                for cell in lost:
-                    db.replace_tallies(cell.id, cell.done, tallies[cell.id])
-        return cls(run, {cell.id: cell.done for cell in cells}, tallies)
 
     def add(self, db: Writer, chunks: Sequence[PackedChunk]) -> None:
         self._widen(db, chunks)

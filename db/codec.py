@@ -63,7 +63,7 @@ def decode(data: bytes, start: int, stop: int, columns: Sequence[Column]) -> Rou
         rounds = (_decode_coded if data.startswith(_CODED) else decode_columns)(data, columns)
         if len(rounds) != stop - start:
             raise ValueError(f"it holds {len(rounds)} rounds")
-        return Rounds(start, stop, rounds.values)
+        return rounds.moved_to(start)
     except (*_FAULTS, pa.ArrowException, zstandard.ZstdError) as error:
         raise DamageError(f"it cannot be decoded: {error}") from None
 

@@ -60,7 +60,7 @@ class PackedChunk:
 
 def _without_empty(rounds: Rounds, columns: Sequence[Column]) -> tuple[Rounds, list[Column]]:
     """A method's blob names no other method's columns, so those can change or go."""
-    held = [c for c in columns if (gaps := rounds[c].missing) is None or not gaps.all()]
+    held = [column for column in columns if rounds[column].present]
     if not held:  # a blob needs some column
         rounds = Rounds(rounds.start, rounds.stop, rounds.values | {ERROR.name: rounds[ERROR]})
     return rounds, held

@@ -19,7 +19,7 @@ from rollbook.db.stored_chunk import StoredChunk
 from rollbook.db.transactions import Transactions
 from rollbook.db.upgrading import upgrade
 from rollbook.db.writer import Writer
-from rollbook.errors import InputError, RollbookError
+from rollbook.errors import DamageError, InputError, RollbookError
 from rollbook.rounds.tally import Tallies, add_tallies
 from rollbook.rounds.values import Rounds
 
@@ -135,7 +135,13 @@ class Store:
         """Raises RoundsNotKept for a chunk that is only a summary."""
         return next(self.chunks(run, [(cell, chunk)])).checked().rounds()
 
-    def tally(self, run: RunRecord, cell: CellRecord, chunks: Iterable[ChunkRef]) -> Tallies:
+    def tally(self, run: RunRecord, cell: CellRecord, chunks: list[ChunkRef]) -> Tallies:
+        """Counted afresh from their rounds."""
+        if not all(chunk.has_rounds for chunk in chunks):
+            raise DamageError(
+                f"summaries of {run.name!r} are damaged. Use 'rollbook verify --repair' to "
+                "drop them, then 'rollbook resume' to play them again."
+            )
         tallies: Tallies = {}
         for chunk in chunks:
             rounds = self.rounds(run, cell, chunk)
@@ -143,8 +149,18 @@ class Store:
         return tallies
 
     def chunk_writer(self, run: RunRecord) -> ChunkWriter:
-        """Call it outside a transaction, with the run held."""
-        return ChunkWriter.continuing(self, run)
+        """Call it outside a transaction, with the run held. It makes lost tallies again."""
+        with self.reading() as db:
+            cells = db.cells(run)
+            tallies = db.tallies(run, cells)
+            lost = [cell for cell in cells if cell.id not in tallies]
+            chunks = db.chunks(run) if lost else {}
+        if lost:
+            tallies |= {cell.id: self.tally(run, cell, chunks.get(cell.id, [])) for cell in lost}
+            with self.writing() as db:
+                for cell in lost:
+                    db.replace_tallies(cell.id, cell.done, tallies[cell.id])
+        return ChunkWriter(run, {cell.id: cell.done for cell in cells}, tallies)
 
     def is_held(self, run_id: int) -> bool:
         return locks.is_held(self._home, run_id)

@@ -24,8 +24,13 @@ def cell_words(run: RunRecord, cell: CellRecord) -> list[str]:
     return assignments({name: cell.params[name] for name in run.swept})
 
 
+def cell_name(run: RunRecord, cell: CellRecord) -> str:
+    """Empty in a run that sweeps nothing."""
+    return " ".join(cell_words(run, cell))
+
+
 def round_name(run: RunRecord, cell: CellRecord, number: int) -> str:
-    words = " ".join(cell_words(run, cell))
+    words = cell_name(run, cell)
     return f"round {number} of the cell {words}" if words else f"round {number}"
 
 

@@ -86,7 +86,7 @@ def _without_a_trace(
         # A lock that another thread held at the fork can stop the child. Then nothing is known.
         deadline = time.monotonic() + seconds
         while not select.select([reading], [], [], 0.05)[0]:
-            workers.dispatcher.watch.check()
+            workers.watch.check()
             if time.monotonic() > deadline:
                 return None
         answer = os.read(reading, 1 << 16)

@@ -14,11 +14,10 @@ from rollbook.define.spec import RunSpec
 from rollbook.errors import InputError, RollbookError
 from rollbook.launch import advice, redoing, trial_check
 from rollbook.launch.caller_check import check_in_caller
-from rollbook.launch.dispatcher import excusing_timeouts
 from rollbook.launch.stored import Stored
 from rollbook.launch.stored_check import first_changed_round
 from rollbook.launch.targets import Target, is_playable, trusted
-from rollbook.launch.workers import Workers
+from rollbook.launch.workers import Workers, excusing_timeouts
 from rollbook.play.tasks import Failure, Sample
 from rollbook.rounds.columns import Column
 
@@ -55,7 +54,7 @@ class Checks:
         is_known = loaded.versioned and compiled
         has_work = target.missing or self.retried or self.fills_in
         if has_work and not is_known:
-            workers.dispatcher.pool.grow(2)
+            workers.pool.grow(2)
         self._compare_code(workers)
         if has_work or self._has_changed or self._is_mending:
             playable = [cell for cell in target.cells if is_playable(cell, loaded.experiment)]

@@ -9,7 +9,6 @@ from rollbook.db.packing import PackedChunk
 from rollbook.db.records import RunRecord
 from rollbook.db.store import Store
 from rollbook.reporting import Reporter
-from rollbook.rounds.tally import Tallies
 
 _LONGEST_WAIT_SECONDS = 0.25  # every commit is flushed, so they are worth sharing
 _MOST_WAITING_BYTES = 1 << 24
@@ -18,7 +17,7 @@ _MOST_WAITING_BYTES = 1 << 24
 class Committer:
     def __init__(self, store: Store, run: RunRecord, reporter: Reporter) -> None:
         self._store, self._reporter = store, reporter
-        self._writer = store.chunk_writer(run)
+        self.writer = store.chunk_writer(run)
         self._inputs = run.settings.inputs
         self._waiting: list[PackedChunk] = []
         self._waiting_bytes, self._last_commit = 0, 0.0
@@ -28,13 +27,7 @@ class Committer:
     @property
     def run(self) -> RunRecord:
         """Its columns may have widened."""
-        return self._writer.run
-
-    def done(self, cell_id: int) -> int:
-        return self._writer.done.get(cell_id, 0)
-
-    def tallies(self, cell_id: int) -> Tallies:
-        return self._writer.tallies.get(cell_id, {})
+        return self.writer.run
 
     def add(self, chunks: Sequence[PackedChunk], reads: Mapping[str, str]) -> None:
         if reads and not self.run.settings.unrepeatable:
@@ -56,9 +49,9 @@ class Committer:
         self._last_commit = time.monotonic()
         with self._store.writing() as db:
             if self._inputs != self.run.settings.inputs:
-                self._writer.run = self.run.with_settings(inputs=self._inputs)
+                self.writer.run = self.run.with_settings(inputs=self._inputs)
                 db.update_run(self.run)
-            self._writer.add(db, chunks)
+            self.writer.add(db, chunks)
         self.rounds += sum(chunk.stop - chunk.start for chunk in chunks)
         self._bytes += size
         return {chunk.cell_id for chunk in chunks}

@@ -13,10 +13,9 @@ from rollbook.db.store import Store
 from rollbook.errors import RollbookError
 from rollbook.launch import precision
 from rollbook.launch.committing import Committer
-from rollbook.launch.dispatcher import RoundFailed, excusing_timeouts
 from rollbook.launch.estimate import running_estimate
 from rollbook.launch.plan import Plan
-from rollbook.launch.workers import Workers
+from rollbook.launch.workers import RoundFailed, Workers, excusing_timeouts
 from rollbook.play import worker
 from rollbook.play.audit import PLAIN_IS_SLOWER
 from rollbook.play.failures import TIMED_OUT, with_messages
@@ -42,8 +41,7 @@ class Coordinator:
     ) -> None:
         """`tried` are rounds from the trial, which the run must play alike."""
         self._store, self._workers, self._plan = store, workers, plan
-        self._dispatcher = workers.dispatcher
-        self.committer = Committer(store, run, self._dispatcher.reporter)
+        self.committer = Committer(store, run, workers.reporter)
         self._failures: list[Failure] = []
         self._has_timed_out = False  # finished rounds were then lost, and are worth waiting for
         self._looks: dict[int, int] = {}  # where each unsettled cell is next looked at
@@ -88,11 +86,11 @@ class Coordinator:
         self._audit(_LAST_AUDIT_SECONDS + _LAST_AUDIT_SHARE * (time.monotonic() - began))
 
     def _loop(self) -> None:
-        pool, give_up = self._dispatcher.pool, math.inf
+        pool, give_up = self._workers.pool, math.inf
         while pool.in_flight or self._has_work:
             self._dispatch()
             self._report()
-            answers = self._dispatcher.collect()
+            answers = self._workers.collect()
             for task, answer in answers:
                 if isinstance(answer, Played):
                     self._take(task, answer)
@@ -110,14 +108,14 @@ class Coordinator:
                 if time.monotonic() > give_up:
                     break
             elif pool.in_flight or self._has_work:
-                self._dispatcher.watch.check()
+                self._workers.watch.check()
 
     @property
     def _has_work(self) -> bool:
         return bool(self._plan.has_isolated if self._failures else self._plan.remaining)
 
     def _dispatch(self) -> None:
-        pool, plan = self._dispatcher.pool, self._plan
+        pool, plan = self._workers.pool, self._plan
         pool.grow(min(math.ceil(plan.seconds_left / _SECONDS_WORTH_A_WORKER), plan.remaining))
         # One slow task waits its turn, so that no worker idles during a commit.
         most = 3 * pool.workers if plan.has_quick_rounds else pool.workers + bool(plan.cost)
@@ -136,10 +134,10 @@ class Coordinator:
             pool.submit(replace(task, samples=tuple(tried)))
 
     def _report(self) -> None:
-        self._dispatcher.reporter.advance(
+        self._workers.reporter.advance(
             self._done_before + self.committer.rounds,
             self._target,
-            lambda: running_estimate(self.run, self._cells.values(), self.committer.tallies),
+            lambda: running_estimate(self.run, self._cells.values(), self.committer.writer.tallies),
         )
 
     def _take(self, task: Task, played: Played) -> None:
@@ -154,7 +152,7 @@ class Coordinator:
             self._failures.append(played.failure)
 
     def _retry(self, task: Task, lost: Lost) -> None:
-        failure = self._dispatcher.judge(task, lost)
+        failure = self._workers.judge(task, lost)
         if failure and not (lost.final and task.settings.on_error == "record"):
             self._failures.append(failure)
             self._has_timed_out |= lost.final
@@ -195,12 +193,12 @@ class Coordinator:
 
     def _look_at(self, cell_ids: Iterable[int]) -> None:
         settled: list[CellRecord] = []
-        further = []
+        further, writer = [], self.committer.writer
         for cell_id in sorted(cell_ids):
             cell, look = self._cells[cell_id], self._looks[cell_id]
-            if not self.committer.done(cell_id) == look < cell.target:
+            if not writer.done.get(cell_id, 0) == look < cell.target:
                 continue
-            if precision.is_precise(self.committer.tallies(cell_id), self.run.settings.until_se):
+            if precision.is_precise(writer.tallies.get(cell_id, {}), self.run.settings.until_se):
                 settled.append(replace(cell, target=look))
                 self._target -= cell.target - look
             else:

@@ -1,16 +1,16 @@
 """The answer so far, in a few words, for the progress display."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 
 from rollbook.db.records import CellRecord, RunRecord
-from rollbook.launch.advice import cell_words
+from rollbook.launch.advice import cell_name
 from rollbook.rounds.standard_error import standard_error
 from rollbook.rounds.tally import Tallies
 
 
 def running_estimate(
-    run: RunRecord, cells: Iterable[CellRecord], tallies_of: Callable[[int], Tallies]
+    run: RunRecord, cells: Iterable[CellRecord], tallies: Mapping[int, Tallies]
 ) -> str:
     """Of the first cell in play that has one, in the column that the run cares most about."""
     settings = run.settings
@@ -19,8 +19,8 @@ def running_estimate(
     names = [str(name) for name in declared if name in numbers] + numbers
     for cell in (cell for cell in cells if cell.done < cell.target):
         for name in names:
-            if (tally := tallies_of(cell.id).get(name)) and tally.n > 1:
-                where = " ".join(cell_words(run, cell))
+            if (tally := tallies.get(cell.id, {}).get(name)) and tally.n > 1:
+                where = cell_name(run, cell)
                 value = _with_error(tally.mean, standard_error(tally).se)
                 return f"{name} {value}" + f" at {where}" * bool(where)
     return ""

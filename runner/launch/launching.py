@@ -18,15 +18,14 @@ from rollbook.define.experiment import Experiment
 from rollbook.define.grid import build_grid
 from rollbook.define.spec import RunSpec
 from rollbook.errors import InputError, Interrupted, RollbookError, RunFailed, counted
-from rollbook.launch import advice, redoing, sharding, targets
+from rollbook.launch import advice, redoing, shards, targets
 from rollbook.launch.checking import Checks, Code
 from rollbook.launch.coordinator import Coordinator
-from rollbook.launch.dispatcher import RoundFailed
 from rollbook.launch.plan import Plan
 from rollbook.launch.playing_again import unkept_rounds
 from rollbook.launch.signals import StopWatch, TimeIsUp
 from rollbook.launch.stored import Stored
-from rollbook.launch.workers import Workers, open_workers
+from rollbook.launch.workers import RoundFailed, Workers, open_workers
 from rollbook.play.tasks import Failure, PoolLost
 from rollbook.pools.dask.client import connected
 from rollbook.reporting import Reporter, rate_text
@@ -42,7 +41,7 @@ def launch(path: Path, loaded: Loaded, spec: RunSpec, vet: Vet) -> tuple[RunReco
     spec.check()
     if spec.shard and spec.name is None:
         assert spec.seed is not None
-        spec = replace(spec, name=sharding.default_name(targets.experiment_name(loaded), spec.seed))
+        spec = replace(spec, name=shards.default_name(targets.experiment_name(loaded), spec.seed))
     found = _stored_under(path, spec.name)
     if found is None and spec.experiment is None:
         raise InputError(f"the run {spec.name!r} has just been deleted.")
@@ -198,7 +197,7 @@ class _Launch:
         coordinator.play()
         for note in inputs.notes(coordinator.run.settings.inputs):
             self.reporter.warn(note)
-        seconds, jobs = time.monotonic() - began, workers.dispatcher.pool.workers
+        seconds, jobs = time.monotonic() - began, workers.pool.workers
         if not (rounds := filled + coordinator.committer.rounds):
             self.reporter.note(f"{run.name!r} is already complete.")
             return

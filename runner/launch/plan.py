@@ -59,10 +59,8 @@ class Plan:
             self._turns.append(piece.cell_id)
         pieces = self._missing.setdefault(piece.cell_id, [])
         at = bisect.bisect(pieces, piece.start, key=lambda other: other.start)
-        if at < len(pieces) and (pieces[at].start, pieces[at].siblings) == (
-            piece.stop,
-            piece.siblings,
-        ):
+        after = pieces[at] if at < len(pieces) else None
+        if after and (after.start, after.siblings) == (piece.stop, piece.siblings):
             piece = piece.part(piece.start, pieces.pop(at).stop)
         pieces.insert(at, piece)
 

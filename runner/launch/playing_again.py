@@ -5,7 +5,6 @@ import datetime
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from typing import Self
 
 from rollbook.code import preparing, provenance
 from rollbook.code.loading import Loaded
@@ -14,14 +13,12 @@ from rollbook.db.store import Store
 from rollbook.define.spec import RunSpec
 from rollbook.errors import InputError, RollbookError
 from rollbook.launch import advice
-from rollbook.launch.dispatcher import RoundFailed
 from rollbook.launch.signals import StopWatch
 from rollbook.launch.stored import digest_of
 from rollbook.launch.targets import is_playable
-from rollbook.launch.workers import Workers, open_workers
+from rollbook.launch.workers import RoundFailed, Workers, open_workers
 from rollbook.play import worker
 from rollbook.play.failures import TIMED_OUT
-from rollbook.play.players import rows_of
 from rollbook.play.replaying import Replay
 from rollbook.play.tasks import Piece, Sample
 from rollbook.reporting import Reporter, say
@@ -61,12 +58,11 @@ def play_chunks(
         if not chunk.has_rounds:
             return Sample(piece, chunk.span, digest_of(store, run, cell, chunk))
         rounds = store.rounds(run, cell, chunk)
-        texts = rounds[ERROR].labels if ERROR.name in rounds.values else ()
-        if any(text.startswith(TIMED_OUT) for text in texts):  # such a chunk holds no other round
-            return Sample(piece, [], rows_of(rounds, []))
-        return Sample(piece, chunk.span, Rounds(0, len(rounds), rounds.values))
+        if any(text.startswith(TIMED_OUT) for text in rounds[ERROR].labels):
+            return Sample.of(piece, rounds, [])  # such a chunk holds no other round
+        return Sample(piece, chunk.span, rounds.moved_to(0))
 
-    workers.dispatcher.pool.grow(len(jobs) // _CHUNKS_WORTH_A_WORKER)
+    workers.pool.grow(len(jobs) // _CHUNKS_WORTH_A_WORKER)
     tasks = (workers.task(worker.play_again, run, samples=[sample(*job)]) for job in jobs)
     return workers.answers(tasks, ahead=1)
 
@@ -82,34 +78,28 @@ def unkept_rounds(
                 f"{advice.round_name(run, cell, found.round)} {found.summary}. Its code, its data "
                 "or a library has changed. Undo that."
             )
-        yield Rounds(chunk.start, chunk.stop, replay.rounds.values)
+        yield replay.rounds.moved_to(chunk.start)
 
 
-class UnkeptRounds:
+class UnkeptRounds(contextlib.ExitStack):
     """Gives a reader the rounds that `--keep summaries` left out. Workers start when needed."""
 
     def __init__(self, store: Store, code: Loaded | None) -> None:
-        self._store, self._code = store, code
-        self._held, self._lock = contextlib.ExitStack(), threading.Lock()
+        super().__init__()
+        self._store, self._code, self._lock = store, code, threading.Lock()
         self._workers: Workers | None = None
         self._has_said = False
         self._timed: tuple[float, int] | None = None  # seconds and rounds
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._held.close()
-
     def __call__(self, run: RunRecord, jobs: Sequence[Job], asked: int) -> Iterator[Rounds]:
         """`asked` is how many rounds the whole request may need."""
         with self._lock:
-            self._workers = self._workers or self._held.enter_context(self._start(run))
+            self._workers = self._workers or self.enter_context(self._start(run))
             for cell, _ in jobs:
                 if not is_playable(cell, self._experiment):
                     raise InputError(
                         f"{run.name!r} kept only summaries, and its code no longer has "
-                        f"{' '.join(advice.cell_words(run, cell))}. Put that back, or drop those "
+                        f"{advice.cell_name(run, cell)}. Put that back, or drop those "
                         "cells with 'rollbook delete RUN NAME=VALUE'."
                     )
             stream = unkept_rounds(self._workers, self._store, run, jobs)

@@ -1,11 +1,21 @@
-"""Which rounds of each cell belong to which shard."""
+"""`--shard K/N`: which rounds of each cell belong to which shard."""
 
 import bisect
 import itertools
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from rollbook.db.records import Settings
+from rollbook.code.code_text import short_hash
+from rollbook.db.records import CellRecord, ChunkRef, RunRecord, Settings
+from rollbook.errors import InputError
+from rollbook.limits import MAX_NAME
 from rollbook.rounds import ranges
+
+
+def default_name(experiment: str, seed: int) -> str:
+    """The same in every shard's file, and each time that a job is started."""
+    digits = str(seed) if len(str(seed)) <= 40 else short_hash(str(seed))
+    return f"{experiment[: MAX_NAME - 50]}-seed-{digits}"
 
 
 def share_of(shard: int, shards: int, totals: Sequence[int]) -> tuple[range, ...]:
@@ -16,6 +26,30 @@ def share_of(shard: int, shards: int, totals: Sequence[int]) -> tuple[range, ...
             for low, high in itertools.pairwise((0, *totals))
         )
     )
+
+
+def with_shares(
+    run: RunRecord, cells: list[CellRecord], stored: Sequence[ChunkRef] = ()
+) -> tuple[RunRecord, list[CellRecord]]:
+    """Cuts the cells of a shard down to its share of `run.rounds`."""
+    settings = run.settings
+    if not settings.shard:
+        return run, cells
+    if run.rounds < settings.shards:
+        raise InputError(
+            f"{settings.shards:,} shards need at least as many --rounds, not {run.rounds:,}. "
+            "Use fewer shards."
+        )
+    totals = [*(total for total in settings.shard_totals if total < run.rounds), run.rounds]
+    share = share_of(settings.shard, settings.shards, totals)
+    if ranges.subtract((chunk.span for chunk in stored), share):
+        raise InputError(
+            f"{run.name!r} holds rounds outside its share of {run.rounds:,}, so --rounds cannot go "
+            "down to that. Ask for more, or start the shard again in another --db."
+        )
+    size = sum(map(len, share))
+    run = run.with_settings(shard_totals=totals)
+    return run, [replace(cell, target=size, share=share) for cell in cells]
 
 
 def shards_with(settings: Settings, rounds: Iterable[range]) -> list[int]:

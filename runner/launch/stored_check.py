@@ -5,6 +5,7 @@ import itertools
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from rollbook.db.records import CellRecord, ChunkRef, RunRecord
 from rollbook.db.store import Store
@@ -36,15 +37,14 @@ def first_changed_round(
 ) -> Failure | None:
     """A thorough check plays every witness of every cell, however long that takes."""
     cells = cells if thorough else spread(cells, _QUICK_CELLS)
-    seconds = (_THOROUGH_SECONDS if thorough else _QUICK_SECONDS) / max(len(cells), 1)
-    chooser = _Chooser(store, stored, with_failed, seconds)
+    count, spaced, others = max(len(cells), 1), 2, 32
+    seconds = (_THOROUGH_SECONDS if thorough else _QUICK_SECONDS) / count
     if thorough:
-        chooser.spaced = max(_THOROUGH_CHUNKS // max(len(cells), 1), 1)
-        chooser.others = min(
-            max(_THOROUGH_ROUNDS // max(len(cells), 1) // chooser.spaced, 32), 2000
-        )
+        spaced = max(_THOROUGH_CHUNKS // count, 1)
+        others = min(max(_THOROUGH_ROUNDS // count // spaced, others), 2000)
     elif workers.package.installed:  # its version vouches for it, and its chunks are large
-        chooser.stored = replace(stored, tallies={})
+        stored = replace(stored, tallies={})
+    chooser = _Chooser(store, stored, with_failed, seconds, spaced, others)
 
     def tasks() -> Iterator[Task]:
         for cell in cells:
@@ -64,11 +64,13 @@ def _needing(sample: Sample, rounds: int) -> Sample:
     return sample if is_whole else replace(sample, needed=rounds)
 
 
-class _Chooser:
-    def __init__(self, store: Store, stored: Stored, with_failed: bool, seconds: float) -> None:
-        self.store, self.stored = store, stored
-        self.with_failed, self.seconds = with_failed, seconds
-        self.spaced, self.others = 2, 32  # chunks of a cell, and rounds of each
+class _Chooser(NamedTuple):
+    store: Store
+    stored: Stored
+    with_failed: bool
+    seconds: float
+    spaced: int  # chunks of a cell
+    others: int  # rounds of each
 
     def samples(self, cell: CellRecord) -> Iterator[Sample]:
         run, chunks = self.stored.run, self.stored.chunks[cell.id]

@@ -14,7 +14,7 @@ from rollbook.define.spec import RunSpec
 from rollbook.errors import InputError, counted
 from rollbook.launch import advice, redoing
 from rollbook.launch.same_study import check_fixed_values, check_same_study
-from rollbook.launch.sharding import with_shares
+from rollbook.launch.shards import with_shares
 from rollbook.launch.stored import Stored
 from rollbook.limits import MAX_CELLS, MAX_SEEDED_ROUNDS
 from rollbook.rounds.columns import Params, check_column_names, find_column
@@ -142,9 +142,9 @@ def continued_run(stored: Stored, loaded: Loaded, spec: RunSpec, grid: Grid | No
     to_fill = {cell.id for cell, _ in stored.unkept() if run.settings.keep == "rounds"}
     wanted = (cell for cell in cells if cell.done < cell.target or cell.id in to_fill)
     for cell in (cell for cell in wanted if not is_playable(cell, experiment)):
-        words = advice.cell_words(run, cell)
+        words = advice.cell_name(run, cell)
         raise InputError(
-            f"{run.name!r} has rounds to play for {' '.join(words)}, which its code no longer "
+            f"{run.name!r} has rounds to play for {words}, which its code no longer "
             "has. Put that back (if it came from sweep=, call Lab.run again with this name), or "
             "drop those cells with 'rollbook delete RUN NAME=VALUE'."
         )
@@ -231,7 +231,7 @@ def _unlisted(run: RunRecord, cells: Sequence[CellRecord], grid: Grid) -> list[s
     others = [cell for cell in cells if identity(cell.params, run.defaults) not in listed]
     if not others:
         return []
-    words = " ".join(advice.cell_words(run, others[0]))
+    words = advice.cell_name(run, others[0])
     return [
         f"{run.name!r} holds {counted(len(others), 'cell')} no longer listed"
         f"{', such as' if len(others) > 1 else ':'} {words}. Stored cells stay in the run and its "

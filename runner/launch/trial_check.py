@@ -1,5 +1,6 @@
 """Trying an experiment before the long run: compiling it, its columns, and whether it repeats."""
 
+import functools
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,14 +10,12 @@ from rollbook.code import inputs
 from rollbook.db.records import CellRecord, RunRecord
 from rollbook.define.calling import METHOD
 from rollbook.errors import InputError
-from rollbook.launch.dispatcher import RoundFailed
 from rollbook.launch.targets import check_columns
-from rollbook.launch.workers import Workers
+from rollbook.launch.workers import RoundFailed, Workers
 from rollbook.play import global_state, trial, worker
 from rollbook.play.replaying import difference
 from rollbook.play.tasks import Piece, Sample, Task
 from rollbook.play.trial import Trial
-from rollbook.rounds.values import Rounds
 from rollbook.streams.keys import identity
 
 Item = TypeVar("Item")
@@ -52,9 +51,7 @@ def compile_once(workers: Workers, run: RunRecord, cells: Sequence[CellRecord]) 
     if not run.columns:
         run = _with_columns(run, workers.ask(workers.task(trial.find_columns, run, pieces)))
     if not workers.ask(workers.task(worker.is_prepared, run, pieces)):
-        workers.dispatcher.reporter.note(
-            f"Compiling {run.experiment}. Later runs will start at once."
-        )
+        workers.reporter.note(f"Compiling {run.experiment}. Later runs will start at once.")
     workers.ask(workers.task(worker.prepare, run, pieces))
     return run
 
@@ -63,8 +60,8 @@ def try_out(
     workers: Workers, run: RunRecord, cells: Sequence[CellRecord]
 ) -> tuple[RunRecord, Trial]:
     """Refuses a function that does not repeat. Gives the run with its columns and witnesses."""
-    twins = min(workers.dispatcher.pool.workers, 2) or 1
-    action = trial.try_with_twin if twins == 2 else trial.try_alone
+    twins = min(workers.pool.workers, 2) or 1
+    action = functools.partial(trial.try_out, has_twin=twins == 2)
     task = workers.task(action, run, _first_rounds(run, cells), seconds=_SECONDS)
     trials = _around_lost_rounds(workers, task, twins)
     first, last = trials[0], trials[-1]
@@ -73,7 +70,7 @@ def try_out(
     others = {(sample.piece.cell_id, sample.piece.start): sample for sample in last.samples}
     for sample in first.samples if twins > 1 else ():
         other = others.get((sample.piece.cell_id, sample.piece.start))
-        if not reason and other and difference(sample, _rows(other), run.columns):
+        if not reason and other and difference(sample, other.rows, run.columns):
             reason = "gave different outcomes for the same round in two workers"
     if run.settings.unrepeatable:
         return run, first
@@ -92,7 +89,7 @@ def _around_lost_rounds(workers: Workers, task: Task, twins: int) -> list[Trial]
     """A round that hangs or kills its worker is left to the run, which keeps those before it."""
     while True:
         try:
-            return workers.dispatcher.ask([task] * twins)
+            return workers.ask_all([task] * twins)
         except RoundFailed as error:
             lost = error.failure.cell_id, error.failure.round
             places = [(piece.cell_id, piece.start) for piece in task.pieces]
@@ -115,11 +112,6 @@ def _with_columns(run: RunRecord, found: Trial) -> RunRecord:
     return run
 
 
-def _rows(sample: Sample) -> Rounds:
-    assert isinstance(sample.expected, Rounds)
-    return sample.expected
-
-
 def _witness(run: RunRecord, sample: Sample) -> tuple[str, str]:
     """A name and a digest, which `merge` compares. Machines may differ in the last digits."""
 
@@ -128,7 +120,7 @@ def _witness(run: RunRecord, sample: Sample) -> tuple[str, str]:
             return list(map(rounded, value))
         return f"{value:.7g}" if isinstance(value, int | float) else value
 
-    first = _rows(sample).between(0, 8)
+    first = sample.rows.between(0, 8)
     values = ((column.name, first[column].to_list(column)) for column in run.columns)
     text = repr(sorted((name, rounded(v)) for name, v in values if v.count(None) < len(v)))
     name = f"round {sample.piece.start} of {identity(sample.piece.params, run.defaults)}"

@@ -10,7 +10,7 @@ import numpy as np
 
 from rollbook.play import global_state, witnesses
 from rollbook.play.held_state import Place
-from rollbook.play.players import Player, plain_player, rows_of
+from rollbook.play.players import Player, plain_player
 from rollbook.play.replaying import difference, replay_and_compare
 from rollbook.play.tasks import Failure, Piece, Sample, Task
 from rollbook.rounds.tally import Tallies
@@ -34,20 +34,18 @@ _MOST_GENERATORS = 100  # of the user's own that are watched, as each look takes
 PLAIN_IS_SLOWER = 300  # than compiled code
 
 
-def against_plain(player: Player, sample: Sample, task: Task, deadline: float) -> Failure | None:
-    """Compiled rounds, played again by Python itself."""
-    plain = replace(task, settings=replace(task.settings, compiled=False))
+def fault_in(player: Player, sample: Sample, task: Task, deadline: float) -> Failure | None:
+    """Plays the sample again. Compiled rounds are played by Python itself."""
+    if not task.settings.compiled:
+        found = replay_and_compare(player, sample, task, deadline).difference
+        return found and _as_leak(found)
     python = plain_player(player.experiment, player.marker)
+    plain = task.with_settings(compiled=False)
     found = replay_and_compare(python, sample, plain, deadline, roughly=True).difference
     if not found or "numba" in found.frames:  # it relies on something that only numba has
         return None
     summary = f"is one thing when compiled but another in plain Python, where it {found.summary}"
     return replace(found, summary=summary, advice=COMPILED_ADVICE)
-
-
-def against_itself(player: Player, sample: Sample, task: Task, deadline: float) -> Failure | None:
-    found = replay_and_compare(player, sample, task, deadline).difference
-    return found and _as_leak(found)
 
 
 def against_the_trial(piece: Piece, played: Sequence[Rounds], task: Task) -> Failure | None:
@@ -57,7 +55,7 @@ def against_the_trial(piece: Piece, played: Sequence[Rounds], task: Task) -> Fai
             first, last = sample.numbers[0], sample.numbers[-1]
             if sample.piece.cell_id != cell.cell_id or first < rounds.start or last >= rounds.stop:
                 continue
-            if found := difference(sample, rows_of(rounds, sample.numbers), task.columns):
+            if found := difference(sample, rounds.picked(sample.numbers), task.columns):
                 return _as_leak(found)
     return None
 
@@ -74,8 +72,7 @@ def after_a_move(
     def backwards(most: int | None = None) -> Failure | None:
         for cell, rounds in zip(piece.apart(), played, strict=True):
             numbers = list(range(rounds.start, rounds.stop)[:most])[::-1]
-            sample = Sample(cell, numbers, rows_of(rounds, numbers))
-            if found := against_itself(player, sample, task, math.inf):
+            if found := fault_in(player, Sample.of(cell, rounds, numbers), task, math.inf):
                 return found
         return None
 
@@ -105,19 +102,19 @@ class Audit:
     def take_witnesses(self) -> tuple[Sample, ...]:
         """The last that were played again, in the opposite order, for another worker to try."""
         sample, self._last = self._last, None
-        if sample is None or isinstance(sample.expected, bytes):
+        if sample is None:
             return ()
         rows = range(min(len(sample.numbers), max(sample.needed, 2), _PASSED_ON))[::-1]
         numbers = [sample.numbers[row] for row in rows]
-        return (Sample(sample.piece, numbers, rows_of(sample.expected, rows), needed=0),)
+        return (Sample(sample.piece, numbers, sample.rows.picked(rows), needed=0),)
 
     def check(
         self, piece: Piece, rounds: Rounds, tallies: Tallies, seconds: float, task: Task
     ) -> Failure | None:
         self._credit += _SHARE * seconds
-        began, compiled = time.perf_counter(), task.settings.compiled
+        began = time.perf_counter()
         cost = max(seconds / len(rounds), 1e-9) * self._player.unit
-        cost *= PLAIN_IS_SLOWER if compiled else 1
+        cost *= PLAIN_IS_SLOWER if task.settings.compiled else 1
         if self._credit < _LEAST_SECONDS:
             return None
         affordable = int(self._credit / cost)
@@ -127,8 +124,7 @@ class Audit:
         self._waiting, found = None if affordable else sample, None
         if affordable:
             sample = self._last = replace(sample, needed=min(sample.needed, affordable))
-            check = against_plain if compiled else against_itself
-            found = check(self._player, sample, task, began + self._credit)
+            found = fault_in(self._player, sample, task, began + self._credit)
         self._credit -= time.perf_counter() - began
         return found
 
@@ -175,10 +171,8 @@ class GlobalDraws:
         ends = global_state.places() | self._held_places()
         source = next((name for name in moved if ends[name] != moved[name]), None)
         for cell, first, second in zip(whole.apart(), played, again, strict=True):
-            numbers = range(first.start, first.stop)
-            sample = Sample(cell, numbers, rows_of(first, numbers))
-            shifted = Rounds(0, len(second.rounds), second.rounds.values)
-            if difference(sample, shifted, task.columns):
+            sample = Sample(cell, range(first.start, first.stop), first.moved_to(0))
+            if difference(sample, second.rounds.moved_to(0), task.columns):
                 source = source or next(iter(moved))
         if not source:
             self._self_seeded.update(moved)

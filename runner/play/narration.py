@@ -5,7 +5,7 @@ import contextlib
 import functools
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from rollbook.define.experiment import Experiment
 from rollbook.errors import brief
 from rollbook.play.calls import Call
 from rollbook.play.failures import failure_of
-from rollbook.play.players import plain_player, rows_of
+from rollbook.play.players import plain_player
 from rollbook.play.replaying import difference
 from rollbook.play.round_marker import open_marker
 from rollbook.play.tasks import Failure, Piece, Task
@@ -92,7 +92,7 @@ def narrate(worker: Worker, task: Task) -> Replayed:
     """Of the task's first piece, which is one round. Python itself plays it."""
     worker.code.check(task.data)
     experiment, piece, narration = worker.code.experiment, task.pieces[0], _Narration()
-    task = replace(task, settings=replace(task.settings, on_error="stop", compiled=False))
+    task = task.with_settings(on_error="stop", compiled=False)
     player = plain_player(experiment, worker.player.marker)
     player.sources = functools.partial(_sources, experiment, narration)
     result = narration.result
@@ -106,7 +106,7 @@ def narrate(worker: Worker, task: Task) -> Replayed:
     rounds, result.failure, _ = player.play(piece, task)
     if not result.failure:
         result.outcome = {c.name: rounds[c].to_list(c)[0] for c in task.columns}
-        again = rows_of(rounds, [piece.start])
+        again = rounds.moved_to(0)
         for sample in task.samples:
             result.difference = difference(sample, again, task.columns, roughly=True)
             result.is_exact = not difference(sample, again, task.columns)

@@ -94,9 +94,9 @@ class Player:
             slab = self.play(piece.part(int(near[0]), int(near[-1]) + 1), task)
             if slab.failure:
                 return Slab(Rounds(0, 0, {}), slab.failure)
-            parts.append(rows_of(slab.rounds, near))
+            parts.append(slab.rounds.picked(near))
         whole = Rounds(0, len(wanted), joined(parts, task.columns).values)
-        return Slab(rows_of(whole, np.searchsorted(wanted, numbers)))
+        return Slab(whole.picked(np.searchsorted(wanted, numbers)))
 
     def play_cells(self, piece: Piece, task: Task) -> list[Slab]:
         """A slab for the piece's own cell, and one for each sibling. Data is made once for all."""
@@ -182,9 +182,3 @@ def joined(parts: Sequence[Rounds], columns: tuple[Column, ...]) -> Rounds:
     if len(parts) == 1:
         return parts[0]
     return join_rounds(parts, (*convert.columns_of(parts, columns), ERROR, WARNING))
-
-
-def rows_of(rounds: Rounds, numbers: Any) -> Rounds:
-    """Copies of these rounds, numbered from 0."""
-    rows = np.asarray(numbers, np.int64) - rounds.start
-    return Rounds(0, len(rows), {name: values[rows] for name, values in rounds.values.items()})

@@ -79,9 +79,8 @@ class Recorder:
             except OutcomeError as error:
                 self.failure = failure_of(error, self._piece.cell_id, self._numbers[error.row])
                 del rows[error.row :]
-        told = with_messages(Rounds(0, len(rows), values), self._errors, self._warned)
-        rounds = Rounds(start, start + len(rows), told.values)
-        return Slab(rounds, self.failure, time.perf_counter() - began)
+        rounds = with_messages(Rounds(0, len(rows), values), self._errors, self._warned)
+        return Slab(rounds.moved_to(start), self.failure, time.perf_counter() - began)
 
 
 @contextlib.contextmanager

@@ -1,7 +1,8 @@
 """Playing rounds again, and comparing them with what they were.
 
-Every such check goes through `replay_and_compare`: the trial before a run, the audit during it,
-`resume`, `--accept-change`, `verify --replay`, `replay`, and reading a run that kept no rounds.
+`replay_and_compare` serves the trial before a run, the audit during it, `resume`,
+`--accept-change`, `verify --replay`, and reading a run that kept no rounds. It judges by
+`difference`, as does whoever has played the rounds already.
 """
 
 import math
@@ -38,21 +39,21 @@ def replay_and_compare(
     roughly: bool = False,
 ) -> Replay:
     """`roughly` allows for rounding, where the two were not played by the same means."""
-    recording = replace(task, settings=replace(task.settings, on_error="record"))
+    recording = task.with_settings(on_error="record")
     parts, done, failure = [], 0, None
     for numbers in _in_steps(sample, player, deadline):
         if isinstance(numbers, range):
             slab = player.play(sample.piece.part(numbers.start, numbers.stop), recording)
         else:
             slab = player.play_these(sample.piece, numbers, recording)
-        parts.append(Rounds(done, done + len(slab.rounds), slab.rounds.values))
+        parts.append(slab.rounds.moved_to(done))
         done += len(slab.rounds)
         if failure := slab.failure:
             break
     again = joined(parts or [Rounds(0, 0, {})], task.columns)
     found = failure or difference(sample, again, task.columns, roughly=roughly)
     if found and found.summary.startswith("raises"):  # a recorded error has no frames
-        stopping = replace(task, settings=replace(task.settings, on_error="stop"))
+        stopping = task.with_settings(on_error="stop")
         raised = player.play_these(sample.piece, [found.round], stopping).failure
         found = replace(found, frames=raised.frames if raised else "")
     return Replay(again, found and replace(found, repeats=False, advice=""))
@@ -81,12 +82,10 @@ def difference(
     """The first of the sample's rounds that `again` has otherwise. Failing counts as an outcome."""
     cell, numbers, expected = sample.piece.cell_id, sample.numbers, sample.expected
     if isinstance(expected, bytes):
-        whole = Rounds(numbers[0], numbers[0] + len(again), again.values)
-        if chunk_digest(whole, columns) == expected:
+        if chunk_digest(again.moved_to(numbers[0]), columns) == expected:
             return None
-        return Failure(
-            cell, numbers[0], f"comes out otherwise, or another up to {numbers[-1]} does"
-        )
+        summary = f"comes out otherwise, or another up to {numbers[-1]} does"
+        return Failure(cell, numbers[0], summary)
     expected, again = expected.between(0, len(again)), again.between(0, len(expected))
     rows = np.flatnonzero(_error_types(expected) != _error_types(again))[:1].tolist()
     if (row := first_difference(expected, again, columns)) is not None:
@@ -141,8 +140,7 @@ def _is_same(one: Any, other: Any, roughly: bool) -> bool:
     if isinstance(one, list) and isinstance(other, list):
         pairs = zip(one, other, strict=False)
         return len(one) == len(other) and all(_is_same(a, b, roughly) for a, b in pairs)
-    if roughly and float in (type(one), type(other)) and None not in (one, other):
-        return math.isclose(one, other, rel_tol=_RELATIVE, abs_tol=_ABSOLUTE) or (
-            one != one and other != other
-        )
-    return bool(one == other or (one != one and other != other))
+    if one == other or (one != one and other != other):
+        return True
+    may_be_rounded = roughly and float in (type(one), type(other)) and None not in (one, other)
+    return may_be_rounded and math.isclose(one, other, rel_tol=_RELATIVE, abs_tol=_ABSOLUTE)

@@ -54,6 +54,15 @@ class Sample:
     expected: Rounds | bytes  # a row for each number, counted from 0; or a whole chunk's digest
     needed: int = MAX_CHUNK_ROUNDS  # after so many, the rest are played only while there is time
 
+    @classmethod
+    def of(cls, piece: Piece, rounds: Rounds, numbers: Sequence[int]) -> Self:
+        return cls(piece, numbers, rounds.picked(numbers))
+
+    @property
+    def rows(self) -> Rounds:
+        assert isinstance(self.expected, Rounds)
+        return self.expected
+
 
 @dataclass(frozen=True)
 class Task:
@@ -65,6 +74,9 @@ class Task:
     whole_pieces: bool = False  # never cut a piece short for time
     samples: tuple[Sample, ...] = ()
     data: str = ""  # a digest of the top-level values that the worker must have
+
+    def with_settings(self, **changes: Any) -> Self:
+        return replace(self, settings=replace(self.settings, **changes))
 
 
 @dataclass(frozen=True)

@@ -15,14 +15,13 @@ from rollbook.define.experiment import Experiment
 from rollbook.define.outcomes import SCALAR_COLUMN, declared_columns, infer_columns
 from rollbook.errors import InputError
 from rollbook.play import convert
-from rollbook.play.audit import against_plain
+from rollbook.play.audit import fault_in
 from rollbook.play.failures import failure_of
-from rollbook.play.players import Player, rows_of
+from rollbook.play.players import Player
 from rollbook.play.replaying import replay_and_compare
 from rollbook.play.tasks import Failure, Piece, Sample, Task
 from rollbook.play.worker import Worker
 from rollbook.rounds.columns import Column
-from rollbook.rounds.values import Rounds
 from rollbook.rounds.widening import WideningError, join_columns
 
 _CLOCKS = {"time", "time_ns", "localtime", "gmtime", "now", "utcnow", "monotonic", "perf_counter"}
@@ -49,16 +48,8 @@ def find_columns(worker: Worker, task: Task) -> Trial:
         return _columns(worker.player, task, {})
 
 
-def try_alone(worker: Worker, task: Task) -> Trial:
-    return _trial(worker, task, has_twin=False)
-
-
-def try_with_twin(worker: Worker, task: Task) -> Trial:
-    """Another worker plays the same rounds, so a slow one need not be played twice here."""
-    return _trial(worker, task, has_twin=True)
-
-
-def _trial(worker: Worker, task: Task, *, has_twin: bool) -> Trial:
+def try_out(worker: Worker, task: Task, *, has_twin: bool) -> Trial:
+    """A twin is another worker that plays the same rounds, so slow ones need not be repeated."""
     player, settings = worker.player, task.settings
     worker.get_ready(task)
     if worker.is_watched(task):
@@ -77,7 +68,7 @@ def _trial(worker: Worker, task: Task, *, has_twin: bool) -> Trial:
     if settings.compiled:
         deadline = time.perf_counter() + task.seconds
         for sample in samples if cost < 1e-3 else ():
-            if differs := against_plain(player, replace(sample, needed=0), task, deadline):
+            if differs := fault_in(player, replace(sample, needed=0), task, deadline):
                 raise InputError(f"round {differs.round} {differs.summary}. {differs.advice}")
         return found
     if reads_clock:
@@ -115,14 +106,13 @@ def _attempt(player: Player, piece: Piece, task: Task) -> Outcome:
 
 def _sample(player: Player, piece: Piece, outcome: Outcome, task: Task) -> Sample | None:
     """None for an outcome that does not fit the columns. The run itself will tell of that."""
-    recording = replace(task, settings=replace(task.settings, on_error="record"))
+    recording = task.with_settings(on_error="record")
     piece = piece.part(piece.start, piece.start + player.unit)
     if task.settings.compiled:
         slab = player.play(piece, recording)
     else:
         slab = player.slab_of(outcome, piece, recording)
-    numbers = range(piece.start, piece.stop)
-    return None if slab.failure else Sample(piece, numbers, rows_of(slab.rounds, numbers))
+    return None if slab.failure else Sample.of(piece, slab.rounds, range(piece.start, piece.stop))
 
 
 def _repeat(
@@ -134,8 +124,7 @@ def _repeat(
 ) -> str:
     player, watch = worker.player, worker.global_draws
     for sample in samples if moved else ():
-        assert isinstance(sample.expected, Rounds)
-        rounds = Rounds(sample.piece.start, sample.piece.stop, sample.expected.values)
+        rounds = sample.rows.moved_to(sample.piece.start)
         if len(samples) > 1:  # which of them drew is not known
             watch.start()
             rounds, moved = player.play(sample.piece, task).rounds, watch.moved()
@@ -210,10 +199,9 @@ def _inferred(player: Player, task: Task, played: dict[int, Outcome]) -> Trial:
             if time.perf_counter() > deadline:
                 return
 
+    found = _joined(outcomes(), len(played)) if task.settings.paired_by else outcomes()
     try:
-        columns = infer_columns(
-            _joined(outcomes(), len(played)) if task.settings.paired_by else outcomes()
-        )
+        columns = infer_columns(found)
     except InputError:
         if not errors or task.settings.on_error == "record":
             raise

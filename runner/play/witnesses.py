@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from rollbook.play.failures import TIMED_OUT
-from rollbook.play.players import rows_of
 from rollbook.play.tasks import Piece, Sample
 from rollbook.rounds.columns import ERROR, Column
 from rollbook.rounds.tally import Tallies, Tally
@@ -45,7 +44,7 @@ def sample_of(
         errors = rounds[ERROR][numbers - rounds.start].to_list(ERROR)
         is_kept[:] = [e is None or (with_failed and not e.startswith(TIMED_OUT)) for e in errors]
     needed = int(is_kept[: len(witnesses)].sum())
-    return Sample(piece, numbers[is_kept].tolist(), rows_of(rounds, numbers[is_kept]), needed)
+    return Sample(piece, numbers[is_kept].tolist(), rounds.picked(numbers[is_kept]), needed)
 
 
 def extremes(columns: Sequence[Column], tallies: Tallies) -> Iterator[int]:

@@ -14,14 +14,7 @@ from rollbook.code.shipping import Package
 from rollbook.code.unpacking import Survey, Unpacked
 from rollbook.db.packing import PackedChunk, pooled
 from rollbook.play import convert, global_state
-from rollbook.play.audit import (
-    Audit,
-    GlobalDraws,
-    after_a_move,
-    against_itself,
-    against_plain,
-    against_the_trial,
-)
+from rollbook.play.audit import Audit, GlobalDraws, after_a_move, against_the_trial, fault_in
 from rollbook.play.held_state import HeldState
 from rollbook.play.pacing import Pacer
 from rollbook.play.players import Player, plain_player
@@ -123,13 +116,12 @@ def play_again(worker: Worker, task: Task) -> Replay:
 
 def audit_afresh(worker: Worker, task: Task) -> Failure | None:
     """With the code loaded again, which forgets what its first rounds may have cached."""
-    player, compiled = worker.player, task.settings.compiled
+    player = worker.player
     with contextlib.ExitStack() as loaded:
-        if not compiled and worker.load_seconds < _QUICK_LOAD_SECONDS:
+        if not task.settings.compiled and worker.load_seconds < _QUICK_LOAD_SECONDS:
             player = plain_player(loaded.enter_context(worker.code.afresh()), player.marker)
-        check = against_plain if compiled else against_itself
         deadline = time.perf_counter() + task.seconds
-        return next(filter(None, (check(player, s, task, deadline) for s in task.samples)), None)
+        return next(filter(None, (fault_in(player, s, task, deadline) for s in task.samples)), None)
 
 
 def play(worker: Worker, task: Task) -> Played:

@@ -3,6 +3,7 @@
 A chunk or a shard may end inside a batch. Such a part is kept by itself until the rest arrives.
 """
 
+import functools
 import math
 import operator
 from dataclasses import dataclass, field
@@ -95,10 +96,7 @@ class BatchSums:
     @property
     def sums(self) -> Sums:
         """A part counts as a small batch."""
-        sums = self.whole
-        for part in self.parts.values():
-            sums = sums.with_batch(part)
-        return sums
+        return functools.reduce(Sums.with_batch, self.parts.values(), self.whole)
 
 
 def sum_batches(

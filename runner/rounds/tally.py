@@ -159,9 +159,7 @@ def tally_rounds(
         tallies[column.name] = tally_values(values, column, rounds.start, batch, numbers, weights)
     for extra in (ERROR, WARNING):  # their texts are read from the rounds when asked for
         found = rounds.values.get(extra.name)
-        n = len(found or ())
-        n -= 0 if found is None or found.missing is None else int(np.count_nonzero(found.missing))
-        tallies[extra.name] = Tally(n, counts=None)
+        tallies[extra.name] = Tally(found.present if found else 0, counts=None)
     for names in pairs:
         one, other = (read[name] for name in names)
         gaps = [values.missing for values in (one, other) if values.missing is not None]
@@ -198,8 +196,7 @@ def tally_values(
     stands for that many rounds.
     """
     if column.kind == "array":
-        gaps = 0 if values.missing is None else int(np.count_nonzero(values.missing))
-        return Tally(len(values) - gaps, counts=None, curve=curve_of(values))
+        return Tally(values.present, counts=None, curve=curve_of(values))
     span = range(start, start + len(values))
     if numbers is not None and len(numbers):
         span = range(int(numbers[0]), int(numbers[-1]) + 1)

@@ -52,6 +52,11 @@ class Values:
         places = np.repeat(starts - offsets[:-1], stops - starts) + np.arange(offsets[-1])
         return Values(self.data[places], missing, offsets=offsets)
 
+    @property
+    def present(self) -> int:
+        """How many rows are not missing."""
+        return len(self) - (0 if self.missing is None else int(np.count_nonzero(self.missing)))
+
     @classmethod
     def absent(cls, column: Column, size: int) -> Self:
         missing = np.ones(size, np.bool_)
@@ -107,6 +112,15 @@ class Rounds:
         stop = max(min(stop, self.stop), start)
         rows = slice(start - self.start, stop - self.start)
         return Rounds(start, stop, {name: values[rows] for name, values in self.values.items()})
+
+    def moved_to(self, start: int) -> "Rounds":
+        """The same rows, numbered from `start`."""
+        return Rounds(start, start + len(self), self.values)
+
+    def picked(self, numbers: Any) -> "Rounds":
+        """Copies of these rounds, numbered from 0."""
+        rows = np.asarray(numbers, np.int64) - self.start
+        return Rounds(0, len(rows), {name: values[rows] for name, values in self.values.items()})
 
     @property
     def nbytes(self) -> int:

@@ -16,7 +16,6 @@ from rollbook.launch.playing_again import workers_for
 from rollbook.launch.targets import is_playable
 from rollbook.play import narration
 from rollbook.play.narration import Replayed
-from rollbook.play.players import rows_of
 from rollbook.play.tasks import Piece, Sample
 from rollbook.query.frames import frame
 from rollbook.query.snapshot import Snapshot
@@ -50,11 +49,11 @@ def replay(
     experiment = loaded.configured(run.settings.seeding).experiment
     cell = _pick_cell(snapshot, experiment, params)
     if not is_playable(cell, experiment):
-        raise InputError(f"the code no longer has {' '.join(advice.cell_words(run, cell))}.")
+        raise InputError(f"the code no longer has {advice.cell_name(run, cell)}.")
     stored = next(snapshot.rounds(cell, number, number + 1), None)
     stored_error = stored[ERROR].to_list(ERROR)[0] if stored else None
     piece = Piece.of(cell, range(number, number + 1))
-    samples = [Sample(piece, [number], rows_of(stored, [number]))] if stored else []
+    samples = [Sample.of(piece, stored, [number])] if stored else []
     plain = run.with_settings(compiled=False)
     with workers_for(snapshot.store, plain, loaded) as workers:
         task = workers.task(narration.narrate, plain, [piece], samples)
@@ -91,13 +90,9 @@ def code_of(snapshot: Snapshot, given: Loaded | None, *, progress: bool) -> Load
 
 
 def _told(value: object) -> object:
-    return (
-        spelled(value)
-        if isinstance(value, bool)
-        else brief(value, 200)
-        if isinstance(value, list)
-        else value
-    )
+    if isinstance(value, bool):
+        return spelled(value)
+    return brief(value, 200) if isinstance(value, list) else value
 
 
 def _verdict(
@@ -134,7 +129,7 @@ def _pick_cell(
         cells = named or _with_value(cells, name, given, parameter.stored)
     if len(cells) == 1:
         return cells[0]
-    example = " ".join(advice.cell_words(run, (cells or snapshot.cells)[0]))
+    example = advice.cell_name(run, (cells or snapshot.cells)[0])
     if cells:
         raise InputError(f"{run.name!r} has several cells. Say which, as in: {example}")
     asked = " ".join(f"{name}={value}" for name, value in params.items())

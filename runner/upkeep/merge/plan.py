@@ -81,7 +81,8 @@ def _joined_settings(run: RunRecord, parts: Sequence[Part]) -> Settings:
         every, key=lambda s: (s.shard_totals[-1:], s.shards, len(s.shard_totals), s.shard_totals)
     )
     # Version 0.1 stored no batch size. Only rounds can be counted again for one, so summaries lead.
-    batched = sorted((p.run for p in parts if p.run.columns), key=_keeps_rounds)
+    played = [part.run.settings for part in parts if part.run.columns]
+    leader = min(played, key=lambda s: s.keep == "rounds", default=Settings())
     caught = {s.caught_in for s in every if s.does_not_repeat}
     return replace(
         run.settings,
@@ -92,7 +93,7 @@ def _joined_settings(run: RunRecord, parts: Sequence[Part]) -> Settings:
         from_partial=any(s.from_partial for s in every),
         does_not_repeat=next(filter(None, (s.does_not_repeat for s in every)), ""),
         caught_in=caught.pop() if len(caught) == 1 else "",
-        batch=batched[0].settings.batch if batched else 0,
+        batch=leader.batch,
         inputs=_agreed(run.name, parts, "inputs"),
         witnesses=_agreed(run.name, parts, "witnesses"),
         analysis=newest.analysis,
@@ -101,10 +102,6 @@ def _joined_settings(run: RunRecord, parts: Sequence[Part]) -> Settings:
         shards=cut.shards,
         shard_totals=cut.shard_totals,
     )
-
-
-def _keeps_rounds(run: RunRecord) -> bool:
-    return run.settings.keep == "rounds"
 
 
 def _agreed(name: str, parts: Sequence[Part], setting: str) -> dict[str, str]:

@@ -9,7 +9,7 @@ from rollbook.db.packing import tally_for
 from rollbook.db.records import CellRecord, ChunkRef, RunRecord
 from rollbook.db.store import Store, StoredChunk
 from rollbook.errors import DamageError
-from rollbook.launch.advice import cell_words
+from rollbook.launch.advice import cell_name
 from rollbook.query.snapshot import in_threads
 from rollbook.rounds import ranges
 from rollbook.rounds.digest import CellDigest, run_digest
@@ -78,7 +78,7 @@ def _audit_cell(
     cached: Tallies | None,
 ) -> str:
     """Returns the digest of its rounds."""
-    run, words = audit.run, " ".join(cell_words(audit.run, cell))
+    run, words = audit.run, cell_name(audit.run, cell)
     where = f" of {words}" if words else ""
     digest, tallies, earlier_faults = CellDigest(run.columns), add_tallies(), len(audit.bad)
     kept: list[ChunkRef] = []

@@ -13,7 +13,6 @@ from rollbook.launch.stored_check import first_changed_round
 from rollbook.launch.targets import is_playable
 from rollbook.play.tasks import Failure
 from rollbook.rounds.digest import CellDigest, run_digest
-from rollbook.rounds.values import Rounds
 from rollbook.upkeep.verify.audit import Audit
 
 
@@ -28,7 +27,7 @@ def replay_share(store: Store, audit: Audit, loaded: Loaded, fraction: float) ->
     cells = {cell.id: cell for cell in stored.cells}
     gone = [cell for cell in stored.cells if cell.done and not is_playable(cell, loaded.experiment)]
     if gone:
-        return [f"its code no longer has {' '.join(advice.cell_words(run, gone[0]))}"]
+        return [f"its code no longer has {advice.cell_name(run, gone[0])}"]
     if fraction < 1:
         jobs = random.SystemRandom().sample(jobs, math.ceil(fraction * len(jobs)))
     wants_digest = fraction == 1 and audit.digest is None
@@ -36,14 +35,13 @@ def replay_share(store: Store, audit: Audit, loaded: Loaded, fraction: float) ->
     found: list[Failure | None] = []
     try:
         with workers_for(store, run, loaded) as workers:
-            for (cell, chunk), again in zip(
-                jobs, play_chunks(workers, store, run, jobs), strict=False
-            ):
+            replays = play_chunks(workers, store, run, jobs)
+            for (cell, chunk), again in zip(jobs, replays, strict=False):
                 found.append(again.difference)
                 if wants_digest and chunk.has_rounds:
                     digests[cell.id].add(store.rounds(run, cell, chunk))
                 elif wants_digest and not again.difference:
-                    digests[cell.id].add(Rounds(chunk.start, chunk.stop, again.rounds.values))
+                    digests[cell.id].add(again.rounds.moved_to(chunk.start))
             if fraction < 1 and not (any(found) or audit.bad):
                 played = [cell for cell in stored.cells if cell.done]
                 found = [first_changed_round(workers, store, run, stored, played, thorough=True)]
