@@ -16,6 +16,7 @@ from rollbook.limits import MAX_JOBS
 from rollbook.rounds.columns import Params
 
 SEEDINGS = ("generator", "global", "argument")
+GRID_OPTIONS = ("params", "sweep", "cells")
 ANALYSIS_OPTIONS = (
     *("column", "estimate", "truth", "se", "df", "lower", "upper", "p_value"),
     *("alpha", "level", "ref"),

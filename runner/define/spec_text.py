@@ -5,11 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from rollbook.define.spec import OPTIONS, RunSpec, flag_of
+from rollbook.define.spec import GRID_OPTIONS, OPTIONS, RunSpec, flag_of
 from rollbook.rounds.columns import Scalar
 from rollbook.text import command_line
-
-_GRID = ("params", "sweep", "cells")
 
 
 def as_command(spec: RunSpec) -> str | None:
@@ -28,7 +26,7 @@ def as_study(spec: RunSpec, file: str) -> tuple[str, str]:
     """The text of a study file, and the command that runs it under this name."""
     import tomli_w
 
-    parts = {name: _without_none(part) for name in _GRID if (part := getattr(spec, name))}
+    parts = {name: _without_none(part) for name in GRID_OPTIONS if (part := getattr(spec, name))}
     text = tomli_w.dumps({"experiment": spec.experiment} | parts)
     return text, command_line("run", file, *_flags(spec))
 

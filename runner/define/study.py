@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rollbook.define.experiment import Experiment
-from rollbook.define.spec import OPTIONS, RunSpec
+from rollbook.define.spec import GRID_OPTIONS, OPTIONS, RunSpec
 from rollbook.errors import InputError, brief, suggest
 from rollbook.limits import MAX_STUDY_BYTES
 from rollbook.text import decoded
@@ -60,5 +60,4 @@ def with_files_in(folder: Path, study: RunSpec, experiment: Experiment) -> RunSp
         is_file = name in readers and isinstance(value, str) and os.path.isfile(folder / value)  # noqa: PTH113
         return str(folder / value) if is_file else value
 
-    parts = ("params", "sweep", "cells")
-    return replace(study, **{part: located(getattr(study, part), "") for part in parts})
+    return replace(study, **{part: located(getattr(study, part), "") for part in GRID_OPTIONS})

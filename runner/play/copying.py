@@ -84,7 +84,7 @@ class _CopyReader(pickle.Unpickler):
         return self._shared[place]
 
 
-def own_copy(data: Any, make_again: Callable[[], Any], constants: Constants = _ALWAYS) -> Any:
+def own_copy(data: Any, make_again: Callable[[], Any], constants: Constants) -> Any:
     """So that a method that alters its data affects no other."""
     if type(data) is np.ndarray and not data.dtype.hasobject:
         return data.copy("K")
