@@ -22,7 +22,7 @@ def build(
     results: "Results", name: str, spec: TableSpec, options: Mapping[str, object]
 ) -> "pd.DataFrame":
     """`results` is fresh, so its notes are this table's."""
-    leading = [p for p in results.swept if p not in (*spec.shows, spec.across)]
+    leading = leading_names(results.swept, spec)
     groups = results.groups(spec.across) if spec.across else [[cell] for cell in results.cells]
     rows, notes = [], []
     for group in groups:
@@ -36,6 +36,11 @@ def build(
     own = [f"{c}_" if c in leading and c in _ADDED.get(name, ()) else c for c in spec.columns]
     notes = [*results.notes, *at_most(notes)]
     return frame(rows, headers(results, leading, own), notes, partial=results.snapshot.partial)
+
+
+def leading_names(swept: Sequence[str], spec: TableSpec) -> list[str]:
+    """The parameters that get a column before the table's own."""
+    return [name for name in swept if name not in (*spec.shows, spec.across)]
 
 
 def headers(results: "Results", leading: Sequence[str], own: Sequence[str]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rollbook.define.experiment import Experiment, TableSpec
 from rollbook.errors import DamageError, InputError, brief, suggest
-from rollbook.query.building import build
+from rollbook.query.building import build, leading_names
 from rollbook.query.cells import Cell
 from rollbook.query.curve import curve
 from rollbook.query.general_tables import GENERAL_TABLES, crosstab
@@ -19,7 +19,7 @@ from rollbook.text import shown, spelled
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rollbook.db.records import CellRecord
+    from rollbook.db.records import CellRecord, RunRecord
     from rollbook.query.batches import Listing
     from rollbook.query.selection import Selection
     from rollbook.query.snapshot import Snapshot
@@ -27,11 +27,22 @@ if TYPE_CHECKING:
 MOST_SERIES = 8  # as many as there are colours that everyone can tell apart
 
 
+def general_table(kinds: Iterable[str]) -> str:
+    """The one that sums up columns of these kinds."""
+    return "curve" if set(kinds) == {"array"} else "estimates"
+
+
 def tables_of(experiment: Experiment | None, kinds: Iterable[str] = ()) -> dict[str, TableSpec]:
     """The first is the default for a run whose columns are of these kinds."""
     own = experiment.declared.tables if experiment else {}
-    general = ["curve"] * (set(kinds) == {"array"}) + list(GENERAL_TABLES)
+    general = (general_table(kinds), *GENERAL_TABLES)
     return own | {name: GENERAL_TABLES[name] for name in general if name not in own}
+
+
+def default_columns(run: "RunRecord", experiment: Experiment | None) -> list[str]:
+    """Those of the default table, as far as they are known before there are any rounds."""
+    spec = next(iter(tables_of(experiment, [column.kind for column in run.columns]).values()))
+    return list(dict.fromkeys([*leading_names(run.swept, spec), *spec.columns]))
 
 
 def check_ranges(snapshot: "Snapshot", experiment: Experiment) -> None:
@@ -193,9 +204,9 @@ class Results:
         spec = tables[name]
         view, arguments = self.narrowed_for(spec.function, options, 1, f"the table {name}")
         is_false = view.conditional and any("exact" in c.split("_") for c in spec.columns)
-        gains_numbers = spec.function is curve and set(view.kinds.values()) != {"array"}
-        if is_default and name != "estimates" and (is_false or gains_numbers):
-            return self.table("estimates", **options)
+        general = general_table(view.kinds.values())  # --let may have added numbers to arrays
+        if is_default and name != general and (is_false or spec is GENERAL_TABLES.get(name)):
+            return self.table(general, **options)
         if is_false:
             raise InputError(
                 f"the table {name} has exact values, which do not hold for rounds that --where or "

@@ -14,7 +14,7 @@ from rollbook.present.plots import FORMATS, ShownPicture, draw, picture, view_of
 from rollbook.present.reading import rounds_within
 from rollbook.present.recipe import recipe
 from rollbook.query.options import options_of
-from rollbook.query.results import MOST_SERIES, Results, tables_of
+from rollbook.query.results import MOST_SERIES, Results, general_table, tables_of
 from rollbook.web.forms import Control, Form, form_for
 from rollbook.web.site import RUN, csv_download, download, open_run, run_page, skips_picture
 
@@ -52,7 +52,7 @@ def _overview(results: Results, column: str | None) -> dict[str, Any]:
         else "convergence"
     )
     options = _bounded(results, name) | ({"column": headline} if headline else {})
-    table = "curve" if set(results.kinds.values()) == {"array"} else "estimates"
+    table = general_table(results.kinds.values())
     is_own = results.experiment and results.experiment.declared.finding
     if results.snapshot.done > _MOST_SCORED and not is_own:
         column = headline  # a performance measure would read every round, at every update
