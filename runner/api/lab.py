@@ -12,20 +12,20 @@ from rollbook.api.notices import announce, announced
 from rollbook.api.run import Run
 from rollbook.code import loading, provenance
 from rollbook.code.loading import ExperimentLike, Loaded
+from rollbook.db.records import RunRecord
 from rollbook.db.store import Store, default_path
+from rollbook.define.experiment import Experiment
 from rollbook.define.spec import OPTIONS, RunSpec
 from rollbook.define.study import read_study, with_files_in
 from rollbook.errors import InputError
 from rollbook.query import overview, run_list
+from rollbook.query.results import default_columns
 from rollbook.query.snapshot import Snapshot
 from rollbook.reporting import Reporter
 from rollbook.upkeep import labels, stopping
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from rollbook.db.records import RunRecord
-    from rollbook.define.experiment import Experiment
 
 Method = TypeVar("Method", bound=Callable[..., Run])
 
@@ -50,8 +50,17 @@ def _with_options(*, resuming: bool) -> Callable[[Method], Method]:
 class Lab:
     """The runs in one SQLite file, which the first run creates. It holds nothing open."""
 
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        """The default is `$ROLLBOOK_DB`, then `rollbook.sqlite`."""
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        check_columns: Callable[[list[str]], None] | None = None,
+    ) -> None:
+        """The default is `$ROLLBOOK_DB`, then `rollbook.sqlite`.
+
+        `check_columns` gets those of a run's default table before it is stored, and may raise.
+        """
+        self._check_columns = check_columns
         self.path = (default_path() if path is None else Path(path).expanduser()).absolute()
 
     def __repr__(self) -> str:
@@ -141,8 +150,7 @@ class Lab:
 
         options = ImportOptions(round, by, method, sep, decimal, header_line, sheet, encoding)
         loaded = None if experiment is None else loading.load(experiment)
-        launch = provenance.this_process()
-        record, notes = import_rounds(self.path, source, name, loaded, seed, launch, options)
+        record, notes = import_rounds(self.path, source, name, loaded, seed, options, self._vet)
         announce(notes)
         return Run(self.path, record, loaded)
 
@@ -243,8 +251,9 @@ class Lab:
 
         return Run(self.path, *launch(self.path, loaded, spec, self._vet))
 
-    def _vet(self, run: "RunRecord", experiment: "Experiment") -> None:
-        """The command line checks here that it will be able to print the run."""
+    def _vet(self, run: RunRecord, experiment: Experiment | None) -> None:
+        if self._check_columns:
+            self._check_columns(default_columns(run, experiment))
 
     def _run_rows(self) -> list[tuple[Any, ...]]:
         return run_list.run_rows(self.path, run_list.checked_filter())[0]

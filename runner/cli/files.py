@@ -5,9 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rollbook.cli.options import Code, Db, Force, Out, RunName, open_lab, open_run
-from rollbook.cli.output import Across, As, Digits, Format, print_frame
-from rollbook.errors import InputError
+from rollbook.cli.options import Code, Db, Force, Out, RunName, open_run, printing_lab
+from rollbook.cli.output import Across, As, Digits, Format, print_stored
 
 
 def export(
@@ -58,8 +57,7 @@ def import_rounds(
     digits: Digits = None,
 ) -> None:
     """Store rounds that were recorded elsewhere, as a recorded run."""
-    lab = open_lab(db)
-    run = lab.import_rounds(
+    run = printing_lab(db, across, " Nothing was imported.").import_rounds(
         file,
         name=name,
         experiment=experiment,
@@ -72,9 +70,4 @@ def import_rounds(
         sheet=sheet,
         encoding=encoding,
     )
-    table = run.table()
-    try:
-        print_frame(table, form, across, digits)
-    except InputError as error:  # so that the mended command does not import it twice
-        lab.delete(run.id)
-        raise InputError(f"{error} Nothing was imported.") from None
+    print_stored(run.table(), form, across, digits)

@@ -7,8 +7,8 @@ from typer import Argument, Context, Option
 
 from rollbook.cli import declared, output
 from rollbook.cli.declared import By, Let, Only, Where
-from rollbook.cli.options import As, Code, Db, Format, RunName, open_lab, open_run, run_and_item
-from rollbook.cli.output import Across, Digits
+from rollbook.cli.options import Code, Db, RunName, open_lab, open_run, run_and_item
+from rollbook.cli.output import Across, As, Digits, Format
 
 if TYPE_CHECKING:
     from rollbook.define.experiment import Experiment

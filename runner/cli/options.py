@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from rollbook.cli.output import As as As
-from rollbook.cli.output import Format as Format
+from rollbook.errors import InputError, brief, suggest
+from rollbook.reporting import say
 
 if TYPE_CHECKING:
     from rollbook.api.lab import Lab
@@ -36,10 +36,20 @@ def open_lab(db: Path | None) -> "Lab":
     return Lab(db)
 
 
+def printing_lab(db: Path | None, across: str | None, outcome: str = "") -> "Lab":
+    """It refuses a misspelt --across before it stores a run, and not after a night's play."""
+    from rollbook.api.lab import Lab
+
+    def check(names: list[str]) -> None:
+        if across is not None and not {across, across.removeprefix("param_")} & {*names}:
+            hint = suggest(across, names)
+            raise InputError(f"--across: there is no column {brief(across)}. {hint}{outcome}")
+
+    return Lab(db, check_columns=check)
+
+
 def open_run(db: Path | None, run: str | None, code: str | None = None) -> "Run":
     if code:
-        from rollbook.reporting import say
-
         say(f"Loading {code}")
     return open_lab(db).open(run, code=code)
 
@@ -48,8 +58,6 @@ def run_and_item(
     db: Path | None, run: str | None, item: str | None, code: str | None, items: str
 ) -> tuple["Run", str | None]:
     """For `[RUN] [ITEM]`: one word alone may be among the latest run's `items`, as "tables"."""
-    from rollbook.errors import InputError, suggest
-
     try:
         return open_run(db, run, code), item
     except InputError as no_such_run:

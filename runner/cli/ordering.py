@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from rollbook.cli.options import As, Db, Format, open_lab
-from rollbook.cli.output import print_frame
+from rollbook.cli.options import Db, open_lab
+from rollbook.cli.output import As, Format, print_frame
 from rollbook.reporting import say
 
 OneRun = Annotated[str, Argument(metavar="RUN", help="A run's name or id.")]

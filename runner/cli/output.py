@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 from typer import Option
 
+from rollbook.api.notices import announce
+from rollbook.errors import InputError
 from rollbook.text import printable, written
 
 if TYPE_CHECKING:
@@ -47,6 +49,15 @@ def print_frame(
     from rollbook.files.write.tables import format_table
 
     _print([format_table(table, form, across=across, digits=digits)], form)
+
+
+def print_stored(table: "pd.DataFrame", form: str, across: str | None, digits: int | None) -> None:
+    """The table of a run that was just stored, which is worth printing even without --across."""
+    try:
+        print_frame(table, form, across, digits)
+    except InputError as error:  # only the rows could tell
+        print_frame(table, form, None, digits)
+        announce([f"The run is stored, and printed without --across, since {error}"])
 
 
 def print_batches(reader: Any, form: str, digits: int | None = None) -> None:

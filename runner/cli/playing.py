@@ -3,20 +3,14 @@
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
-from rollbook.cli.options import As, Code, Db, Format, open_run
-from rollbook.cli.output import Across, Digits, print_frame
+from rollbook.cli.options import Code, Db, open_run, printing_lab
+from rollbook.cli.output import Across, As, Digits, Format, print_frame, print_stored
 from rollbook.define import spec
-from rollbook.errors import InputError, brief, suggest
-
-if TYPE_CHECKING:
-    from rollbook.api.lab import Lab
-    from rollbook.api.run import Run
-    from rollbook.db.records import RunRecord
-    from rollbook.define.experiment import Experiment
+from rollbook.errors import InputError, brief
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -87,36 +81,8 @@ def run(
     if more:
         _check_studies([experiment, *more], flags["name"])
     for given in (experiment, *more):
-        finished = _lab(db, across).run(given, params=params, **_options(flags))
-        _print(finished, form, across, digits)
-
-
-def _lab(db: Path | None, across: str | None) -> "Lab":
-    """It refuses a misspelt --across before the run, and not after a night's play."""
-    from rollbook.api.lab import Lab
-    from rollbook.query.results import tables_of
-
-    class Printing(Lab):
-        def _vet(self, run: "RunRecord", experiment: "Experiment") -> None:
-            table = next(iter(tables_of(experiment).values()))
-            names = [*(n for n in run.swept if n not in (*table.shows, table.across))]
-            names += [name for name in table.columns if name not in names]
-            if across is not None and not {across, across.removeprefix("param_")} & {*names}:
-                hint = suggest(across, names)
-                raise InputError(f"--across: there is no column {brief(across)}. {hint}")
-
-    return Printing(db)
-
-
-def _print(finished: "Run", form: str, across: str | None, digits: int | None) -> None:
-    from rollbook.api.notices import announce
-
-    table = finished.table()
-    try:
-        print_frame(table, form, across, digits)
-    except InputError as error:  # only the rows could tell, and the run itself went well
-        print_frame(table, form, None, digits)
-        announce([f"The run is stored, and printed without --across, since {error}"])
+        finished = printing_lab(db, across).run(given, params=params, **_options(flags))
+        print_stored(finished.table(), form, across, digits)
 
 
 def _check_studies(files: list[str], name: str | None) -> None:
@@ -151,7 +117,8 @@ def resume(
     **flags: Any,
 ) -> None:
     """Finish a run, or extend it to a new total."""
-    _print(_lab(db, across).resume(run, code=code, **_options(flags)), form, across, digits)
+    finished = printing_lab(db, across).resume(run, code=code, **_options(flags))
+    print_stored(finished.table(), form, across, digits)
 
 
 def replay(

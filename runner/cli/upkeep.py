@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from rollbook.cli.options import As, Code, Db, Force, Format, Out, open_lab
-from rollbook.cli.output import print_frame
+from rollbook.cli.options import Code, Db, Force, Out, open_lab
+from rollbook.cli.output import As, Format, print_frame
 from rollbook.errors import InputError, RollbookError
 from rollbook.reporting import say
 

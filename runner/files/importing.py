@@ -1,13 +1,15 @@
 """`import`: read a table, understand it, and only then store it."""
 
 import os
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rollbook.code.loading import Loaded
-from rollbook.db.records import LaunchRecord, RunRecord
+from rollbook.db.records import RunRecord
 from rollbook.db.store import check_run_name
+from rollbook.define.experiment import Experiment
 from rollbook.define.quantities import parse_seed
 from rollbook.errors import InputError, brief
 from rollbook.files.interpret.experiments import installed_experiments, known_names
@@ -28,10 +30,10 @@ def import_rounds(
     name: str | None,
     loaded: Loaded | None,
     seed: int | None,
-    launch: LaunchRecord,
-    options: ImportOptions | None = None,
+    options: ImportOptions,
+    vet: Callable[[RunRecord, Experiment | None], None],
 ) -> tuple[RunRecord, list[str]]:
-    options = options or ImportOptions()
+    """`vet` is the caller's chance to refuse, before any writing."""
     if name is not None:
         check_run_name(name)
     seed = None if seed is None else parse_seed(seed)
@@ -52,4 +54,6 @@ def import_rounds(
         what = source if is_file else "the DataFrame"
         raise InputError(f"cannot import {what}: {error}{sheet.doubt}") from None
     run = replace(run, name=name or "", seed=run.seed if seed is None else seed)
-    return store(path, run, groups, values, launch), list(dict.fromkeys(sheet.notes))
+    recognised = installed.get(run.experiment) if run.settings.installed else None
+    vet(run, loaded.experiment if loaded else recognised)
+    return store(path, run, groups, values), list(dict.fromkeys(sheet.notes))

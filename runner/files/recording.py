@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from rollbook.code import provenance
 from rollbook.db.packing import PackedChunk
-from rollbook.db.records import CellRecord, LaunchRecord, RunRecord
+from rollbook.db.records import CellRecord, RunRecord
 from rollbook.db.store import ChunkWriter, Store
 from rollbook.files.interpret.cells import Group
 from rollbook.files.write.layouts import longest_value
@@ -19,14 +20,10 @@ _CHUNK_ROUNDS = 1 << 20
 
 
 def store(
-    path: Path,
-    run: RunRecord,
-    groups: Sequence[Group],
-    values: Mapping[str, Values],
-    launch: LaunchRecord,
+    path: Path, run: RunRecord, groups: Sequence[Group], values: Mapping[str, Values]
 ) -> RunRecord:
     """Packs everything first, so that the one transaction is short and nothing else can fail."""
-    cells, packed = [], []
+    launch, cells, packed = provenance.this_process(), [], []
     for group in groups:
         size, key = len(group.rows), run.key_of(group.params)
         share = None if group.spans == [range(size)] else tuple(group.spans)

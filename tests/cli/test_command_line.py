@@ -271,3 +271,5 @@ def test_a_bad_across_stores_nothing_or_else_still_prints_the_run(cli, lab):
     assert lab.runs().empty
     done = cli(f"{words} mean")
     assert "ci_low" in done.stdout and "printed without --across" in done.stderr
+    done = cli("import rounds.csv --across mean")
+    assert "ci_low" in done.stdout and "printed without --across" in done.stderr
