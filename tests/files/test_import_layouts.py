@@ -254,6 +254,16 @@ def test_methods_with_no_round_column_are_not_paired(lab, long_results):
     assert not run.compare("theta", by="method")["paired"].any()
 
 
+def test_a_matrix_in_a_data_frame_is_named(load):
+    saved = (  # d <- data.frame(x = 1:2); d$ci <- matrix(1:4, 2); saveRDS(d, ascii = TRUE)
+        "A 2 262658 131840 787 2 13 2 1 2 525 4 1 2 3 4 1026 1 262153 3 dim 13 2 2 2 254 "
+        "1026 1 262153 5 names 16 2 262153 1 x 262153 2 ci 1026 1 262153 9 row.names 13 2 NA -2 "
+        "1026 1 262153 5 class 16 1 262153 10 data.frame 254 "
+    )
+    with pytest.raises(rollbook.InputError, match=r"the column ci is a matrix.*do\.call"):
+        load(saved.replace(" ", "\n"), ".rds")
+
+
 def test_one_of_several_data_frames_must_be_named(lab, load, tmp_path):
     rdata.write_rda(tmp_path / "a.RData", {n: pd.DataFrame({n: [0.5, np.nan]}) for n in "ab"})
     with pytest.raises(rollbook.InputError, match=r"2 data frames.*--sheet.*a, b"):

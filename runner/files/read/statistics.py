@@ -9,7 +9,7 @@ from rollbook.files.options import ImportOptions
 from rollbook.files.read.sheet import Sheet
 from rollbook.files.read.typed import chosen, numbered_row, read_frame
 
-_KINDS_OF_FRAME = ("tbl_df", "spec_tbl_df", "grouped_df", "rowwise_df", "data.table")
+_FRAMES = ("data.frame", "tbl_df", "spec_tbl_df", "grouped_df", "rowwise_df", "data.table")
 
 
 def read_r(data: bytes, suffix: str, options: ImportOptions) -> Sheet:
@@ -17,8 +17,7 @@ def read_r(data: bytes, suffix: str, options: ImportOptions) -> Sheet:
     import pandas as pd
     import rdata
 
-    classes = dict(rdata.conversion.DEFAULT_CLASS_MAP)
-    classes |= dict.fromkeys(_KINDS_OF_FRAME, classes["data.frame"])
+    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, **dict.fromkeys(_FRAMES, _frame)}
     try:
         parsed = rdata.parser.parse_data(data, extension=".rds" if suffix == ".rds" else ".rda")
         if suffix != ".rds":
@@ -30,11 +29,27 @@ def read_r(data: bytes, suffix: str, options: ImportOptions) -> Sheet:
     except Exception as error:  # it has no error class of its own
         raise InputError(
             f"it cannot be read as R's data ({brief(error)}). Save just the data frame, with "
-            "saveRDS or write.csv."
+            "saveRDS or write.csv, and with no matrix as a column."
         ) from None
     named = found if isinstance(found, dict) else {"": found}
-    frames = {str(name): item for name, item in named.items() if isinstance(item, pd.DataFrame)}
-    return read_frame(frames[chosen(frames, options.sheet, "data frame")], numbered_row)
+    frames = {str(n): f for n, f in named.items() if isinstance(f, pd.DataFrame | InputError)}
+    frame = frames[chosen(frames, options.sheet, "data frame")]
+    if isinstance(frame, InputError):
+        raise frame
+    return read_frame(frame, numbered_row)
+
+
+def _frame(columns: Any, attributes: Any) -> Any:
+    """Or else its refusal, which is raised only if this is the frame that is wanted."""
+    import rdata
+
+    for name, column in columns.items() if isinstance(columns, dict) else ():
+        if getattr(column, "ndim", 1) > 1:
+            return InputError(
+                f"the column {name} is a matrix or a data frame. In R, do.call(data.frame, x) "
+                "gives each of its columns a place in the data frame x. Save that."
+            )
+    return rdata.conversion.DEFAULT_CLASS_MAP["data.frame"](columns, attributes)
 
 
 def _drop_all_but_frames(link: Any) -> None:
