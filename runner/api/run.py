@@ -15,6 +15,7 @@ from rollbook.define.experiment import Experiment
 from rollbook.define.quantities import parse_count
 from rollbook.errors import InputError
 from rollbook.query import comparison, overview
+from rollbook.query.building import without_prefixes
 from rollbook.query.results import Results, check_ranges, tables_of
 from rollbook.query.snapshot import Snapshot, Unkept
 
@@ -219,7 +220,8 @@ class Run:
         with self._snapshot() as snapshot:
             loaded = code_of(snapshot, self._loaded, progress=progress)
         with self._snapshot(loaded=loaded) as snapshot:
-            return replay(snapshot, loaded, number, params or {}, pdb=pdb)
+            cell = without_prefixes(params or {}, snapshot.run.swept)
+            return replay(snapshot, loaded, number, cell, pdb=pdb)
 
     def _definition(self) -> Experiment | None:
         """The caller's code or an installed package's, never a file that the database names."""

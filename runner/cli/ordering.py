@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from rollbook.api.notices import announce, announced
 from rollbook.cli.options import Db, open_lab
 from rollbook.cli.output import As, Format, print_frame
 from rollbook.reporting import say
@@ -29,11 +30,9 @@ def runs(
     form: As = Format.table,
 ) -> None:
     """List the stored runs, and how far each has got."""
-    from rollbook.api.notices import announce
-
     lab = open_lab(db)
     table = lab.runs(experiment=experiment, status=status, tag=tag, since=since)
-    print_frame(table, form)
+    print_frame(announced(table), form)
     if table.empty and (total := lab.runs(limit=0).attrs["total"]):
         announce([f"No run matches. Without filters, 'rollbook runs' lists {total:,}."])
     elif table.empty:

@@ -54,6 +54,12 @@ def headers(results: "Results", leading: Sequence[str], own: Sequence[str]) -> l
     return [*found, *own]
 
 
+def without_prefixes(given: Mapping[str, object], swept: Sequence[str]) -> dict[str, object]:
+    """Values by parameter, where they may be given by such a header as param_n."""
+    names = {f"param_{name}": name for name in swept if name not in given}
+    return {key if key in swept else names.get(key, key): value for key, value in given.items()}
+
+
 def at_most(notes: list[str]) -> list[str]:
     notes = list(dict.fromkeys(notes))
     more = len(notes) - MOST_NOTES

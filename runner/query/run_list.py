@@ -72,6 +72,8 @@ def run_rows(
 def runs_table(path: Path, wanted: RunFilter, limit: int | None, offset: int) -> "pd.DataFrame":
     rows, total = run_rows(path, wanted, limit, offset)
     table = frame(rows, COLUMNS)
+    if ((table["bytes"] == 0) & (table["rounds_done"] > 0)).any():
+        table.attrs["notes"] = ["bytes counts rounds, so it is 0 where only summaries are kept."]
     table.attrs["total"] = total
     return table
 

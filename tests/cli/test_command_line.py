@@ -259,6 +259,15 @@ def test_replay_takes_a_value_as_a_table_printed_it(cli, lab):
     assert f"value = {1 / 3}" in cli("replay 1 0 p=0.333333 n=2,000").stdout
     assert cli("replay 1 0 p=0.1").stdout.endswith("value = 0.1\n")
     assert "no cell with p=0.3" in cli("replay 1 0 p=0.3", code=2).stderr
+    assert "param_n" in lab[1].table().columns
+    assert cli("replay 1 0 p=0.1 param_n=2000").stdout.endswith("value = 0.1\n")
+
+
+def test_runs_says_why_a_run_of_summaries_has_no_bytes(cli, lab):
+    lab.run("boxcars", rounds=10, jobs=1)
+    assert cli("runs").stderr == ""
+    lab.run("boxcars", rounds=10, jobs=1, keep="summaries")
+    assert "0 where only summaries are kept" in cli("runs").stderr
 
 
 def test_a_bad_across_stores_nothing_or_else_still_prints_the_run(cli, lab):
