@@ -27,8 +27,9 @@ def decoded(data: bytes, encoding: str | None = None) -> tuple[str, str]:
         found = from_bytes(
             data, cp_isolation=[*_RANKS], threshold=math.inf, preemptive_behaviour=False
         )
-        texts = (m for m in found if not _NUL_IN_FIRST_LINE.match(str(m)))
-        encoding = min((m.encoding for m in texts), key=_RANKS.__getitem__, default="")
+        names = (name for match in found for name in match.could_be_from_charset)
+        texts = (n for n in names if not _NUL_IN_FIRST_LINE.match(data[:999].decode(n, "ignore")))
+        encoding = min(texts, key=_RANKS.__getitem__, default="")
         # Any bytes at all can be read in those that come after UTF-8.
         if not encoding or (_RANKS[encoding] > 1 and re.search("[\0-\b]", data.decode(encoding))):
             raise InputError("it is a binary file, and not text. Save it as UTF-8 text.")

@@ -5,7 +5,7 @@ from rollbook.text import decoded
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 WESTERN = ["x,y\n1,2\n", "x,y\nCafé,1\n", "t,x\n±,1\n°,2\n", "t\n€ 5 \u2013 “a”\n", "name\nÅ\n"]
-WESTERN += ["x,t\n" + "1,a\n" * 60_000 + "2,é\n", "x,y\r\n" + "1.5,2\r\n" * 500]
+WESTERN += ["x,t\n" + "1,a\n" * 60_000 + "2,é\n", "x,y\r\n" + "1.5,2\r\n" * 500, "total\nµ\n"]
 
 
 @pytest.mark.parametrize("encoding", [*UNICODE, "cp1252"])
