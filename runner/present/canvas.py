@@ -17,6 +17,7 @@ from matplotlib.rcsetup import cycler
 
 from rollbook.present import lettering
 from rollbook.present.labels import power_of_ten
+from rollbook.query.building import at_most
 
 # Okabe and Ito's palette, with grey in place of its yellow, which is too faint on white.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#56b4e9", "#e69f00", "#222222", "#999999")
@@ -91,8 +92,7 @@ def render(figure: Figure, form: str, dpi: int = 160) -> bytes:
 
 def finish(figure: Figure, source: str, notes: Sequence[str], *, viewer_has_fonts: bool) -> None:
     """Add bands above and below the plot, so that no amount of text can squeeze it."""
-    if len(notes) > MOST_NOTES:
-        notes = [*notes[:MOST_NOTES], f"And {len(notes) - MOST_NOTES:,} more notes."]
+    notes = at_most(notes, MOST_NOTES)
     width, height = figure.get_size_inches()
     above: list[Any] = []
     title = str(figure.get_label())  # of a figure with panels

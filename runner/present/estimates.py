@@ -11,27 +11,12 @@ from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.present.measure import Measure, note_gaps
 from rollbook.query.cells import Cell, Note
 from rollbook.query.intervals import Z
-from rollbook.query.performance import performance
+from rollbook.query.performance import MEASURES, performance
 from rollbook.query.results import Results, cell_label
 from rollbook.query.scores import Scoring
 
 Plot = TypeVar("Plot", bound=Callable[..., Any])
 
-# Each measure in words, and the value that a faultless method has: a number, or an option's name.
-MEASURES: dict[str, tuple[str, float | str | None]] = {
-    "bias": ("bias", 0),
-    "relative_bias": ("relative bias", 0),
-    "empirical_se": ("empirical SE", None),
-    "precision_gain": ("precision gain (%)", 0),
-    "mse": ("mean squared error", None),
-    "rmse": ("root mean squared error", None),
-    "model_se": ("model SE", None),
-    "model_se_error": ("error in the model SE (%)", 0),
-    "coverage": ("coverage", "level"),
-    "bias_eliminated_coverage": ("bias-eliminated coverage", "level"),
-    "width": ("interval width", None),
-    "rejection_rate": ("rejection rate", "alpha"),
-}
 STUDY_OPTIONS = dict(list(inspect.signature(performance).parameters.items())[1:])
 _MAIN_MEASURES = {
     "estimate": "bias",

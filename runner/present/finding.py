@@ -8,7 +8,8 @@ from rollbook.errors import InputError, counted
 from rollbook.present.estimates import Estimate, Estimates, declared_study, estimates, main_measure
 from rollbook.present.labels import to_precision
 from rollbook.present.measure import declared_column, single_columns
-from rollbook.present.plots import explaining, note_gaps_in_use, view_of
+from rollbook.present.plots import note_gaps_in_use, view_of
+from rollbook.query.building import explaining
 from rollbook.query.intervals import Z
 from rollbook.query.results import Results, cell_label
 

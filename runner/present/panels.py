@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from rollbook.errors import InputError, brief, suggest
 from rollbook.present.labels import shortened
 from rollbook.query.cells import Cell
-from rollbook.query.results import Results, cell_label
+from rollbook.query.results import Results, cell_label, first_few
 from rollbook.text import spelled
 
 if TYPE_CHECKING:
@@ -50,14 +50,9 @@ def swept_parameter(results: Results, name: str) -> str:
 
 def first_values(results: Results, parameter: str, most: int = MOST_ROWS) -> list[Any]:
     """Cells with any later value leave `results`, with a note."""
-    values = values_of(results.cells, parameter)
-    if len(values) > most:
-        results.note(
-            f"Only the first {most} of {len(values):,} values of {parameter} are drawn. "
-            "Pick others with --only."
-        )
-        results.cells = [cell for cell in results.cells if cell.swept[parameter] in values[:most]]
-    return values[:most]
+    values = first_few(results, values_of(results.cells, parameter), most, f"values of {parameter}")
+    results.cells = [cell for cell in results.cells if cell.swept[parameter] in values]
+    return values
 
 
 def pick_methods(results: Results, across: str | None, *, guess: bool = True) -> str | None:
@@ -93,12 +88,7 @@ def panels(
     groups: dict[tuple[Any, ...], list[Cell]] = {}
     for cell in in_order(results.cells, names):
         groups.setdefault(tuple(cell.swept[name] for name in names), []).append(cell)
-    if len(groups) > MOST_PANELS:
-        results.note(
-            f"Only the first {MOST_PANELS} of {len(groups):,} panels are drawn. "
-            "Pick others with --only."
-        )
-    drawn = list(groups.values())[:MOST_PANELS]
+    drawn = first_few(results, list(groups.values()), MOST_PANELS, "panels")
     # Where it fits, the last parameter runs across the page and the others down it.
     across = len(values_of(results.cells, names[-1])) if names else 1
     if across > most_across or (len(names) == 1 and across == 4):

@@ -1,16 +1,16 @@
 """Drawing a plot, for a file or for a page."""
 
 import base64
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rollbook.errors import InputError, RollbookError, brief, counted
+from rollbook.errors import InputError, brief, counted
 from rollbook.output_files import whole_file
 from rollbook.present.catalogue import own_plots, pick_plot
 from rollbook.present.measure import note_gaps
+from rollbook.query.building import explaining
 from rollbook.query.results import Results, cell_label
 
 if TYPE_CHECKING:
@@ -118,16 +118,6 @@ def note_gaps_in_use(view: Results) -> None:
     """An experiment's own function need not own up to the missing values of what it looked at."""
     for column in view.columns:
         note_gaps(view, [cell for cell in view.cells if column in cell.used], column)
-
-
-@contextlib.contextmanager
-def explaining(task: str) -> Iterator[None]:
-    try:
-        yield
-    except (RollbookError, MemoryError):
-        raise
-    except Exception as error:
-        raise RollbookError(f"cannot {task}: {type(error).__name__}: {error}") from error
 
 
 def _source(view: Results) -> str:

@@ -1,14 +1,14 @@
 """Stored rounds as Arrow batches: swept parameters, `round`, then the outcomes."""
 
 import functools
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
 from rollbook.db.codec import to_arrow
-from rollbook.query.parts import ROUND, values_of
+from rollbook.query.parts import ROUND, in_steps, values_of
 from rollbook.rounds.columns import Column, Params, Scalar
 from rollbook.rounds.values import Rounds
 from rollbook.text import shown, spelled
@@ -59,17 +59,14 @@ class Listing:
         )
         return max(1, min(most, 8 * BATCH_ROUNDS // (1 + sum(max(c, default=0) for c in curves))))
 
-    def batches(self, names: Collection[str] | None = None) -> Iterator[Any]:
-        """With `names`, just those columns, in the schema's order."""
-        wanted = set(self.schema.names if names is None else names)
-        fields = [field for field in self.schema if field.name in wanted]
-        leading = [field for field in fields if field.name in self.parameters]
-        columns = [column for column in (ROUND, *self.columns) if column.name in wanted]
+    def batches(self) -> Iterator[Any]:
+        leading = list(self.schema)[: len(self.parameters)]
+        most = max(1024, 8 * BATCH_ROUNDS // max(len(self.schema), 8))
         for params, read in self.cells:
-            for rounds in in_batches(read(), max(1024, 8 * BATCH_ROUNDS // max(len(fields), 8))):
+            for rounds in in_batches(read(), most):
                 arrays = [pa.repeat(parameter_scalar(params, f), len(rounds)) for f in leading]
-                arrays += [arrow_column(rounds, column) for column in columns]
-                yield pa.RecordBatch.from_arrays(arrays, schema=pa.schema(fields))
+                arrays += [arrow_column(rounds, column) for column in (ROUND, *self.columns)]
+                yield pa.RecordBatch.from_arrays(arrays, schema=self.schema)
 
 
 def arrow_column(rounds: Rounds, column: Column) -> Any:
@@ -80,8 +77,7 @@ def in_batches(parts: Iterator[Rounds], most: int) -> Iterator[Rounds]:
     """Of fewer rounds where a long text may be repeated in every row."""
     for part in parts:
         longest = sum(max(map(len, values.labels), default=0) for values in part.values.values())
-        step = max(1, min(most, (1 << 24) // (longest + 1)))
-        yield from (part.between(at, at + step) for at in range(part.start, part.stop, step))
+        yield from in_steps([part], max(1, min(most, (1 << 24) // (longest + 1))))
 
 
 def parameter_scalar(params: Params, field: Any) -> Any:

@@ -1,12 +1,14 @@
 """A table, from the rows that its function yields for each cell."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from rollbook.define.experiment import TableSpec
 from rollbook.errors import RollbookError
-from rollbook.query.cells import Cell, Note
+from rollbook.query.cells import Cell, Note, Rows
 from rollbook.query.frames import frame
+from rollbook.rounds.columns import Params
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,17 +26,10 @@ def build(
     """`results` is fresh, so its notes are this table's."""
     leading = leading_names(results.swept, spec)
     groups = results.groups(spec.across) if spec.across else [[cell] for cell in results.cells]
-    rows, notes = [], []
-    for group in groups:
-        swept = group[0].swept
-        where = ", ".join(f"{parameter}={swept[parameter]}" for parameter in leading)
-        for row in _rows(name, spec, group, options):
-            if isinstance(row, Note):
-                notes.append(f"With {where}: {row.text}" if where else row.text)
-            else:
-                rows.append((*(swept[parameter] for parameter in leading), *row))
+    with explaining(f"make the table {name}"):
+        rows, notes = placed(((g[0].swept, _rows(spec, g, options)) for g in groups), leading)
     own = [f"{c}_" if c in leading and c in _ADDED.get(name, ()) else c for c in spec.columns]
-    notes = [*results.notes, *at_most(notes)]
+    notes = [*results.notes, *at_most(notes, MOST_NOTES)]
     return frame(rows, headers(results, leading, own), notes, partial=results.snapshot.partial)
 
 
@@ -60,23 +55,39 @@ def without_prefixes(given: Mapping[str, object], swept: Sequence[str]) -> dict[
     return {key if key in swept else names.get(key, key): value for key, value in given.items()}
 
 
-def at_most(notes: list[str]) -> list[str]:
-    notes = list(dict.fromkeys(notes))
-    more = len(notes) - MOST_NOTES
-    return notes if more <= 0 else [*notes[:MOST_NOTES], f"And {more:,} more notes."]
+def placed(
+    found: Iterable[tuple[Params, Rows]], leading: Sequence[str]
+) -> tuple[list[tuple[Any, ...]], list[str]]:
+    """The rows and the notes of each cell, led by its values of these parameters."""
+    rows, notes = [], []
+    for swept, own in found:
+        where = ", ".join(f"{name}={swept[name]}" for name in leading)
+        for row in own:
+            if isinstance(row, Note):
+                notes.append(f"With {where}: {row.text}" if where else row.text)
+            else:
+                rows.append((*(swept[name] for name in leading), *row))
+    return rows, list(dict.fromkeys(notes))
 
 
-def _rows(
-    name: str, spec: TableSpec, group: list[Cell], options: Mapping[str, object]
-) -> Iterator[Sequence[Any] | Note]:
+def at_most(notes: Sequence[str], most: int) -> list[str]:
+    more = len(notes) - most
+    return [*notes[:most], f"And {more:,} more notes."] if more > 0 else list(notes)
+
+
+@contextlib.contextmanager
+def explaining(task: str) -> Iterator[None]:
+    """Round a call of a table's or a plot's function, which may raise anything."""
     try:
-        for row in spec.function(group if spec.across else group[0], **options):
-            if not isinstance(row, Note) and len(row) != len(spec.columns):
-                raise ValueError(f"a row has {len(row)} values, for {len(spec.columns)} columns")
-            yield row
+        yield
     except (RollbookError, MemoryError):
         raise
     except Exception as error:
-        raise RollbookError(
-            f"cannot make the table {name}: {type(error).__name__}: {error}"
-        ) from error
+        raise RollbookError(f"cannot {task}: {type(error).__name__}: {error}") from error
+
+
+def _rows(spec: TableSpec, group: list[Cell], options: Mapping[str, object]) -> Rows:
+    for row in spec.function(group if spec.across else group[0], **options):
+        if not isinstance(row, Note) and len(row) != len(spec.columns):
+            raise ValueError(f"a row has {len(row)} values, for {len(spec.columns)} columns")
+        yield row

@@ -38,6 +38,9 @@ class Note:
     text: str
 
 
+Rows = Iterator[tuple[Any, ...] | Note]  # what the function of a table yields
+
+
 class Cell:
     """The stored rounds of one combination of parameters. `cell["won"]` is a `Summary`.
 
@@ -51,12 +54,8 @@ class Cell:
         record: CellRecord,
         group: tuple[Scalar, ...],
     ) -> None:
-        self._results, self._selection, self._record, self._group = (
-            results,
-            selection,
-            record,
-            group,
-        )
+        self._results, self._selection = results, selection
+        self._record, self._group = record, group
         self._snapshot = results.snapshot
         self._summaries: dict[str, Summary] = {}
         self.used = self._summaries.keys()  # the columns that have been looked at
@@ -189,14 +188,14 @@ class Cell:
         from rollbook.query.batches import arrow_column, in_batches
 
         names = columns or (ROUND.name, *self._selection.columns)
-        found = [self._column(name, extras=True) for name in names]
+        found = [_EXTRAS.get(name) or self._column(name) for name in names]
         for rounds in in_batches(parts.first_rounds(self._read(), most), _step(len(found))):
             yield pa.record_batch([arrow_column(rounds, column) for column in found], list(names))
 
     def numbers(self, *columns: str, most: int | None = None) -> Iterator[tuple[Floats, ...]]:
         """As `batches`, but an array of floats for each column, with NaN for a missing value."""
         found = [self._number_column(name) for name in columns]
-        for rounds in self._in_steps(parts.first_rounds(self._read(), most), len(found)):
+        for rounds in parts.in_steps(parts.first_rounds(self._read(), most), _step(len(found))):
             yield tuple(parts.as_floats(rounds, column) for column in found)
 
     def sql(self, query: str) -> "pd.DataFrame":
@@ -215,7 +214,7 @@ class Cell:
         others = [beside._known_column(name) for name in columns] if beside else []
 
         def read() -> Iterator[Rounds]:
-            ours = self._in_steps(self._read(), len(found))
+            ours = parts.in_steps(self._read(), _step(len(found)))
             pairs = parts.in_pairs(ours, beside._read()) if beside else ((r, r) for r in ours)
             for one, other in pairs:
                 arrays = [parts.as_floats(one, column) for column in found]
@@ -230,7 +229,7 @@ class Cell:
         ours, theirs = self._known_column(column), other._known_column(other_column or column)
 
         def read() -> Iterator[Rounds]:
-            mine = self._in_steps(self._read(), 2)
+            mine = parts.in_steps(self._read(), _step(2))
             pairs = ((r, r) for r in mine) if other is self else parts.in_pairs(mine, other._read())
             for one, two in pairs:
                 yield _scored(one, {column: parts.difference(one, ours, two, theirs)})
@@ -266,14 +265,12 @@ class Cell:
     def _setting(self) -> Setting:
         return Setting(self.rounds, self.batch_size, self._results.note)
 
-    def _column(self, name: str, *, extras: bool = False) -> Column:
+    def _column(self, name: str) -> Column:
         columns = self._selection.columns
-        if extras and name in _EXTRAS:
-            return _EXTRAS[name]
         return columns.get(name) or find_column(list(columns.values()), name)
 
     def _number_column(self, name: str) -> Column:
-        column = self._column(name, extras=True)
+        column = _EXTRAS.get(name) or self._column(name)
         if column.kind not in NUMBERS:
             holds = "is text" if column.kind == "str" else "holds arrays"
             raise InputError(f"{name} {holds}, and this needs a column of numbers.")
@@ -293,11 +290,6 @@ class Cell:
 
     def _read(self) -> Iterator[Rounds]:
         return self._selection.read(self._record, self._group)
-
-    @staticmethod
-    def _in_steps(read: Iterator[Rounds], columns: int) -> Iterator[Rounds]:
-        step = _step(columns)
-        return (r.between(at, at + step) for r in read for at in range(r.start, r.stop, step))
 
 
 def _step(columns: int) -> int:

@@ -3,8 +3,9 @@
 The first is always the baseline. Rounds are paired where they share their random numbers.
 """
 
+import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +13,8 @@ from rollbook.define.calling import METHOD
 from rollbook.define.experiment import TableSpec
 from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query import intervals
-from rollbook.query.building import at_most, build, headers
-from rollbook.query.cells import Cell, Note, left_out, only_above
+from rollbook.query.building import MOST_NOTES, at_most, build, headers, placed
+from rollbook.query.cells import Cell, Note, Rows, left_out, only_above
 from rollbook.query.frames import frame
 from rollbook.query.narrowing import listed_names
 from rollbook.query.parts import NUMBERS
@@ -23,7 +24,6 @@ from rollbook.query.summary import Summary
 if TYPE_CHECKING:
     import pandas as pd
 
-Rows = Iterator[tuple[Any, ...] | Note]
 
 _COLUMNS = ("difference", "se", "ci_low", "ci_high", "paired", "baseline")
 
@@ -81,9 +81,10 @@ def _between_cells(results: Results, column: str, by: list[str]) -> "pd.DataFram
         if len(cells) == 1:
             yield Note(f"Only {cell_label(cells[0], [across])} has {column}: nothing to compare.")
         for cell in cells[1:]:
-            for row in _difference(cells[0], column, cell, column, cell_label(cell, [across])):
-                value, baseline = cell.swept[across], cells[0].swept[across]
-                yield row if isinstance(row, Note) else (value, *row, baseline)
+            names = cells[0].swept[across], cell.swept[across]
+            yield from _difference(
+                cells[0], column, cell, column, names, cell_label(cell, [across])
+            )
 
     own = headers(results, [across], _COLUMNS)
     return build(results, "compare", TableSpec(rows, tuple(own), across=across), {})
@@ -93,8 +94,7 @@ def _between_columns(results: Results, names: list[str]) -> "pd.DataFrame":
     def rows(cell: Cell) -> Rows:
         for name in names[1:]:
             if {names[0], name} <= cell.columns.keys():
-                for row in _difference(cell, names[0], cell, name, name):
-                    yield row if isinstance(row, Note) else (name, *row, names[0])
+                yield from _difference(cell, names[0], cell, name, (names[0], name), name)
 
     return build(results, "compare", TableSpec(rows, ("column", *_COLUMNS)), {})
 
@@ -104,28 +104,24 @@ def _between_runs(first: Results, second: Results, column: str) -> "pd.DataFrame
     shared = [name for name in first.swept if name in second.swept]
     leading = list(dict.fromkeys([*first.swept, *second.swept]))
     baselines, others = (_by_values(side, shared, column) for side in (first, second))
-    rows, notes = [], []
+    found, names = [], (first.name, second.name)
     for values in (values for values in baselines if values in others):
         if len(baselines[values]) > 1 and len(others[values]) > 1:
             apart = ", ".join(name for name in leading if name not in shared)
             raise InputError(
                 f"the runs sweep different parameters: {apart}. Pick cells with --only."
             )
-        for baseline, cell in ((a, b) for a in baselines[values] for b in others[values]):
-            swept = baseline.swept | cell.swept
-            where = ", ".join(f"{name}={swept[name]}" for name in leading)
-            for row in _difference(baseline, column, cell, column, second.name):
-                if isinstance(row, Note):
-                    notes.append(f"With {where}: {row.text}" if where else row.text)
-                else:
-                    rows.append((*(swept[n] for n in leading), second.name, *row, first.name))
+        for baseline, cell in itertools.product(baselines[values], others[values]):
+            own = _difference(baseline, column, cell, column, names, second.name)
+            found.append((baseline.swept | cell.swept, own))
+    rows, notes = placed(found, leading)
     for side, ours, theirs in ((first, baselines, others), (second, others, baselines)):
         if alone := sum(len(ours[values]) for values in ours if values not in theirs):
             notes.append(f"Left out: {counted(alone, 'cell')} that only {side.name!r} has.")
     said = [f"In {side.name!r}: {note}" for side in (first, second) for note in side.notes]
     partial = first.snapshot.partial or second.snapshot.partial
     columns = headers(first, leading, ("run", *_COLUMNS))
-    return frame(rows, columns, said + at_most(notes), partial=partial)
+    return frame(rows, columns, said + at_most(notes, MOST_NOTES), partial=partial)
 
 
 def _by_values(results: Results, names: list[str], column: str) -> Mapping[Any, list[Cell]]:
@@ -135,8 +131,10 @@ def _by_values(results: Results, names: list[str], column: str) -> Mapping[Any, 
     return found
 
 
-def _difference(baseline: Cell, before: str, cell: Cell, after: str, label: str) -> Rows:
-    """Notes, then the difference, its error, its interval and whether it is paired."""
+def _difference(
+    baseline: Cell, before: str, cell: Cell, after: str, names: tuple[object, object], label: str
+) -> Rows:
+    """Notes, then the row. `names` are what it calls the baseline and the other."""
     paired, sides = cell.is_paired(baseline), ((baseline, before), (cell, after))
     if bounded := next(((side, name) for side, name in sides if side[name].above), None):
         mean, se, interval = math.nan, math.nan, (math.nan, math.nan)
@@ -152,7 +150,7 @@ def _difference(baseline: Cell, before: str, cell: Cell, after: str, label: str)
         yield from (*left_out(baseline, before), *left_out(cell, after))
     if se == 0:
         yield Note("No round varies, so the interval cannot show how rare a difference is.")
-    yield mean, se, *interval, paired
+    yield names[1], mean, se, *interval, paired, names[0]
 
 
 def _welch(one: Summary, other: Summary) -> tuple[float, float, float]:

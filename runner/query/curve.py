@@ -1,16 +1,13 @@
 """The mean of an array column at each index."""
 
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
 
 from rollbook.errors import InputError
 from rollbook.query import intervals
-from rollbook.query.cells import Cell, Note, left_out
+from rollbook.query.cells import Cell, Note, Rows, left_out
 
 
-def curve(cell: Cell, column: str | None = None) -> Iterator[tuple[Any, ...] | Note]:
+def curve(cell: Cell, column: str | None = None) -> Rows:
     """column: The outcome. Default: each that holds arrays."""
     if column is not None and cell[column].kind != "array":
         raise InputError(f"--column: {column} holds no arrays, so it has no curve.")

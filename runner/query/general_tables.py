@@ -1,7 +1,7 @@
 """The tables that every run has. They use only what a user's own table can."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,11 @@ import numpy as np
 from rollbook.define.experiment import TableSpec
 from rollbook.errors import InputError, counted
 from rollbook.limits import MAX_DISTINCT
-from rollbook.query.cells import Cell, Note, left_out, only_above
+from rollbook.query.cells import Cell, Note, Rows, left_out, only_above
 from rollbook.query.curve import curve
 from rollbook.query.parts import NUMBERS
 from rollbook.query.performance import performance
 from rollbook.query.quantiles import quantiles, tail
-
-Rows = Iterator[tuple[Any, ...] | Note]
 
 
 def estimates(cell: Cell) -> Rows:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollbook.query.cells import Cell
+from rollbook.query.parts import gathered
 
 MOST_IN_MEMORY = 1 << 23
 _MOST_BINS = 1 << 23
@@ -77,7 +78,12 @@ def _candidates(
     cell: Cell, searches: dict[str, _Search], unknown: int
 ) -> Iterator[tuple[str, Keys]]:
     """The values that are still in question, as unsigned keys in the same order."""
-    for table in _gathered(cell.batches(*searches)):
+    import pyarrow as pa
+
+    # With more columns a chunk has fewer rounds, and steps on short arrays are mostly overhead.
+    enough = min(_ENOUGH_ROUNDS, _MOST_GATHERED // len(searches))
+    for batches in gathered(cell.batches(*searches), lambda batch: len(batch) / enough):
+        table = pa.Table.from_batches(batches)
         for (name, search), array in zip(searches.items(), table.columns, strict=True):
             data = (array.drop_null() if array.null_count else array).to_numpy()
             if data.dtype.kind == "f":
@@ -88,20 +94,6 @@ def _candidates(
             if unknown < 64:
                 keys = keys[np.isin(keys >> np.uint64(unknown), search.prefixes, kind="sort")]
             yield name, keys
-
-
-def _gathered(batches: Iterator[Any]) -> Iterator[Any]:
-    """With more columns a chunk has fewer rounds, and steps on short arrays are mostly overhead."""
-    import pyarrow as pa
-
-    held: list[Any] = []
-    for batch in batches:
-        held.append(batch)
-        if sum(map(len, held)) >= min(_ENOUGH_ROUNDS, _MOST_GATHERED // batch.num_columns):
-            yield pa.Table.from_batches(held)
-            held = []
-    if held:
-        yield pa.Table.from_batches(held)
 
 
 def _value(key: int, kind: str) -> int | float:

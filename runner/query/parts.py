@@ -4,9 +4,9 @@ A part is a `Rounds`. Once rounds are picked from it, they no longer follow each
 numbers go with them as the column `round`.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from rollbook.rounds.tally import Extreme, Tally, tally_values
 from rollbook.rounds.values import Rounds, Values
 
 Floats = NDArray[np.float64]
+Item = TypeVar("Item")
 
 ROUND = Column("round", "int")
 FLAG = Column("", "bool")
@@ -43,6 +44,26 @@ def first_rounds(parts: Iterable[Rounds], most: int | None) -> Iterator[Rounds]:
         yield rounds if most is None else rounds.between(rounds.start, rounds.start + most)
         if most is not None and (most := most - len(rounds)) <= 0:
             return
+
+
+def in_steps(parts: Iterable[Rounds], step: int) -> Iterator[Rounds]:
+    """In pieces of at most so many rounds."""
+    return (
+        part.between(at, at + step) for part in parts for at in range(part.start, part.stop, step)
+    )
+
+
+def gathered(items: Iterable[Item], share: Callable[[Item], float]) -> Iterator[list[Item]]:
+    """In lists, each of which ends once the shares of its items add up to 1."""
+    held: list[Item] = []
+    fullness = 0.0
+    for item in items:
+        held.append(item)
+        if (fullness := fullness + share(item)) >= 1:
+            yield held
+            held, fullness = [], 0.0
+    if held:
+        yield held
 
 
 def in_pairs(ones: Iterator[Rounds], others: Iterator[Rounds]) -> Iterator[tuple[Rounds, Rounds]]:

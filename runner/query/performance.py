@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 
 from rollbook.define.parameters import Between
 from rollbook.errors import InputError, brief, counted
-from rollbook.query.cells import Cell, Note
+from rollbook.query.cells import Cell, Note, Rows
 from rollbook.query.parts import Floats
 from rollbook.query.scores import Roles, Scoring
 from rollbook.query.summary import Summary
@@ -16,20 +16,21 @@ from rollbook.query.summary import Summary
 Figure = tuple[float, float, int]  # a value, its standard error, and the rounds that gave it
 Summaries = dict[str, Summary]
 
-MEASURES = (
-    "bias",
-    "relative_bias",
-    "empirical_se",
-    "precision_gain",
-    "mse",
-    "rmse",
-    "model_se",
-    "model_se_error",
-    "coverage",
-    "bias_eliminated_coverage",
-    "width",
-    "rejection_rate",
-)
+# Each measure in words, and the value that a faultless method has: a number, or an option's name.
+MEASURES: dict[str, tuple[str, float | str | None]] = {
+    "bias": ("bias", 0),
+    "relative_bias": ("relative bias", 0),
+    "empirical_se": ("empirical SE", None),
+    "precision_gain": ("precision gain (%)", 0),
+    "mse": ("mean squared error", None),
+    "rmse": ("root mean squared error", None),
+    "model_se": ("model SE", None),
+    "model_se_error": ("error in the model SE (%)", 0),
+    "coverage": ("coverage", "level"),
+    "bias_eliminated_coverage": ("bias-eliminated coverage", "level"),
+    "width": ("interval width", None),
+    "rejection_rate": ("rejection rate", "alpha"),
+}
 _ASSUMING = ("precision_gain", "model_se_error")  # normal estimates, and independent rounds
 
 
@@ -45,7 +46,7 @@ def performance(
     df: str | float | None = None,
     level: float = 0.95,
     ref: str | float | None = None,
-) -> Iterator[tuple[Any, ...] | Note]:
+) -> Rows:
     """Bias, spread, coverage and power.
 
     estimate: The column of estimates.
@@ -201,9 +202,8 @@ def _doubts(figures: dict[str, Figure], deviation: Summary) -> Iterator[Note]:
         better = _root(deviation)[1]
         excess_kurtosis = 2 * (better / usual) ** 2 - 2
         if excess_kurtosis > max(1, 4 * math.sqrt(24 / n)):  # large, and more than luck
+            also = f" The se of {others} assumes so too." if others else ""
             yield Note(
                 f"The se of empirical_se, {usual:.3g}, assumes normal estimates, and these have "
-                f"heavier tails. A better figure is {better:.3g}."
-                + f" The se of {others} assumes so too."
-                * bool(others)
+                f"heavier tails. A better figure is {better:.3g}.{also}"
             )

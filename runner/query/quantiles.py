@@ -1,19 +1,17 @@
 """Exact quantiles, and the mean beyond one."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from rollbook.define.quantities import read_decimal
 from rollbook.errors import InputError, brief
-from rollbook.query.cells import Cell, Note, left_out, only_above
+from rollbook.query.cells import Cell, Note, Rows, left_out, only_above
 from rollbook.query.intervals import Z
 from rollbook.query.order_statistics import order_statistics
 from rollbook.query.parts import Floats
-
-Rows = Iterator[tuple[Any, ...] | Note]
 
 FEW_IN_TAIL = 10
 
@@ -80,13 +78,8 @@ def tail(cell: Cell, probs: str | float | None = None) -> Rows:
                 mean = counts @ (over := excess(data, edge, level)) / n
                 se = math.sqrt(counts @ (over - mean) ** 2 / (n - 1) / n) if n > 1 else math.nan
             share = min(level, 1 - level)
-            yield (
-                name,
-                level,
-                _interpolated(values[name], level, n),
-                edge + mean / share,
-                se / share,
-            )
+            quantile = _interpolated(values[name], level, n)
+            yield name, level, quantile, edge + mean / share, se / share
             if round(share * n, 9) < FEW_IN_TAIL:
                 yield Note(
                     f"Fewer than {FEW_IN_TAIL} rounds lie beyond the level {level} of {name}, too "

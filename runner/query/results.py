@@ -4,7 +4,7 @@ import functools
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from rollbook.define.experiment import Experiment, TableSpec
 from rollbook.errors import DamageError, InputError, brief, suggest
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from rollbook.query.batches import Listing
     from rollbook.query.selection import Selection
     from rollbook.query.snapshot import Snapshot
+
+Item = TypeVar("Item")
 
 MOST_SERIES = 8  # as many as there are colours that everyone can tell apart
 
@@ -171,14 +173,9 @@ class Results:
         groups = self.groups(across) if across else [[cell] for cell in self.cells]
         names = [n for n in self.swept if n != across and len({c.swept[n] for c in self.cells}) > 1]
         series: dict[str, list[Cell]] = {}
-        for place, group in enumerate(groups[:MOST_SERIES], 1):
+        for place, group in enumerate(first_few(self, groups, MOST_SERIES, "series"), 1):
             label = cell_label(group[0], names)
             series[f"{label} ({place})" if label in series else label] = group
-        if len(groups) > MOST_SERIES:
-            self.note(
-                f"Only the first {MOST_SERIES} of {len(groups):,} series are drawn. "
-                "Pick others with --only."
-            )
         return series
 
     def note(self, text: str) -> None:
@@ -283,6 +280,15 @@ class Results:
             chosen = cell._selection.with_columns(let)
             self._related[name] = {_key(other.swept): other for other in self._cells_of(chosen)}
         return self._related[name][_key(cell.swept)]
+
+
+def first_few(results: Results, items: list[Item], most: int, what: str) -> list[Item]:
+    """Those that a plot has room for, with a note if there are more."""
+    if len(items) > most:
+        results.note(
+            f"Only the first {most} of {len(items):,} {what} are drawn. Pick others with --only."
+        )
+    return items[:most]
 
 
 def _key(values: Mapping[str, object]) -> str:

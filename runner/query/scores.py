@@ -87,13 +87,11 @@ class Scoring:
     def roles(self, numbers: Floats, *arrays: Floats) -> Roles:
         roles = dict(zip(self.columns, arrays, strict=True))
         roles |= {role: np.full(len(numbers), value) for role, value in self.constants.items()}
-        if (
-            roles.keys() >= {"lower", "upper"}
-            and (swapped := roles["lower"] > roles["upper"]).any()
-        ):
+        swapped = roles.get("lower", -np.inf) > roles.get("upper", np.inf)
+        if np.any(swapped):
             raise InputError(
                 f"--lower {self.columns['lower']} is above --upper {self.columns['upper']} in "
-                f"round {numbers[swapped.argmax()]:.0f}. Are they swapped?"
+                f"round {numbers[np.argmax(swapped)]:.0f}. Are they swapped?"
             )
         if not roles.keys() >= {"estimate", "se"}:
             return roles

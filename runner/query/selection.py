@@ -9,7 +9,7 @@ from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query import grouping, survey
 from rollbook.query.grouping import Group
 from rollbook.query.snapshot import Snapshot
-from rollbook.query.splitting import Place, Splitter, bundled
+from rollbook.query.splitting import Place, Splitter
 from rollbook.query.survey import Findings, Flags
 from rollbook.rounds.columns import ERROR, WARNING, Column
 from rollbook.rounds.tally import Tally
@@ -131,10 +131,8 @@ class Selection:
     ) -> Iterator[Rounds]:
         """As `read`, but it reads no further than it is asked."""
         for whole in self.snapshot.rounds(cell, start, stop):
-            for bundle in bundled([(cell, whole)]):
-                yield from (
-                    rounds for (_, found), rounds in self._splitter.split(bundle) if found == group
-                )
+            pieces = self._splitter.pieces([(cell, whole)])
+            yield from (rounds for (_, found), rounds in pieces if found == group)
 
     def _hold_from(self, first: Place) -> None:
         """Many small groups would otherwise each need a pass of their own."""
@@ -148,11 +146,9 @@ class Selection:
         if places:
             self._held = {}
             held: dict[Place, list[Rounds]] = {place: [] for place in places}
-            for bundle in self._splitter.bundles(
-                {cell.id: cell for cell in places.values()}.values()
-            ):
-                for place, rounds in self._splitter.split(bundle):
-                    held.get(place, []).append(rounds)
+            cells = {cell.id: cell for cell in places.values()}.values()
+            for place, rounds in self._splitter.pieces(self._splitter.stored(cells)):
+                held.get(place, []).append(rounds)
             self._held = held
 
     @functools.cached_property

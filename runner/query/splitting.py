@@ -9,7 +9,7 @@ import numpy as np
 from rollbook.db.records import CellRecord
 from rollbook.query import grouping
 from rollbook.query.grouping import Group
-from rollbook.query.parts import picked
+from rollbook.query.parts import in_steps, picked
 from rollbook.query.snapshot import Snapshot
 from rollbook.rounds.columns import ERROR, Column
 from rollbook.rounds.values import Rounds
@@ -30,8 +30,11 @@ class Splitter:
     by: list[Column]
     drops_failed: bool
 
-    def bundles(self, cells: Iterable[CellRecord]) -> Iterator[list[Part]]:
-        return bundled((cell, rounds) for cell in cells for rounds in self.snapshot.rounds(cell))
+    def stored(self, cells: Iterable[CellRecord]) -> Iterator[Part]:
+        return ((cell, rounds) for cell in cells for rounds in self.snapshot.rounds(cell))
+
+    def pieces(self, parts: Iterable[Part]) -> Iterator[tuple[Place, Rounds]]:
+        return (piece for bundle in bundled(parts) for piece in self.split(bundle))
 
     def split(self, bundle: list[Part], *, bare: bool = False) -> Iterator[tuple[Place, Rounds]]:
         parts = [_played(rounds) if self.drops_failed else rounds for _, rounds in bundle]
@@ -49,9 +52,9 @@ def bundled(parts: Iterable[Part]) -> Iterator[list[Part]]:
     fullness = 0.0
     for cell, whole in parts:
         step = max(1, min(_BUNDLE_ROUNDS, _BUNDLE_BYTES * len(whole) // (whole.nbytes + 1)))
-        for at in range(whole.start, whole.stop, step):
-            bundle.append((cell, whole.between(at, at + step)))
-            fullness += len(bundle[-1][1]) / step
+        for piece in in_steps([whole], step):
+            bundle.append((cell, piece))
+            fullness += len(piece) / step
             if fullness >= 0.5:
                 yield bundle
                 bundle, fullness = [], 0.0

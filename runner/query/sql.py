@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -50,9 +51,8 @@ def filter_rounds(listing: Listing, condition: str) -> Iterator[Any]:
     """Yields the notes with the schema, then the batches that meet a SQL condition, in order."""
     with _connection([SqlSource(listing, "stored")]) as connection:
         parsed = expressions.parse(connection, condition, CONDITION, never_nan(listing.snapshot))
-        reader = connection.sql(f"FROM rounds WHERE {parsed.sql}").to_arrow_reader(
-            listing.rows_at_once(4096)
-        )
+        relation = connection.sql(f"FROM rounds WHERE {parsed.sql}")
+        reader = relation.to_arrow_reader(listing.rows_at_once(4096))
         yield unmatched_notes(listing.snapshot, parsed.names, missing=False), listing.schema
         yield from reader
 
@@ -73,24 +73,14 @@ def _side_by_side(listings: Sequence[Listing]) -> tuple[list[Listing], list[str]
     header = "run"
     while header in outcomes or header in map(str.lower, differing):
         header += "_"
-    named = [
-        replace(
-            listing,
-            parameters=(
-                header,
-                *(
-                    n
-                    for n in differing
-                    if n in listing.cells[0][0] and n not in {c.name for c in listing.columns}
-                ),
-            ),
-            cells=[(p | {header: listing.snapshot.run.name}, read) for p, read in listing.cells],
-        )
-        for listing in listings
-    ]
-    return named, [f"The name run is taken, so the runs' names are in {header}."] * (
-        header != "run"
-    )
+    named = []
+    for listing in listings:
+        own = listing.cells[0][0].keys() - {column.name for column in listing.columns}
+        parameters = (header, *(name for name in differing if name in own))
+        readers = [(p | {header: listing.snapshot.run.name}, read) for p, read in listing.cells]
+        named.append(replace(listing, parameters=parameters, cells=readers))
+    note = f"The name run is taken, so the runs' names are in {header}."
+    return named, [] if header == "run" else [note]
 
 
 def _nan_notes(connection: engine.Connection, relation: Any, sources: list[SqlSource]) -> list[str]:
@@ -103,10 +93,10 @@ def _nan_notes(connection: engine.Connection, relation: Any, sources: list[SqlSo
     if not holding:
         return []
     plan = connection.execute(f"EXPLAIN (FORMAT JSON) {relation.sql_query()}").fetchall()
-    scanned, found = set(re.findall(r"\w+", plan[0][1])), dict[str, int]()
+    scanned, found = set(re.findall(r"\w+", plan[0][1])), Counter[str]()
     for (inner, name), nan in holding.items():
         if inner in scanned:
-            found[name] = found.get(name, 0) + nan
+            found[name] += nan
     return [
         f"{name} is NaN in {counted(nan, 'round')}. In SQL, NaN is above every number and makes "
         f"an average NaN. To leave those rounds out, add: WHERE NOT isnan({engine.quoted(name)})"

@@ -14,7 +14,7 @@ from rollbook.db.codec import to_arrow
 from rollbook.errors import RollbookError
 from rollbook.query.batches import TYPES, Listing, parameter_scalar
 from rollbook.query.engine import quoted
-from rollbook.query.parts import ROUND, round_numbers
+from rollbook.query.parts import ROUND, in_steps, round_numbers
 from rollbook.rounds.columns import Column
 from rollbook.rounds.values import narrowed
 
@@ -76,16 +76,14 @@ class SqlSource:
         in_turn = pa.array(np.arange(_BATCH_ROUNDS))
         for params, read in self.listing.cells:
             swept = [pa.repeat(parameter_scalar(params, field), 1) for field in self._swept]
-            for part in read():
-                for at in range(part.start, part.stop, _BATCH_ROUNDS):
-                    rounds = part.between(at, at + _BATCH_ROUNDS)
-                    first, offsets = at, in_turn[: len(rounds)]
-                    if ROUND.name in rounds.values:
-                        first, offsets = 0, pa.array(round_numbers(rounds))
-                    arrays = [
-                        pa.DictionaryArray.from_arrays(zeros[: len(rounds)], value, safe=False)
-                        for value in (*swept, pa.array([first], pa.int64()))
-                    ]
-                    for column, kind in zip(self.listing.columns, self._stored, strict=True):
-                        arrays.append(to_arrow(rounds[column], column).cast(kind))
-                    yield pa.RecordBatch.from_arrays([*arrays, offsets], schema=self._schema)
+            for rounds in in_steps(read(), _BATCH_ROUNDS):
+                first, offsets = rounds.start, in_turn[: len(rounds)]
+                if ROUND.name in rounds.values:
+                    first, offsets = 0, pa.array(round_numbers(rounds))
+                arrays = [
+                    pa.DictionaryArray.from_arrays(zeros[: len(rounds)], value, safe=False)
+                    for value in (*swept, pa.array([first], pa.int64()))
+                ]
+                for column, kind in zip(self.listing.columns, self._stored, strict=True):
+                    arrays.append(to_arrow(rounds[column], column).cast(kind))
+                yield pa.RecordBatch.from_arrays([*arrays, offsets], schema=self._schema)

@@ -33,6 +33,10 @@ class Found:
     tallies: Tallies = field(default_factory=dict)
     is_located: bool = True  # the tallies know the rounds of their extremes
 
+    def __add__(self, more: "Found") -> "Found":
+        tallies = add_tallies(self.tallies, more.tallies)
+        return Found(self.size + more.size, self.nbytes + more.nbytes, tallies, more.is_located)
+
 
 @dataclass
 class Flags:
@@ -58,7 +62,7 @@ def from_joint_counts(
     """Of the cells where that is enough to go on."""
     listed = [(cell, rounds) for cell in cells if (rounds := _outcomes(splitter, cell))]
     found: Findings = {cell.id: {} for cell, _ in listed}
-    for cell_id, group, rounds in ((*p, r) for b in bundled(listed) for p, r in splitter.split(b)):
+    for (cell_id, group), rounds in splitter.pieces(listed):
         counts = rounds[_COUNT].data
         tallies = {c.name: tally_values(rounds[c], c, 0, weights=counts) for c in columns}
         _add(found[cell_id], group, Found(int(counts.sum()), 0, tallies, is_located=False))
@@ -74,21 +78,17 @@ def from_rounds(
 
     def survey(bundle: list[Part]) -> tuple[list[tuple[Place, Found]], dict[int, Flags | None]]:
         pieces = list(splitter.split(bundle, bare=not columns))
-        return [(place, measure(rounds)) for place, rounds in pieces], _flags(
-            pieces if flags else [], batch
-        )
+        measured = [(place, measure(rounds)) for place, rounds in pieces]
+        return measured, _flags(pieces, batch) if flags else {}
 
     def measure(rounds: Rounds) -> Found:
-        return Found(
-            len(rounds),
-            rounds.nbytes if columns else 0,
-            {c.name: tally_part(rounds, c, batch) for c in columns},
-        )
+        tallies = {column.name: tally_part(rounds, column, batch) for column in columns}
+        return Found(len(rounds), rounds.nbytes if columns else 0, tallies)
 
     found: Findings = {cell.id: {} for cell in cells}
     flagged: dict[int, Flags | None] = {}
     count = 0
-    for pieces, more in in_threads(survey, splitter.bundles(cells)):
+    for pieces, more in in_threads(survey, bundled(splitter.stored(cells))):
         for (cell_id, group), piece in pieces:
             count += group not in found[cell_id]
             _add(found[cell_id], group, piece)
@@ -102,12 +102,7 @@ def from_rounds(
 
 
 def _add(groups: dict[Group, Found], group: Group, piece: Found) -> None:
-    if before := groups.get(group):
-        tallies = add_tallies(before.tallies, piece.tallies)
-        piece = Found(
-            before.size + piece.size, before.nbytes + piece.nbytes, tallies, piece.is_located
-        )
-    groups[group] = piece
+    groups[group] = groups[group] + piece if group in groups else piece
 
 
 def _check_total(groups: int) -> None:

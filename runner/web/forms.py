@@ -11,9 +11,10 @@ from rollbook.define.annotations import plain_value
 from rollbook.define.parameters import Parameter
 from rollbook.define.sweeps import Typed, split_assignments
 from rollbook.errors import DamageError, RollbookError
-from rollbook.present.estimates import MEASURES, STUDY_OPTIONS
+from rollbook.present.estimates import STUDY_OPTIONS
 from rollbook.present.panels import values_of
 from rollbook.query.options import option_help, options_of
+from rollbook.query.performance import MEASURES
 from rollbook.query.results import Results
 from rollbook.text import spelled
 from rollbook.web.workers import CUT_OFF

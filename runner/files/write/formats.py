@@ -1,6 +1,6 @@
 """The formats that `export` writes. Each takes a path, a schema and its batches."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,9 @@ from rollbook.db import foreign
 from rollbook.files.spelling import marked
 from rollbook.files.write import records
 from rollbook.files.write.layouts import CAPPED
+from rollbook.query.parts import gathered
 
-_ROW_GROUP_BYTES = 1 << 25
+_ROW_GROUP_BYTES, _MOST_BATCHES = 1 << 25, 1000
 _SQL_TYPES = {pa.bool_(): "BOOLEAN", pa.int64(): "INTEGER", pa.float64(): "REAL"}
 
 
@@ -67,21 +68,11 @@ def write_parquet(path: Path, schema: Any, batches: Iterable[Any]) -> None:
         ThreadPoolExecutor(1) as pool,  # writes one group while the next is unpacked
     ):
         writing = None
-        for group in _row_groups(batches):
+        for group in gathered(
+            batches, lambda b: max(b.nbytes / _ROW_GROUP_BYTES, 1 / _MOST_BATCHES)
+        ):
             if writing:
                 writing.result()
             writing = pool.submit(writer.write_table, pa.Table.from_batches(group, schema))
         if writing:
             writing.result()
-
-
-def _row_groups(batches: Iterable[Any]) -> Iterator[list[Any]]:
-    group, size = [], 0
-    for batch in batches:
-        group.append(batch)
-        size += batch.nbytes
-        if size >= _ROW_GROUP_BYTES or len(group) >= 1000:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group

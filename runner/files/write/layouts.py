@@ -1,6 +1,5 @@
 """A run's rounds as the rows of a file: long, a row for each round, or wide, cells side by side."""
 
-import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +16,7 @@ from rollbook.files.spelling import wide_name
 from rollbook.files.write.records import floats
 from rollbook.limits import MAX_FILE_COLUMNS
 from rollbook.query.batches import BATCH_ROUNDS, TYPES, Listing, parameter_scalar
+from rollbook.query.parts import in_steps
 from rollbook.query.snapshot import Snapshot
 from rollbook.rounds import ranges
 from rollbook.rounds.columns import ERROR, WARNING, Column, Params, bounds_for, measured
@@ -51,11 +51,7 @@ class _Outcome:
             cap = pa.scalar(self.cap).cast(values.type)
             is_past = pc.greater(pc.coalesce(values, bounds), cap).fill_null(False)
             bounds = pc.if_else(is_past, cap, bounds)
-        spell = (
-            floats
-            if self.column.kind == "float"
-            else functools.partial(pc.cast, target_type=pa.string())
-        )
+        spell = floats if self.column.kind == "float" else lambda whole: whole.cast(pa.string())
         return pc.coalesce(pc.binary_join_element_wise(">", spell(bounds), ""), spell(values))
 
     def _plain(self, values: Values) -> Any:
@@ -96,9 +92,7 @@ def long_rows(snapshot: Snapshot, fixed: Params) -> Rows:
             scalars = [parameter_scalar(cell.params, field) for field in leading]
             width = len(schema) + sum(len(str(value)) for value in scalars) // 32
             for chunk in snapshot.rounds(cell):
-                size = _batch_size(width, [chunk])
-                for start in range(chunk.start, chunk.stop, size):
-                    rounds = chunk.between(start, start + size)
+                for rounds in in_steps([chunk], _batch_size(width, [chunk])):
                     arrays = [pa.repeat(value, len(rounds)) for value in scalars]
                     arrays.append(_numbers(rounds.start, rounds.stop))
                     arrays += [outcome.array(rounds) for outcome in outcomes]
