@@ -29,6 +29,10 @@ def rate_text(rate: float) -> str:
     return f"{rate:.3g} rounds/s"
 
 
+def time_left(rounds: int, rate: float) -> datetime.timedelta:
+    return datetime.timedelta(seconds=round(min(rounds / rate, 1e12)))
+
+
 def _is_notebook() -> bool:
     ipython = sys.modules.get("IPython.display") and sys.modules["IPython"].get_ipython()
     return hasattr(ipython, "kernel")
@@ -73,8 +77,7 @@ class Reporter:
         text = f"{done:,} of {target:,} rounds"
         if done > earlier:
             rate = (done - earlier) / (now - then)
-            left = datetime.timedelta(seconds=round(min((target - done) / rate, 1e12)))
-            text += f", {rate_text(rate)}, {left} left"
+            text += f", {rate_text(rate)}, {time_left(target - done, rate)} left"
         if answer := printable(estimate(), one_line=True):
             text += f"; so far {answer}"
         if self._in_notebook:

@@ -74,10 +74,8 @@ def heat(
         )
         for y, x in spots if tile_inches > 0.42 and len(ys) <= 14 else ():
             is_dark = np.dot(mesh.to_rgba(tiles[y, x])[:3], (0.3, 0.59, 0.11)) < 0.5
-            words, ink = (
-                _figure(tiles[y, x], widest, found.is_share),
-                "white" if is_dark else "black",
-            )
+            ink = "white" if is_dark else "black"
+            words = _figure(tiles[y, x], widest, found.is_share)
             panel.text(x, y, words, ha="center", va="center", size=8, color=ink)
         for axis, side in ((panel.xaxis, xs), (panel.yaxis, ys)):
             ticks = range(0, len(side), -(-len(side) // _MOST_TICKS))

@@ -10,7 +10,7 @@ import numpy as np
 from rollbook.define.parameters import Between
 from rollbook.errors import counted
 from rollbook.present.labels import percent_axis
-from rollbook.present.measure import note_gaps, only_bounded, pick_column
+from rollbook.present.measure import note_gaps, pick_column
 from rollbook.present.reading import most_to_read
 from rollbook.query.cells import Cell
 from rollbook.query.results import Results
@@ -87,12 +87,7 @@ def _count_words(cell: Cell, column: str, most: int) -> Counter[str]:
 
 
 def _bins(
-    ax: "Axes",
-    results: Results,
-    series: dict[str, Cell],
-    column: str,
-    most: int,
-    bins: int | None,
+    ax: "Axes", results: Results, series: dict[str, Cell], column: str, most: int, bins: int | None
 ) -> None:
     edges = _edges(list(series.values()), column, most, bins)
     is_whole = results.kinds[column] == "int"
@@ -104,21 +99,15 @@ def _bins(
             total += len(data) if weights is None else int(weights.sum())
             infinite += int(np.isinf(data).sum())
         outside += total - int(counts.sum())
-        known = 1 - only_bounded(cell, column) / (cell[column].n or 1)
+        known = 1 - cell[column].above.total() / (cell[column].n or 1)
         shares, colour = known * counts / (total or 1), f"C{number}"
         if len(series) == 1:
-            ax.bar(
-                edges[:-1],
-                shares,
-                np.diff(edges),
-                align="edge",
-                ec="white",
-                lw=min(1, 20 / len(edges)),
-            )
+            gap = min(1, 20 / len(edges))
+            ax.bar(edges[:-1], shares, np.diff(edges), align="edge", ec="white", lw=gap)
         else:
             ax.stairs(shares, edges, fill=True, color=colour, alpha=0.08)
             ax.stairs(shares, edges, color=colour, lw=1.5, ls=_DASHES[number // 2], label=label)
-    if bounded := sum(only_bounded(cell, column) for cell in series.values()):
+    if bounded := sum(cell[column].above.total() for cell in series.values()):
         results.note(f"Not drawn: {counted(bounded, 'round')} recorded only as above a bound.")
     if infinite:
         results.note(f"Not drawn: {counted(infinite, 'round')} where {column} is infinite.")

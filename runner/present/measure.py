@@ -21,13 +21,17 @@ def declared_column(results: Results) -> str | None:
     return next((str(name) for name in named if name in results.columns), None)
 
 
+def check_column(results: Results, name: str | None) -> None:
+    if name is not None and name not in results.columns:
+        raise InputError(f"there is no column {brief(name)}. {suggest(name, results.columns)}")
+
+
 def pick_column(results: Results, name: str | None) -> str:
     """The column to draw. Cells whose method does not give it leave `results`."""
     if name is None:
         varying = [name for name in single_columns(results) if name not in results.swept]
         name = (varying or results.columns)[0]
-    if name not in results.columns:
-        raise InputError(f"there is no column {brief(name)}. {suggest(name, results.columns)}")
+    check_column(results, name)
     if results.kinds[name] == "array":
         raise InputError(f"{name} holds an array for each round. The plot paths draws it.")
     keep_cells_with(results, name)
@@ -46,11 +50,6 @@ def note_gaps(results: Results, cells: list[Cell], column: str) -> None:
             results.note(f"Left out: {counted(count, 'round')} where {column} is {state}.")
 
 
-def only_bounded(cell: Cell, column: str) -> int:
-    """The rounds that were recorded only as above a bound, such as ">50"."""
-    return cell[column].above.total()
-
-
 @dataclass(frozen=True)
 class Measure:
     """The mean of a column of numbers, or the share of one value of a text column."""
@@ -64,7 +63,7 @@ class Measure:
     def pick(cls, results: Results, name: str | None = None, value: str | None = None) -> Self:
         column = pick_column(results, name)
         kind = results.kinds[column]
-        if bounded := sum(only_bounded(cell, column) for cell in results.cells):
+        if bounded := sum(cell[column].above.total() for cell in results.cells):
             raise InputError(
                 f"the mean of {column} cannot be known, since it was recorded only as above a "
                 f"bound in {counted(bounded, 'round')}. Its histogram shows the rest."

@@ -28,10 +28,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters |= {
-    "counted": counted,
-    "written": written,
-}
+_TEMPLATES.filters |= {"counted": counted, "written": written}
 
 
 def render(template: str, /, **values: object) -> str:

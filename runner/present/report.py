@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
-from rollbook.errors import DamageError, InputError, RollbookError, brief, suggest
+from rollbook.errors import DamageError, InputError, RollbookError
 from rollbook.output_files import whole_file
 from rollbook.present.catalogue import own_plots, plots_of
 from rollbook.present.estimates import declared_study, main_measure, with_performance_options
 from rollbook.present.finding import finding, headline_column
-from rollbook.present.measure import single_columns
+from rollbook.present.measure import check_column, single_columns
 from rollbook.present.pages import ShownTable, render
 from rollbook.present.plots import picture, view_of
 from rollbook.present.recipe import recipe
@@ -47,13 +47,10 @@ def report_page(results: Results, column: str | None = None, **given: Any) -> tu
         results.table("performance", **study)
 
     def attempt(what: str, make: Callable[..., Part], *arguments: Any) -> Part | str:
-        try:
-            return make(results, *arguments)
-        except DamageError:
-            raise
-        except RollbookError as error:
-            skipped.append(f"The report leaves out {what}: {error}")
-            return skipped[-1]
+        part = or_reason(lambda: make(results, *arguments), f"The report leaves out {what}")
+        if isinstance(part, str):
+            skipped.append(part)
+        return part
 
     found = attempt("the finding", finding, column, given)
     wanted, remarks = _plots(results, column, study) if view_of(results).cells else ([], [])
@@ -76,9 +73,14 @@ def report_page(results: Results, column: str | None = None, **given: Any) -> tu
     return page, notes + skipped
 
 
-def check_column(results: Results, column: str | None) -> None:
-    if column is not None and column not in results.columns:
-        raise InputError(f"there is no column {brief(column)}. {suggest(column, results.columns)}")
+def or_reason(make: Callable[[], Part], opening: str) -> Part | str:
+    """A part of a page, or else a sentence on why it cannot be made."""
+    try:
+        return make()
+    except DamageError:
+        raise
+    except RollbookError as error:
+        return f"{opening}: {error}"
 
 
 def about(results: Results) -> str:

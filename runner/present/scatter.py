@@ -29,11 +29,8 @@ def scatter(
     """An estimate against one parameter, over any number of cells."""
     values = {name: values_of(results.cells, name) for name in results.swept}
     numeric = [name for name in values if are_numbers(values[name])]
-    by = (
-        swept_parameter(results, by)
-        if by
-        else max(numeric, key=lambda n: len(values[n]), default="")
-    )
+    longest = max(numeric, key=lambda name: len(values[name]), default="")
+    by = swept_parameter(results, by) if by else longest
     if by not in numeric:
         raise InputError("scatter needs a swept parameter whose values are numbers. Plot sweep.")
     across = pick_methods(results, across)

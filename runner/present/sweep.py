@@ -46,9 +46,6 @@ def sweep(
     series = results.series(by)
     places = along(ax, shown) if is_numeric else _rows(ax, shown, len(series))
 
-    def mark(at: Any, heights: Any, **style: Any) -> None:
-        ax.plot(*((at, heights) if is_numeric else (heights, at)), **style)
-
     drawn, exact_at, exacts = [], [], []
     for number, (label, group) in enumerate(series.items()):
         cells = sorted(group, key=lambda cell: places[cell.swept[by]])
@@ -75,7 +72,8 @@ def sweep(
         exact_at += at
         exacts += [math.nan if (known := measure.exact(c)) is None else known for c in cells]
     if not np.isnan(exacts).all():
-        mark(exact_at, exacts, ls="", marker="x", color="black", label="Exact", zorder=3)
+        x, y = (exact_at, exacts) if is_numeric else (exacts, exact_at)
+        ax.plot(x, y, ls="", marker="x", color="black", label="Exact", zorder=3)
 
     note_gaps(results, drawn, measure.column)
     if lost := sum(not math.isfinite(measure.of(cell).mean) for cell in drawn):

@@ -11,9 +11,10 @@ from rollbook.present import report
 from rollbook.present.pages import ShownTable
 from rollbook.present.panels import value_label
 from rollbook.query import overview
+from rollbook.query.parts import NUMBERS
 from rollbook.query.results import Results
 from rollbook.text import written
-from rollbook.web.forms import Control, Form
+from rollbook.web.forms import Control, Form, condition
 from rollbook.web.site import csv_download, open_run, page, site
 
 if TYPE_CHECKING:
@@ -37,17 +38,14 @@ def compare(extension: str = "") -> flask.Response:
     if len(runs) != 2:
         return page("compare.html", runs=runs, choices=choices, form=form)
     with runs[0].results() as one, runs[1].results() as other:
-        shared = [name for name in _numeric(one) if name in _numeric(other)]
-        form.controls += [
-            Control("column", "Column", "menu", shared, "all"),
-            Control(
-                "where", "Condition", "sql", default="SQL", help="Only rounds that meet it count."
-            ),
-        ]
+        shared = [n for n, kind in one.kinds.items() if {kind, other.kinds.get(n)} <= {*NUMBERS}]
+        form.controls += [Control("column", "Column", "menu", shared, "all"), condition()]
         table = form.attempt(lambda options: _differences(runs, shared, options))
         if extension and table is not None:
             return csv_download(table, runs[1].name, "less", runs[0].name)
         ours, theirs = _settings(one), _settings(other)
+        settings = [(name, ours.get(name, ""), theirs.get(name, "")) for name in ours | theirs]
+        settings = [row for row in settings if row[1] or row[2]]
         before, after = report.sources(one), report.sources(other)
         return page(
             "compare.html",
@@ -57,21 +55,10 @@ def compare(extension: str = "") -> flask.Response:
             choices=choices,
             form=form,
             table=None if table is None else ShownTable.of(table, 500),
-            settings=sorted(
-                (
-                    (name, ours.get(name, ""), theirs.get(name, ""))
-                    for name in ours | theirs
-                    if ours.get(name) or theirs.get(name)
-                ),
-                key=lambda row: row[1] == row[2],
-            ),
+            settings=sorted(settings, key=lambda row: row[1] == row[2]),
             changes=_changes(before, after, runs),
             has_code=bool(before or after),
         )
-
-
-def _numeric(results: Results) -> list[str]:
-    return [name for name in results.columns if results.kinds[name] not in ("str", "array")]
 
 
 def _differences(runs: list[Run], shared: list[str], options: dict[str, Any]) -> "pd.DataFrame":

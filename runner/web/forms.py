@@ -56,18 +56,17 @@ class Form:
                 continue
             if control.name.startswith("only."):
                 options.setdefault("only", {})[control.name[5:]] = Typed(",".join(values))
+            elif control.name == "let":
+                options["let"] = split_assignments(values)
             else:
-                options[control.name] = (
-                    split_assignments(values) if control.name == "let" else values[-1]
-                )
+                options[control.name] = values[-1]
         return options
 
     def attempt(self, make: Callable[[dict[str, Any]], Made]) -> Made | None:
         """None if it is refused, and then the message is beside the control that caused it."""
         known = {control.name for control in self.controls}
         try:
-            if reason := flask.request.environ.get(CUT_OFF):
-                raise RollbookError(reason)
+            check_not_cut_off()
             for name, value in flask.request.args.items():
                 if value and name not in known:  # to ignore it would show the wrong thing
                     raise RollbookError(f"this view has no option {name!r}. Apply to drop it.")
@@ -90,6 +89,12 @@ class Form:
             self.error = message
 
 
+def check_not_cut_off() -> None:
+    """A request that cost too much is made again, only for its page to say so."""
+    if reason := flask.request.environ.get(CUT_OFF):
+        raise RollbookError(reason)
+
+
 def _blame(control: Control, message: str) -> tuple[bool, ...]:
     """The signs that a message is about this control, the surest first."""
     option, _, parameter = control.name.partition(".")
@@ -110,7 +115,10 @@ def form_for(
 ) -> Form:
     usual = {**results.analysis, **(defaults or {})}
     declared = options_of(function, leading)
-    shared = [control for control in narrowing(results) if control.name not in declared]
+    by = Control(
+        "by", "Group by", "text", _groupings(results), help="Columns, with commas between."
+    )
+    shared = [control for control in (by, *narrowing(results)) if control.name not in declared]
     helps = option_help(function)
     own = [_control(results, o, usual.get(n), helps.get(n, "")) for n, o in declared.items()]
     for control in own if leading == 2 and declared.keys() >= STUDY_OPTIONS.keys() else ():
@@ -118,19 +126,17 @@ def form_for(
     return Form([*own, *shared])
 
 
-def narrowing(results: Results, *, grouping: bool = True) -> list[Control]:
-    controls = [
-        Control(
-            "by", "Group by", choices=_groupings(results), help="Columns, with commas between."
-        ),
-        Control("where", "Condition", "sql", default="SQL", help="Only rounds that meet it count."),
-        Control("let", "Derived column", "sql", default="name = SQL"),
-    ][not grouping :]
+def condition() -> Control:
+    return Control("where", "Condition", "sql", (), "SQL", "Only rounds that meet it count.")
+
+
+def narrowing(results: Results) -> list[Control]:
+    """All but the grouping."""
+    controls = [condition(), Control("let", "Derived column", "sql", default="name = SQL")]
     for name in results.swept:
         values = [spelled(value) for value in values_of(results.cells, name)]
-        kind, words = (
-            ("ticks", "") if len(values) <= _MOST_TICKS else ("text", "As in 1,2 or 1..5.")
-        )
+        is_typed = len(values) > _MOST_TICKS
+        kind, words = ("text", "As in 1,2 or 1..5.") if is_typed else ("ticks", "")
         controls.append(Control(f"only.{name}", f"Only {name}", kind, values[:200], "all", words))
     return controls
 

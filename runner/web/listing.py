@@ -21,9 +21,7 @@ _UNITS = {"year": 365 * 86400, "day": 86400, "hour": 3600, "minute": 60}
 def runs() -> flask.Response:
     lab, given = site().lab, flask.request.args
     sort = given.get("sort") or "-created"
-    filters: dict[str, Any] = {
-        name: given.get(name) or None for name in ("search", "status", "tag")
-    }
+    filters: dict[str, Any] = {key: given.get(key) or None for key in ("search", "status", "tag")}
     try:
         number = parse_count(given.get("page") or 1, "page")
         skipped = (number - 1) * PAGE_RUNS

@@ -12,9 +12,8 @@ from rollbook.query.batches import to_frame
 from rollbook.query.results import Results
 from rollbook.text import spelled
 from rollbook.upkeep.replay import ReplayError
-from rollbook.web.forms import Control, Form, narrowing
-from rollbook.web.site import RUN, address, csv_download, open_run, run_page, site
-from rollbook.web.workers import CUT_OFF
+from rollbook.web.forms import Control, Form, check_not_cut_off, narrowing
+from rollbook.web.site import RUN, address, csv_download, of_run, run_page, site
 
 pages = flask.Blueprint("rounds", __name__)
 
@@ -25,28 +24,27 @@ _MOST_JUMPS = 8  # columns
 
 @pages.get(f"{RUN}/rounds")
 @pages.get(f"{RUN}/rounds.<any(csv):extension>")
-def rounds(number: int, extension: str = "") -> flask.Response:
-    run = open_run(number)
-    with run.results() as results:
-        start = Control("start", "From round", default="0", help="In each cell.")
-        form = Form([start, *narrowing(results, grouping=False), Control("page", "Page")])
-        values: dict[str, Any] = {"table": None, "extremes": {}}
-        if found := form.attempt(lambda options: _page(results, **options)):
-            page, rows, view = found
-            table = to_frame(rows.slice(0, PAGE_ROUNDS))
-            notes = results.snapshot.notes(failed_rounds="Shown with missing values")
-            table.attrs = {"notes": notes, "partial": results.snapshot.partial}
-            if extension:
-                return csv_download(table, run.name, "rounds", f"page {page}")
-            can_replay = not results.snapshot.run.settings.recorded
-            values = {
-                "table": ShownTable.of(table, PAGE_ROUNDS),
-                "links": [_replay_address(results, row) for row in rows.to_pylist()] * can_replay,
-                "extremes": _extremes(view),
-                "number": page,
-                "has_more": len(rows) > PAGE_ROUNDS,
-            }
-        return run_page("rounds.html", run, results, form.status, live=False, form=form, **values)
+@of_run
+def rounds(results: Results, extension: str = "") -> flask.Response:
+    start = Control("start", "From round", default="0", help="In each cell.")
+    form = Form([start, *narrowing(results), Control("page", "Page")])
+    values: dict[str, Any] = {"table": None, "extremes": {}}
+    if found := form.attempt(lambda options: _page(results, **options)):
+        page, rows, view = found
+        table = to_frame(rows.slice(0, PAGE_ROUNDS))
+        notes = results.snapshot.notes(failed_rounds="Shown with missing values")
+        table.attrs = {"notes": notes, "partial": results.snapshot.partial}
+        if extension:
+            return csv_download(table, results.name, "rounds", f"page {page}")
+        can_replay = not results.snapshot.run.settings.recorded
+        values = {
+            "table": ShownTable.of(table, PAGE_ROUNDS),
+            "links": [_replay_address(results, row) for row in rows.to_pylist()] * can_replay,
+            "extremes": _extremes(view),
+            "number": page,
+            "has_more": len(rows) > PAGE_ROUNDS,
+        }
+    return run_page("rounds.html", results, form.status, live=False, form=form, **values)
 
 
 def _page(
@@ -62,20 +60,16 @@ def _page(
         skip = max(skip - len(batch), 0)
         if not wanted:
             break
-    return (
-        number,
-        pa.Table.from_batches(parts, reader.schema),
-        results.narrow(only=options.get("only")),
-    )
+    rows = pa.Table.from_batches(parts, reader.schema)
+    return number, rows, results.narrow(only=options.get("only"))
 
 
 def _extremes(view: Results) -> dict[str, str]:
     """Addresses of the pages that begin with each column's largest and smallest value."""
     jumps = {}
     path = flask.url_for("rounds.rounds", number=view.snapshot.run.id)
-    for column in [name for name in view.columns if view.kinds[name] in ("int", "float")][
-        :_MOST_JUMPS
-    ]:
+    numbers = [name for name, kind in view.kinds.items() if kind in ("int", "float")]
+    for column in numbers[:_MOST_JUMPS]:
         cells = [cell for cell in view.cells if cell[column].max is not None]
         if cells:
             top = max(cells, key=lambda cell: cell[column].max or 0)
@@ -95,42 +89,40 @@ def _replay_address(results: Results, row: dict[str, Any]) -> str:
 
 @pages.get(f"{RUN}/rounds/<int:round>")
 @pages.get(f"{RUN}/rounds/<int:round>.<any(csv):extension>")
-def replay(number: int, round: int, extension: str = "") -> flask.Response:
-    run, params = open_run(number), flask.request.args.to_dict()
-    with run.results() as results:
-        form, table = Form(), None
-        try:
-            table = _replayed(results, round, params)
-        except RollbookError as error:
-            form.error = str(error)
-            table = error.steps if isinstance(error, ReplayError) else None
-        if extension and table is not None and not form.error:
-            return csv_download(table, run.name, f"round {round}")
+@of_run
+def replay(results: Results, round: int, extension: str = "") -> flask.Response:
+    run, params = results.snapshot.run, flask.request.args.to_dict()
+    form, table = Form(), None
+    try:
+        table = _replayed(results, round, params)
+    except RollbookError as error:
+        form.error = str(error)
+        table = error.steps if isinstance(error, ReplayError) else None
+    if extension and table is not None and not form.error:
+        return csv_download(table, results.name, f"round {round}")
 
-        def neighbour(other: int) -> str:
-            if not 0 <= other < results.snapshot.run.rounds:
-                return ""
-            path = flask.url_for("rounds.replay", number=number, round=other)
-            return address(path, flask.request.args.to_dict(flat=False))
+    def neighbour(other: int) -> str:
+        if not 0 <= other < run.rounds:
+            return ""
+        path = flask.url_for("rounds.replay", number=run.id, round=other)
+        return address(path, flask.request.args.to_dict(flat=False))
 
-        return run_page(
-            "replay.html",
-            run,
-            results,
-            400 if table is None else 200,
-            live=False,
-            form=form,
-            table=None if table is None else ShownTable.of(table, _MOST_STEPS),
-            round=round,
-            cell=", ".join(f"{name}={value}" for name, value in params.items()),
-            previous=neighbour(round - 1),
-            next=neighbour(round + 1),
-        )
+    return run_page(
+        "replay.html",
+        results,
+        400 if table is None else 200,
+        live=False,
+        form=form,
+        table=None if table is None else ShownTable.of(table, _MOST_STEPS),
+        round=round,
+        cell=", ".join(f"{name}={value}" for name, value in params.items()),
+        previous=neighbour(round - 1),
+        next=neighbour(round + 1),
+    )
 
 
 def _replayed(results: Results, round: int, params: dict[str, str]) -> Any:
-    if reason := flask.request.environ.get(CUT_OFF):
-        raise RollbookError(reason)
+    check_not_cut_off()
     record = results.snapshot.run
     # Left to itself, `replay` would load whatever file the database names.
     if not (results.experiment or record.settings.recorded):

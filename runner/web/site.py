@@ -1,11 +1,11 @@
 """What the pages share: the runs, addresses, and the frame round a run's views."""
 
-import datetime
+import functools
 import io
 import os
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
@@ -21,8 +21,8 @@ from rollbook.launch.advice import command_for
 from rollbook.present.catalogue import plots_of
 from rollbook.present.pages import render
 from rollbook.query import overview
-from rollbook.query.results import Results
-from rollbook.reporting import rate_text
+from rollbook.query.results import Results, tables_of
+from rollbook.reporting import rate_text, time_left
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,6 +52,17 @@ def open_run(number: int) -> Run:
     return site().lab.open(number, code=code) if code else run
 
 
+def of_run(view: Callable[..., flask.Response]) -> Callable[..., flask.Response]:
+    """The view gets the run's results, in place of the id in its address."""
+
+    @functools.wraps(view)
+    def opened(number: int, **rest: Any) -> flask.Response:
+        with open_run(number).results() as results:
+            return view(results, **rest)
+
+    return opened
+
+
 def skips_picture(results: Results) -> bool:
     """An open page asks for that between pictures. Its last update must have one."""
     return (
@@ -66,10 +77,14 @@ def address(path: str, query: Mapping[str, object]) -> str:
 
 def here(suffix: str = "", /, **changes: object) -> str:
     """This page's address, with some of its query changed."""
+    query = flask.request.args.lists()
+    kept = {name: [value for value in values if value] for name, values in query}
+    return address(_own_path() + suffix, kept | changes)
+
+
+def _own_path() -> str:
     request = flask.request
-    kept = {name: [value for value in values if value] for name, values in request.args.lists()}
-    path = flask.url_for(request.endpoint or "", **request.view_args or {})
-    return address(path + suffix, kept | changes)
+    return flask.url_for(request.endpoint, **request.view_args or {}) if request.endpoint else ""
 
 
 def page(
@@ -77,24 +92,15 @@ def page(
 ) -> flask.Response:
     """A live page asks for itself again, after a pause that grows with what it cost."""
     cost = flask.g.clock() - flask.g.began[flask.g.clock]
-    pause = (
-        max(cost / _CPU_SHARE / (os.cpu_count() or 1), _LEAST_PAUSE)
-        if live and status == 200
-        else 0
-    )
+    pause = max(cost / _CPU_SHARE / (os.cpu_count() or 1), _LEAST_PAUSE)
     shared = {"url_for": flask.url_for, "here": here, "address": address, "request": flask.request}
-    if flask.request.endpoint:
-        shared["here_alone"] = flask.url_for(
-            flask.request.endpoint, **flask.request.view_args or {}
-        )
-    text = render(
-        f"dashboard/{template}", **shared, database=site().lab.path.name, pause=pause, **values
-    )
+    values |= {"here_alone": _own_path(), "pause": pause if live and status == 200 else 0}
+    text = render(f"dashboard/{template}", **shared, database=site().lab.path.name, **values)
     return flask.Response(text, status)
 
 
 def run_page(
-    template: str, run: Run, results: Results, status: int, *, live: bool = True, **values: Any
+    template: str, results: Results, status: int, *, live: bool = True, **values: Any
 ) -> flask.Response:
     info = overview.description(results.snapshot)
     left, rate = info["rounds_target"] - info["rounds_done"], info["rate"]
@@ -102,8 +108,7 @@ def run_page(
         flask.g.clock = time.monotonic  # other processes may have played rounds again for it
     pace = ""
     if info["status"] == "running" and rate:
-        time_left = datetime.timedelta(seconds=round(min(max(left, 0) / rate, 1e12)))
-        pace = f"{rate_text(rate)} · {time_left} left"
+        pace = f"{rate_text(rate)} · {time_left(max(left, 0), rate)} left"
     return page(
         template,
         status,
@@ -115,7 +120,7 @@ def run_page(
         resume=command_for("resume", results.snapshot.run, site().lab.path),
         # A view counts the failed rounds of its own cells.
         notes=results.snapshot.notes(None if template == "overview.html" else []),
-        tables=run.tables,
+        tables=list(tables_of(results.experiment, results.kinds.values())),
         plots=list(plots_of(results)),
         **values,
     )

@@ -5,10 +5,10 @@ from typing import Any
 
 import flask
 
-from rollbook.errors import DamageError, RollbookError
 from rollbook.present import report
 from rollbook.present.catalogue import GENERAL_PLOTS, own_plots
 from rollbook.present.finding import finding, headline_column
+from rollbook.present.measure import check_column
 from rollbook.present.pages import ShownTable
 from rollbook.present.plots import FORMATS, ShownPicture, draw, picture, view_of
 from rollbook.present.reading import rounds_within
@@ -16,7 +16,7 @@ from rollbook.present.recipe import recipe
 from rollbook.query.options import options_of
 from rollbook.query.results import MOST_SERIES, Results, general_table, tables_of
 from rollbook.web.forms import Control, Form, form_for
-from rollbook.web.site import RUN, csv_download, download, open_run, run_page, skips_picture
+from rollbook.web.site import RUN, csv_download, download, of_run, run_page, skips_picture
 
 pages = flask.Blueprint("views", __name__)
 
@@ -27,30 +27,19 @@ _MORE = "The CSV file has them all."
 
 
 @pages.get(RUN)
-def overview(number: int) -> flask.Response:
-    run = open_run(number)
-    with run.results() as results:
-        form = Form([Control("column", "Column", "menu", results.columns)])
-        parts = form.attempt(lambda options: _overview(results, options.get("column")))
-        return run_page(
-            "overview.html",
-            run,
-            results,
-            form.status,
-            form=form,
-            made=parts,
-            about=report.about(results),
-        )
+@of_run
+def overview(results: Results) -> flask.Response:
+    form = Form([Control("column", "Column", "menu", results.columns)])
+    parts = form.attempt(lambda options: _overview(results, options.get("column")))
+    about = report.about(results)
+    return run_page("overview.html", results, form.status, form=form, made=parts, about=about)
 
 
 def _overview(results: Results, column: str | None) -> dict[str, Any]:
-    report.check_column(results, column)
+    check_column(results, column)
     headline = column or headline_column(view_of(results))
-    name = (
-        "paths"
-        if results.kinds.get(headline or next(iter(results.columns), "")) == "array"
-        else "convergence"
-    )
+    is_array = results.kinds.get(headline or next(iter(results.columns), "")) == "array"
+    name = "paths" if is_array else "convergence"
     options = _bounded(results, name) | ({"column": headline} if headline else {})
     table = general_table(results.kinds.values())
     is_own = results.experiment and results.experiment.declared.finding
@@ -61,59 +50,48 @@ def _overview(results: Results, column: str | None) -> dict[str, Any]:
         "picture": lambda: _picture(results, name, options),
         "table": lambda: ShownTable.of(results.narrow().table(table), 100),
     }
-    made: dict[str, Any] = {}
-    for part, make in makers.items():
-        try:
-            made[part] = make()
-        except DamageError:
-            raise
-        except RollbookError as error:
-            made[part] = f"There is no {part}: {error}"
-    return made
+    return {part: report.or_reason(make, f"There is no {part}") for part, make in makers.items()}
 
 
 @pages.get(f"{RUN}/code")
-def code(number: int) -> flask.Response:
-    run = open_run(number)
-    with run.results() as results:
-        found = {"recipe": recipe(results), "sources": report.sources(results)}
-        return run_page("code.html", run, results, 200, live=False, **found)
+@of_run
+def code(results: Results) -> flask.Response:
+    found = {"recipe": recipe(results), "sources": report.sources(results)}
+    return run_page("code.html", results, 200, live=False, **found)
 
 
 @pages.get(f"{RUN}/tables/<path:name>")
-def table(number: int, name: str) -> flask.Response:
-    run = open_run(number)
-    with run.results() as results:
-        specs = tables_of(results.experiment)
-        name, extension = _split(name, specs, ["csv"])
-        form = form_for(results, specs[name].function, 1)
-        made = form.attempt(lambda options: results.narrow().table(name, **options))
-        if extension and made is not None:
-            return csv_download(made, run.name, name)
-        shown = None if made is None else ShownTable.of(made, MOST_ROWS, _MORE)
-        status = 400 if extension else form.status
-        return run_page("table.html", run, results, status, name=name, form=form, table=shown)
+@of_run
+def table(results: Results, name: str) -> flask.Response:
+    specs = tables_of(results.experiment)
+    name, extension = _split(name, specs, ["csv"])
+    form = form_for(results, specs[name].function, 1)
+    made = form.attempt(lambda options: results.narrow().table(name, **options))
+    if extension and made is not None:
+        return csv_download(made, results.name, name)
+    shown = None if made is None else ShownTable.of(made, MOST_ROWS, _MORE)
+    status = 400 if extension else form.status
+    return run_page("table.html", results, status, name=name, form=form, table=shown)
 
 
 @pages.get(f"{RUN}/plots/<path:name>")
-def plot(number: int, name: str) -> flask.Response:
-    run = open_run(number)
-    with run.results() as results:
-        plots = GENERAL_PLOTS | own_plots(results)
-        name, extension = _split(name, plots, FORMATS)
-        usual = _bounded(results, name)
-        form = form_for(results, plots[name], 2, usual)
-        if not extension:
-            shown = form.attempt(lambda options: _picture(results, name, usual | options))
-            status = form.status
-        elif data := form.attempt(
-            lambda options: draw(results, name, usual | options, extension).saved(extension)
-        ):
-            is_partial = results.snapshot.partial
-            return download(data, FORMATS[extension], run.name, name, extension, partial=is_partial)
-        else:
-            shown, status = None, 400
-        return run_page("plot.html", run, results, status, name=name, form=form, picture=shown)
+@of_run
+def plot(results: Results, name: str) -> flask.Response:
+    plots = GENERAL_PLOTS | own_plots(results)
+    name, extension = _split(name, plots, FORMATS)
+    usual = _bounded(results, name)
+    form = form_for(results, plots[name], 2, usual)
+    if not extension:
+        shown = form.attempt(lambda options: _picture(results, name, usual | options))
+        status = form.status
+    elif data := form.attempt(
+        lambda options: draw(results, name, usual | options, extension).saved(extension)
+    ):
+        is_partial = results.snapshot.partial
+        return download(data, FORMATS[extension], results.name, name, extension, partial=is_partial)
+    else:
+        shown, status = None, 400
+    return run_page("plot.html", results, status, name=name, form=form, picture=shown)
 
 
 def _picture(results: Results, name: str, options: dict[str, Any]) -> ShownPicture | None:
