@@ -47,11 +47,6 @@ def printable(text: str, *, one_line: bool = False) -> str:
     return text.replace("\n", "\\n").replace("\t", "\\t") if one_line else text
 
 
-def spreadsheet_text(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from reading a formula."""
-    return "'" + text if is_formula(text) else text
-
-
 def is_formula(text: str) -> bool:
     return bool(_FORMULA.match(text))
 

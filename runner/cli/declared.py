@@ -44,17 +44,14 @@ class DeclaredCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         words = args[: args.index("--")] if "--" in args else args
         flags = Counter(word.partition("=")[0] for word in words if word.startswith("--"))
-        self.add_flags(
-            None if ctx.resilient_parsing or "-h" in words or "--help" in flags else flags
-        )
-        if (
-            "--code" in flags and type(self).functions
-        ):  # whatever it declares is checked once it is loaded
+        wants_all = ctx.resilient_parsing or "-h" in words or "--help" in flags
+        self.add_flags(None if wants_all else flags)
+        if "--code" in flags and type(self).functions:  # checked once that code is loaded
             self._add({flag: "" for flag in flags if flag[2:].replace("-", "_").isidentifier()})
-        for option in self.params:
-            for flag in (flag for flag in option.opts if flags[flag] > 1 and not option.multiple):
-                if not ctx.resilient_parsing:
-                    raise InputError(f"{flag} is given twice. Give it once.")
+        singles = (flag for option in self.params if not option.multiple for flag in option.opts)
+        for flag in singles:
+            if flags[flag] > 1 and not ctx.resilient_parsing:
+                raise InputError(f"{flag} is given twice. Give it once.")
         return super().parse_args(ctx, args)
 
     def add_flags(self, wanted: Collection[str] | None = None) -> None:
@@ -135,12 +132,8 @@ def narrowing(
     from rollbook.define.sweeps import Typed
 
     cells = {name: Typed(text) for name, text in _assignments("--only", only).items()}
-    asked = {
-        "where": where,
-        "by": by,
-        "only": cells or None,
-        "let": _assignments("--let", let) or None,
-    }
+    derived = _assignments("--let", let)
+    asked = {"where": where, "by": by, "only": cells or None, "let": derived or None}
     return {name: value for name, value in asked.items() if value is not None}
 
 

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Context, Option
 
+from rollbook.api.notices import announced
 from rollbook.cli import declared, output
 from rollbook.cli.declared import By, Let, Only, Where
-from rollbook.cli.options import Code, Db, RunName, open_lab, open_run, run_and_item
+from rollbook.cli.options import Code, Db, OneRun, RunName, open_lab, open_run, run_and_item
 from rollbook.cli.output import Across, As, Digits, Format
 
 if TYPE_CHECKING:
@@ -22,8 +23,6 @@ def list_experiments(
     form: As = Format.table,
 ) -> None:
     """List experiments, with their parameters, columns and tables."""
-    from rollbook.api.notices import announced
-
     table = announced(open_lab(db).experiments(experiment))
     if form is not Format.table:
         output.print_frame(table, form)
@@ -71,8 +70,6 @@ def query(
     digits: Digits = None,
 ) -> None:
     """Print a summary table."""
-    from rollbook.api.notices import announced
-
     options = declared.given(context, option, declared.narrowing(where, by, only, let))
     found, table = run_and_item(db, run, table, code, "tables")
     with found.results(rebuild=rebuild) as results:
@@ -81,7 +78,7 @@ def query(
 
 
 def compare(
-    run: Annotated[str, Argument(metavar="RUN", help="A run's name or id.")],
+    run: OneRun,
     column: Annotated[
         list[str],
         Argument(metavar="COLUMN...", help="The outcome. Several are compared with the first."),

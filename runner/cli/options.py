@@ -19,6 +19,7 @@ Db = Annotated[
         "--db", metavar="PATH", help="The database. Default: $ROLLBOOK_DB, then rollbook.sqlite."
     ),
 ]
+OneRun = Annotated[str, Argument(metavar="RUN", help="A run's name or id.")]
 RunName = Annotated[
     str | None, Argument(metavar="[RUN]", help="A run's name or id. Default: the latest.")
 ]

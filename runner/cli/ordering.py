@@ -5,11 +5,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from rollbook.api.notices import announce, announced
-from rollbook.cli.options import Db, open_lab
+from rollbook.cli.options import Db, OneRun, open_lab
 from rollbook.cli.output import As, Format, print_frame
 from rollbook.reporting import say
-
-OneRun = Annotated[str, Argument(metavar="RUN", help="A run's name or id.")]
 
 
 def runs(
@@ -20,8 +18,7 @@ def runs(
         str | None, Option(metavar="WORD", help="Only running, complete, failed or interrupted.")
     ] = None,
     tag: Annotated[
-        list[str] | None,
-        Option("--tag", metavar="TAG", help="Only runs with this tag."),
+        list[str] | None, Option("--tag", metavar="TAG", help="Only runs with this tag.")
     ] = None,
     since: Annotated[
         str | None, Option(metavar="WHEN", help="Only runs made since, as in 2025-03-01 or 7d.")
@@ -45,9 +42,8 @@ def rename(
     """Give a run another name."""
     lab = open_lab(db)
     found = lab.open(run)
-    old = found.name
     lab.rename(found.id, name)
-    say(f"Renamed {old!r} to {name!r}.")
+    say(f"Renamed {found.name!r} to {name!r}.")
 
 
 def tag(

@@ -29,8 +29,7 @@ class Format(enum.StrEnum):
 
 As = Annotated[Format, Option("--format", case_sensitive=False, help="How to print the table.")]
 Across = Annotated[
-    str | None,
-    Option("--across", metavar="COLUMN", help="Set this column's values side by side."),
+    str | None, Option("--across", metavar="COLUMN", help="Set this column's values side by side.")
 ]
 Digits = Annotated[
     int | None,

@@ -7,7 +7,8 @@ from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
-from rollbook.cli.options import Code, Db, open_run, printing_lab
+from rollbook.api.notices import announced
+from rollbook.cli.options import Code, Db, OneRun, open_run, printing_lab
 from rollbook.cli.output import Across, As, Digits, Format, print_frame, print_stored
 from rollbook.define import spec
 from rollbook.errors import InputError, brief
@@ -122,7 +123,7 @@ def resume(
 
 
 def replay(
-    run: Annotated[str, Argument(metavar="RUN", help="A run's name or id.")],
+    run: OneRun,
     round: Annotated[str, Argument(metavar="ROUND", help="Rounds are numbered from 0.")],
     cell: Annotated[
         list[str] | None, Argument(metavar="[NAME=VALUE]...", help="Which cell of a sweep.")
@@ -135,7 +136,6 @@ def replay(
     form: As = Format.table,
 ) -> None:
     """Play one round again, draw by draw, and check it against the stored one."""
-    from rollbook.api.notices import announced
     from rollbook.define.sweeps import split_assignments, unescape
     from rollbook.upkeep.replay import ReplayError
 

@@ -5,6 +5,8 @@ from typing import Annotated
 from typer import Option
 
 from rollbook.cli.options import Db
+from rollbook.cli.output import data_stream
+from rollbook.reporting import say
 
 
 def serve(
@@ -24,8 +26,6 @@ def serve(
     db: Db = None,
 ) -> None:
     """Watch and explore the runs in a browser."""
-    from rollbook.cli.output import data_stream
-    from rollbook.reporting import say
     from rollbook.web import hosts, server
 
     def ready(address: str) -> None:

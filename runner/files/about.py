@@ -74,14 +74,8 @@ class About:
             return None
 
     def _is_valid(self) -> bool:
-        texts = [
-            self.run,
-            self.experiment,
-            self.seed,
-            self.does_not_repeat,
-            *self.swept,
-            *self.paired_by,
-        ]
+        texts = [self.run, self.experiment, self.seed, self.does_not_repeat]
+        texts += [*self.swept, *self.paired_by]
         texts += [text for by_name in self.whole.values() for text in by_name.values()]
         texts += [text for column in self.columns for text in (column.name, *column.labels)]
         scalars = [*self.fixed.values(), *self.analysis.values()]

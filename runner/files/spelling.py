@@ -30,19 +30,18 @@ _PART = r"(\w+)=((?:[^\\,\[\]]|\\.)*)"
 _WIDE_NAME = re.compile(rf"(.+?)\[({_PART}(?:,{_PART})*)\]", re.DOTALL)
 
 
-def split_number(text: str) -> tuple[bool, str] | None:
-    """For what looks like a number: whether ">" leads it, and its sign, digits and marks."""
-    is_bound = text.startswith(">")
+def number_in(text: str) -> str | None:
+    """The sign, digits and marks of what looks like a number, or a bound such as ">50"."""
     digits = text.removeprefix(">").strip().translate(_SIGNS)
     if _GROUPED.fullmatch(digits):
-        return is_bound, re.sub(f"['{_SPACES}]", "", digits)
-    is_number = _NUMBER_LIKE.fullmatch(digits) or (NOT_FINITE.fullmatch(digits) and not is_bound)
-    return (is_bound, digits) if is_number else None
+        return re.sub(f"['{_SPACES}]", "", digits)
+    is_not_finite = NOT_FINITE.fullmatch(digits) and not text.startswith(">")
+    return digits if is_not_finite or _NUMBER_LIKE.fullmatch(digits) else None
 
 
 def is_value(text: str) -> bool:
     """Whether it would be read as a number, a flag or a gap."""
-    return text.lower() in MISSING_WORDS or text.lower() in FLAGS or bool(split_number(text))
+    return text.lower() in MISSING_WORDS or text.lower() in FLAGS or bool(number_in(text))
 
 
 def _needs_mark(text: str) -> bool:

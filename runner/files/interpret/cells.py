@@ -40,14 +40,11 @@ def cell_rows(
     for own, values in coded.values():
         codes, _ = _in_order(pa.array(codes * len(values) + own))
     order = np.argsort(codes.astype(np.min_scalar_type(codes.max())), kind="stable")
-    return [
-        Group(
-            {n: values[own[rows[0]]] for n, (own, values) in coded.items()},
-            rows,
-            [range(len(rows))],
-        )
-        for rows in np.split(order, np.cumsum(np.bincount(codes))[:-1])
-    ]
+    groups = []
+    for rows in np.split(order, np.cumsum(np.bincount(codes))[:-1]):
+        params = {name: values[own[rows[0]]] for name, (own, values) in coded.items()}
+        groups.append(Group(params, rows, [range(len(rows))]))
+    return groups
 
 
 def in_grid_order(groups: Sequence[Group]) -> list[Group]:
@@ -81,9 +78,8 @@ def ranked(groups: Sequence[Group], data: NDArray[Any], paired_by: Sequence[str]
     """Each number's place among those of the cells that it pairs, which closes the gaps."""
     families = defaultdict(list)
     for group in groups:
-        families[repr([v for n, v in group.params.items() if n not in paired_by])].append(
-            group.rows
-        )
+        family = repr([value for name, value in group.params.items() if name not in paired_by])
+        families[family].append(group.rows)
     ranks = np.zeros(len(data), np.int64)
     for rows in map(np.concatenate, families.values()):
         ranks[rows] = np.unique(data[rows], return_inverse=True)[1]
@@ -128,7 +124,6 @@ def _coded(
         except InputError as error:
             raise InputError(f"{read.field.where(row)}: {error}") from None
         stored.append(value)
-    # Two spellings may be one value.
-    keys = [json.dumps(value) for value in stored]
-    earliest = {key: code for code, key in reversed(list(enumerate(keys)))}
-    return np.array([earliest[key] for key in keys])[codes], stored
+    earliest: dict[str, int] = {}  # two spellings may be one value
+    same = [earliest.setdefault(json.dumps(value), code) for code, value in enumerate(stored)]
+    return np.array(same)[codes], stored

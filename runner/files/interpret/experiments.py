@@ -44,10 +44,8 @@ def recognise(sheet: Sheet, installed: Mapping[str, Experiment]) -> str | None:
     if len(fitting) == 1 and _is_certain(names, fitting[0], installed[fitting[0]]):
         return fitting[0]
     for name, experiment in installed.items():
-        outcomes, layout = (
-            {folded(c.name) for c in experiment.columns or ()},
-            experiment.declared.wide,
-        )
+        outcomes = {folded(column.name) for column in experiment.columns or ()}
+        layout = experiment.declared.wide
         if (outcomes and outcomes <= names) or (layout and in_layout(sheet, layout)):
             files = "".join(
                 f" Any file that {parameter} names must then be in this folder."

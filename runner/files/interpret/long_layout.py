@@ -22,11 +22,8 @@ _MOST_LEVELS = 200  # of a column that is suggested as a parameter
 
 def with_named_columns(sheet: Sheet, options: ImportOptions) -> Sheet:
     """The columns that --round and --method name take those names."""
-    asked = [
-        ("round", options.round),
-        *(("by", n) for n in options.parameters),
-        (METHOD, options.method),
-    ]
+    by = [("by", name) for name in options.parameters]
+    asked = [("round", options.round), *by, (METHOD, options.method)]
     roles: dict[Field, str] = {}
     for role, name in ((role, name) for role, name in asked if name is not None):
         if (field := sheet.find(name)) is None:
@@ -44,8 +41,8 @@ def with_named_columns(sheet: Sheet, options: ImportOptions) -> Sheet:
     fields = [replace(field, name=names.get(field, field.name)) for field in sheet.fields]
     if options.by is None and options.round is None:  # the file's own parameters stand
         return replace(sheet, fields=fields)
-    by = [field.name for field, role in roles.items() if role == "by"]
-    return replace(sheet, fields=fields, swept=list(dict.fromkeys([*(sheet.swept or ()), *by])))
+    swept = [*(sheet.swept or ()), *(field.name for field, role in roles.items() if role == "by")]
+    return replace(sheet, fields=fields, swept=list(dict.fromkeys(swept)))
 
 
 def advice(outcomes: Sequence[Read], size: int) -> list[str]:
@@ -89,7 +86,7 @@ def _numbers_data_sets(read: Read) -> bool:
 def _factors(numbers: Read, others: Sequence[Read], size: int) -> list[Read]:
     """Columns of few values that, with the numbers, tell all the rows apart."""
     codes, counts = _levels(numbers)
-    found, combinations, repeats = [], len(counts), counts.max()
+    found, repeats = [], counts.max()
     if repeats > _MOST_LEVELS * len(counts):
         return []
     for read in (read for read in others if read.column.kind != "array" and read is not numbers):
@@ -98,6 +95,6 @@ def _factors(numbers: Read, others: Sequence[Read], size: int) -> list[Read]:
             continue
         found.append(read)
         combined, codes = np.unique(codes.astype(np.int64) * len(levels) + own, return_inverse=True)
-        if (combinations := len(combined)) == size:
-            break
-    return found if combinations == size else []
+        if len(combined) == size:
+            return found
+    return []

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rollbook.files.read.sheet import ARRAYS, mask, strings
-from rollbook.files.spelling import ARRAY, NOT_FINITE
+from rollbook.files.spelling import ARRAY, NOT_FINITE, number_in
 
 OTHER_MARK = {".": ",", ",": "."}
 EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
@@ -26,8 +26,10 @@ _PATTERNS = {
 }
 
 
-def is_number(digits: str) -> bool:
-    return any(pattern.fullmatch(digits) for pattern in (*_PATTERNS.values(), NOT_FINITE))
+def digits_of(word: str) -> str | None:
+    """None unless it is a number with one mark or the other."""
+    digits = number_in(word) or ""
+    return digits if any(p.fullmatch(digits) for p in (*_PATTERNS.values(), NOT_FINITE)) else None
 
 
 def marks_shown(arrays: Iterable[Any]) -> list[str]:

@@ -111,7 +111,7 @@ def _kind(distinct: Distinct, notes: list[str]) -> Any:
         return "float" if {c.strip() for c in distinct.cells} <= spelling.MISSING_TEXT else "str"
     if (is_gap | [word in spelling.FLAGS for word in words]).all():
         return "bool"
-    is_number = np.array([_digits(word) is not None for word in words])
+    is_number = np.array([numbers.digits_of(word) is not None for word in words])
     is_flag = np.array([word in spelling.TRUE_OR_FALSE for word in words])
     sizes = np.bincount(distinct.codes, minlength=len(words))
     for kind, fits, others in (("int", is_number, "numbers"), ("bool", is_flag, "flags")):
@@ -128,7 +128,7 @@ def _kind(distinct: Distinct, notes: list[str]) -> Any:
 
 def _doubts(field: Field, labels: tuple[str, ...]) -> list[str]:
     """On text that was probably meant another way."""
-    if field.literal and labels and all(map(_digits, labels)):
+    if field.literal and labels and all(map(numbers.digits_of, labels)):
         return [f"{field.name} was read as text, since the file holds its numbers as text."]
     alike: dict[str, str] = {}
     for label in labels[:_LABELS_COMPARED]:
@@ -140,16 +140,11 @@ def _doubts(field: Field, labels: tuple[str, ...]) -> list[str]:
     return []
 
 
-def _digits(word: str) -> str | None:
-    part = spelling.split_number(word)
-    return part[1] if part and numbers.is_number(part[1]) else None
-
-
 def _numbers(sheet: Sheet, distinct: Distinct, column: Column, *, is_declared: bool) -> Read:
     words, spelled = list(map(spelling.unmarked, distinct.cells)), {}
     for code, word in enumerate(words):
         if word.lower() not in spelling.MISSING_WORDS:
-            if (digits := _digits(word)) is None:
+            if (digits := numbers.digits_of(word)) is None:
                 raise distinct.refusal(code, "is not a number. Correct it, or leave it empty.")
             spelled[code] = digits
     mark = sheet.decimal or _mark(sheet, distinct, spelled, is_declared and column.kind == "int")

@@ -19,6 +19,7 @@ SEPARATORS = "\t;,|"
 _ONE_COLUMN = "\x1f"
 _POINT = {",": "fraction", ";": "unknown"}
 _SAMPLE_CHARACTERS = 1 << 17
+_SPACED_BY_R = re.compile(r'("[^"\n]*" +)+"|"[^"\n]*"\r?\n"[^"\n]*" ')
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|.+")
 
 
@@ -73,9 +74,7 @@ def _best_layout(text: str, known: Collection[str], options: ImportOptions) -> _
         raise InputError(f"it is empty{where}. It needs column names, then a line for each round.")
     ends = [found.end() for found in itertools.islice(_LINE.finditer(text), ROWS_SEARCHED)]
     sample = text[: max(ends[:3] + [end for end in ends if end < _SAMPLE_CHARACTERS])]
-    spaced = " " * bool(
-        re.match(r'("[^"\n]*" +)+"|"[^"\n]*"\r?\n"[^"\n]*" ', sample)
-    )  # as R writes
+    spaced = " " if _SPACED_BY_R.match(sample) else ""
     seps = options.separator or [*(s for s in SEPARATORS + spaced if s in sample), _ONE_COLUMN]
     layouts = [found for sep in seps if (found := _layout(sample, sep, known, options))]
     if not layouts:
@@ -135,9 +134,8 @@ def _has_row_names(
     if {len(row) for row in below} != {len(header) + 1} or not any(r[-1].strip() for r in below):
         return False
     names = [row[0].strip() for row in below]
-    if len(set(names)) < len(names) or _is_split(
-        header[0], [[sep.join(row)] for row in below], sep
-    ):
+    lines = [[sep.join(row)] for row in below]
+    if len(set(names)) < len(names) or _is_split(header[0], lines, sep):
         return False
     if options.separator or all(f'"{name}"{sep}' in sample for name in names):
         return True

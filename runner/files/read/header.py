@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from rollbook.errors import InputError, brief, counted
 from rollbook.files.read.sheet import Row, Sheet, extent
-from rollbook.files.spelling import FLAGS, MISSING_TEXT, folded, split_number
+from rollbook.files.spelling import FLAGS, MISSING_TEXT, folded, number_in
 
 ROWS_SEARCHED = 200
 _MOST_TITLE_ROWS = 30
@@ -51,7 +51,7 @@ def tell_of_titles(sheet: Sheet, above: Sequence[Row], header: str) -> None:
 
 def _is_value(cell: str) -> bool:
     cell = cell.strip()
-    return bool(cell and (cell in MISSING_TEXT or cell.lower() in FLAGS or split_number(cell)))
+    return bool(cell and (cell in MISSING_TEXT or cell.lower() in FLAGS or number_in(cell)))
 
 
 def _has_values(row: Row) -> bool:

@@ -10,11 +10,9 @@ from rollbook.files.read.typed import chosen, field_of_objects, numbered_row
 
 def read_sqlite(path: Path, wanted: str | None) -> Sheet:
     with foreign.reading(path) as file:
-        table = chosen(
-            file.tables, wanted or ("rounds" if "rounds" in file.tables else None), "table"
-        )
+        usual = "rounds" if "rounds" in file.tables else None
+        table = chosen(file.tables, wanted or usual, "table")
         about = About.read(file.about()) if table == "rounds" else None
         columns = file.columns(table, is_ours=about is not None)
-    return Sheet(
-        [field_of_objects(*column, numbered_row) for column in columns.items()], about=about
-    )
+    fields = [field_of_objects(*column, numbered_row) for column in columns.items()]
+    return Sheet(fields, about=about)

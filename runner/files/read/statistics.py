@@ -17,7 +17,7 @@ def read_r(data: bytes, suffix: str, options: ImportOptions) -> Sheet:
     import pandas as pd
     import rdata
 
-    classes = {**rdata.conversion.DEFAULT_CLASS_MAP, **dict.fromkeys(_FRAMES, _frame)}
+    classes = dict(rdata.conversion.DEFAULT_CLASS_MAP) | dict.fromkeys(_FRAMES, _frame)
     try:
         parsed = rdata.parser.parse_data(data, extension=".rds" if suffix == ".rds" else ".rda")
         if suffix != ".rds":

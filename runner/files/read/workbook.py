@@ -46,9 +46,8 @@ def read_workbook(data: bytes, known: Collection[str], options: ImportOptions) -
     name = max(used, key=promise)
     cells, failed = used[name]
     rows = _rows(cells, options.decimal or ".")
-    at = (
-        options.header_line - 1 if options.header_line else find_header(rows[:ROWS_SEARCHED], known)
-    )
+    given = options.header_line
+    at = given - 1 if given else find_header(rows[:ROWS_SEARCHED], known)
     if at is None or at >= len(rows):
         raise no_header(f"--header-line, or another sheet than {brief(name)} with --sheet")
     check_width(len(rows[at]))

@@ -58,9 +58,8 @@ def _telling_apart(columns: Columns) -> int:
         if len(set(codes)) == len(codes):
             return count
         seen: dict[tuple[int, str], int] = {}
-        codes = [
-            seen.setdefault(key, len(seen)) for key in zip(codes, map(repr, column), strict=True)
-        ]
+        keys = zip(codes, map(repr, column), strict=True)
+        codes = [seen.setdefault(key, len(seen)) for key in keys]
     return 0
 
 

@@ -51,7 +51,7 @@ class _Outcome:
             cap = pa.scalar(self.cap).cast(values.type)
             is_past = pc.greater(pc.coalesce(values, bounds), cap).fill_null(False)
             bounds = pc.if_else(is_past, cap, bounds)
-        spell = floats if self.column.kind == "float" else lambda whole: whole.cast(pa.string())
+        spell: Any = floats if self.column.kind == "float" else lambda ints: ints.cast(pa.string())
         return pc.coalesce(pc.binary_join_element_wise(">", spell(bounds), ""), spell(values))
 
     def _plain(self, values: Values) -> Any:

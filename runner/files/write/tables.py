@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from rollbook.errors import InputError, brief, suggest
 from rollbook.files.write import figures
 from rollbook.files.write.typeset import STYLES, Figure, typeset
-from rollbook.text import printable, spreadsheet_text
+from rollbook.text import is_formula, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,7 +30,7 @@ def format_table(
         raise InputError(f"a table is a DataFrame, such as run.table() gives, not {brief(table)}.")
     table = table.reset_index() if any(table.index.names) else table
     known = table.astype(object).where(table.notna(), None)
-    columns = [[getattr(v, "tolist", lambda v=v: v)() for v in c] for _, c in known.items()]
+    columns = [[v.tolist() if hasattr(v, "tolist") else v for v in c] for _, c in known.items()]
     return "".join(table_text(list(map(str, table.columns)), [columns], format, across, digits))
 
 
@@ -68,10 +68,11 @@ def _lists(page: Sequence[Any]) -> figures.Columns:
 
 
 def _as_number(value: Any) -> Any:
-    return (
-        float(value.replace(",", "")) if isinstance(value, Figure) and "(" not in value else value
-    )
+    is_plain = isinstance(value, Figure) and "(" not in value
+    return float(value.replace(",", "")) if is_plain else value
 
 
 def _guarded(text: str) -> str:
-    return text if _NEGATIVE_INTEGER.fullmatch(text) else spreadsheet_text(printable(text))
+    """A leading apostrophe keeps a spreadsheet from reading a formula."""
+    text = printable(text)
+    return "'" + text if is_formula(text) and not _NEGATIVE_INTEGER.fullmatch(text) else text

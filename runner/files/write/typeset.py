@@ -1,6 +1,7 @@
 """Tables for people to read: aligned text, Markdown and LaTeX."""
 
 import decimal
+import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -39,10 +40,10 @@ def typeset(style: Style, names: Sequence[str], pages: Iterable[Sequence[Any]]) 
         return style.line([pad + cell if right else cell + pad for cell, pad, right in sides])
 
     header, pages = [spelled(name, "") for name in names], iter(pages)
-    page: Sequence[Any] | None = next(pages, [[] for _ in names])
+    first: Sequence[Any] = next(pages, [[] for _ in names])
     widths = list(map(cell_len, header))
     is_right: list[bool] = []
-    while page is not None:
+    for page in itertools.chain([first], pages):
         columns = [c.to_pylist() if hasattr(c, "to_pylist") else c for c in page]
         texts = [[spelled(v, name) for v in c] for name, c in zip(names, columns, strict=True)]
         widths = [max([w, *map(cell_len, c)]) for w, c in zip(widths, texts, strict=True)]
@@ -50,7 +51,6 @@ def typeset(style: Style, names: Sequence[str], pages: Iterable[Sequence[Any]]) 
             is_right = [any(map(_is_number, column)) for column in columns]
             yield style.head(line(header), widths, is_right)
         yield "".join(map(line, zip(*texts, strict=True)))
-        page = next(pages, None)
     yield style.foot
 
 
