@@ -98,9 +98,12 @@ class Audit:
         self._credit = _FIRST_SECONDS
         self._waiting: Sample | None = None  # of slow rounds, until there is time for one
         self._last: Sample | None = None
+        # Only code that is loaded afresh can show a cache to be stale. So from then on every task
+        # passes witnesses on, even if a busy machine has used up the time for playing them here.
+        self.has_seen_a_cache = False
 
     def take_witnesses(self) -> tuple[Sample, ...]:
-        """The last that were played again, in the opposite order, for another worker to try."""
+        """The last that were chosen, in the opposite order, for another worker to try."""
         sample, self._last = self._last, None
         if sample is None:
             return ()
@@ -116,6 +119,8 @@ class Audit:
         cost = max(seconds / len(rounds), 1e-9) * self._player.unit
         cost *= PLAIN_IS_SLOWER if task.settings.compiled else 1
         if self._credit < _LEAST_SECONDS:
+            if self.has_seen_a_cache and not self._last:
+                self._last = witnesses.sample_of(piece, rounds, task.columns, tallies, 0)
             return None
         affordable = int(self._credit / cost)
         sample = self._waiting or witnesses.sample_of(
@@ -123,7 +128,7 @@ class Audit:
         )
         self._waiting, found = None if affordable else sample, None
         if affordable:
-            sample = self._last = replace(sample, needed=min(sample.needed, affordable))
+            self._last, sample = sample, replace(sample, needed=min(sample.needed, affordable))
             found = fault_in(self._player, sample, task, began + self._credit)
         self._credit -= time.perf_counter() - began
         return found

@@ -44,6 +44,15 @@ def test_a_branch_taken_once_in_a_thousand_rounds_stops_the_run(cli, lab, body, 
     assert "does not repeat, so this result" in " ".join(quietly(lab.open().table).attrs["notes"])
 
 
+def test_a_stale_cache_is_caught_though_a_stall_has_used_up_the_audit_s_time(cli, monkeypatch):
+    monkeypatch.setattr("rollbook.play.audit._FIRST_SECONDS", 0)  # the file sets it here too
+    stalled = "    import rollbook.play.audit; rollbook.play.audit._FIRST_SECONDS = -60\n"
+    body = "return CACHE.setdefault('x', 2 + x) if is_rare else 0.0"
+    cli.write("rare.py", RARE.format(body=body) + stalled)
+    said = cli("run rare.py:rare --rounds 2e4 --seed 1 --jobs 1", code=1).stderr
+    assert "does not repeat" in said
+
+
 def test_a_draw_from_numba_s_generator_is_named_with_its_round(cli, lab):
     cli.write(
         "tie.py",
