@@ -19,7 +19,6 @@ from rollbook.define.spec import OPTIONS, RunSpec
 from rollbook.define.study import read_study, with_files_in
 from rollbook.errors import InputError
 from rollbook.query import overview, run_list
-from rollbook.query.results import default_columns
 from rollbook.query.snapshot import Snapshot
 from rollbook.reporting import Reporter
 from rollbook.upkeep import labels, stopping
@@ -50,17 +49,8 @@ def _with_options(*, resuming: bool) -> Callable[[Method], Method]:
 class Lab:
     """The runs in one SQLite file, which the first run creates. It holds nothing open."""
 
-    def __init__(
-        self,
-        path: str | os.PathLike[str] | None = None,
-        *,
-        check_columns: Callable[[list[str]], None] | None = None,
-    ) -> None:
-        """The default is `$ROLLBOOK_DB`, then `rollbook.sqlite`.
-
-        `check_columns` gets those of a run's default table before it is stored, and may raise.
-        """
-        self._check_columns = check_columns
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        """The default is `$ROLLBOOK_DB`, then `rollbook.sqlite`."""
         self.path = (default_path() if path is None else Path(path).expanduser()).absolute()
 
     def __repr__(self) -> str:
@@ -252,8 +242,7 @@ class Lab:
         return Run(self.path, *launch(self.path, loaded, spec, self._vet))
 
     def _vet(self, run: RunRecord, experiment: Experiment | None) -> None:
-        if self._check_columns:
-            self._check_columns(default_columns(run, experiment))
+        """Called before a run is played or imported. The command line's Lab may refuse it here."""
 
     def _run_rows(self) -> list[tuple[Any, ...]]:
         return run_list.run_rows(self.path, run_list.checked_filter())[0]

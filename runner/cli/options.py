@@ -11,6 +11,8 @@ from rollbook.reporting import say
 if TYPE_CHECKING:
     from rollbook.api.lab import Lab
     from rollbook.api.run import Run
+    from rollbook.db.records import RunRecord
+    from rollbook.define.experiment import Experiment
 
 
 Db = Annotated[
@@ -40,13 +42,16 @@ def open_lab(db: Path | None) -> "Lab":
 def printing_lab(db: Path | None, across: str | None, outcome: str = "") -> "Lab":
     """It refuses a misspelt --across before it stores a run, and not after a night's play."""
     from rollbook.api.lab import Lab
+    from rollbook.query.results import default_columns
 
-    def check(names: list[str]) -> None:
-        if across is not None and not {across, across.removeprefix("param_")} & {*names}:
-            hint = suggest(across, names)
-            raise InputError(f"--across: there is no column {brief(across)}. {hint}{outcome}")
+    class PrintingLab(Lab):
+        def _vet(self, run: "RunRecord", experiment: "Experiment | None") -> None:
+            names = default_columns(run, experiment)
+            if across is not None and not {across, across.removeprefix("param_")} & {*names}:
+                hint = suggest(across, names)
+                raise InputError(f"--across: there is no column {brief(across)}. {hint}{outcome}")
 
-    return Lab(db, check_columns=check)
+    return PrintingLab(db)
 
 
 def open_run(db: Path | None, run: str | None, code: str | None = None) -> "Run":
