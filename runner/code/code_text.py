@@ -7,7 +7,7 @@ import dis
 import hashlib
 import warnings
 from collections import defaultdict
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import CodeType
 
 from rollbook.code.own_code import nested_code
@@ -72,6 +72,7 @@ def shown(*trees: ast.AST) -> str:
         return ""
 
 
+@lru_cache(maxsize=1 << 10)
 def describe_bytecode(code: CodeType) -> str:
     """Leaves out line numbers, but differs between versions of Python."""
     lines = [repr(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])]

@@ -15,7 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rollbook.code.code_text import short_hash as short_hash
+from rollbook.code.code_text import short_hash
 from rollbook.code.importer import Importer
 from rollbook.code.namespaces import Namespaces
 from rollbook.code.parts import FORM, NAMED, SETTINGS, VALUE, Part, Parts, digest_of

@@ -14,7 +14,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from rollbook.code.own_code import is_library_file, is_local
+from rollbook.code.own_code import is_library_file, is_local, local_modules
 
 ALIAS = "_local"  # a user's statistics.py is imported as statistics_local
 _RESERVED = {"coverage", "rollbook", "__main__", *sys.stdlib_module_names}  # numba tries coverage
@@ -172,12 +172,9 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def _attach(self) -> dict[str, ModuleType]:
         """Gives the modules that were in the way."""
-        hidden = {
-            name: sys.modules.pop(name)
-            for name, module in list(sys.modules.items())
-            if name in self.sources
-            or (name != "__main__" and is_local(module) and self._in_folder(name.partition(".")[0]))
-        }
+        others = local_modules().keys() - {"__main__"} if self.folder else ()
+        names = {*self.sources, *(n for n in others if self._in_folder(n.partition(".")[0]))}
+        hidden = {name: sys.modules.pop(name) for name in names if name in sys.modules}
         sys.modules.update(self.modules)
         rivals = (f for f in sys.meta_path if f is PathFinder or isinstance(f, Importer))
         sys.meta_path.insert(sys.meta_path.index(next(rivals)), self)
@@ -191,12 +188,12 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
                 yield
                 return
             hidden = self._attach()
-            before = set(sys.modules) - set(self.modules)
+            before = sys.modules.keys() - self.modules.keys()
             try:
                 yield
             finally:
                 sys.meta_path.remove(self)
-                new = {n: m for n, m in list(sys.modules.items()) if n not in before}
+                new = {n: m for n, m in sys.modules.copy().items() if n not in before}
                 tops = {n.partition(".")[0] for n, m in new.items() if is_local(m)}
                 for name, module in new.items():
                     if name in self.sources or name.partition(".")[0] in tops:

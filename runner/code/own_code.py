@@ -5,6 +5,7 @@ import dis
 import functools
 import os
 import site
+import sys
 import sysconfig
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -64,6 +65,22 @@ def is_local(module: object) -> bool:
     except (KeyError, TypeError):
         return False
     return any(Path(folder).is_dir() and not is_library_file(folder) for folder in folders)
+
+
+def local_modules() -> dict[str, ModuleType]:
+    """Of those imported. A library answers for all its submodules, which may be thousands."""
+    modules = sys.modules.copy()
+    libraries = {
+        name
+        for name, module in modules.items()
+        if "." not in name and isinstance(module, ModuleType)
+        if (file := vars(module).get("__file__")) and is_library_file(file)
+    }
+    return {
+        name: module
+        for name, module in modules.items()
+        if name.partition(".")[0] not in libraries and is_local(module)
+    }
 
 
 def package_of(thing: Any) -> str:

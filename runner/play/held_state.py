@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from rollbook.code.own_code import is_local
+from rollbook.code.own_code import local_modules
 from rollbook.define.experiment import Experiment
 
 _SHARE = 0.004  # of the time spent on playing
@@ -66,7 +66,7 @@ class HeldState:
 def _holders(experiment: Experiment) -> Iterator[Mapping[str, Any]]:
     functions: list[Any] = [experiment.function, *experiment.methods.values()]
     spaces = {id(function.__globals__): function.__globals__ for function in functions}
-    spaces |= {id(vars(m)): vars(m) for m in list(sys.modules.values()) if is_local(m)}
+    spaces |= {id(vars(m)): vars(m) for m in local_modules().values()}
     yield from experiment.named_values.values()
     for space in spaces.values():
         yield space

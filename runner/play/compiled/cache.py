@@ -18,10 +18,12 @@ import numpy as np
 import platformdirs
 
 from rollbook import streams
-from rollbook.code.fingerprint import short_hash
+from rollbook.code.code_text import short_hash
 from rollbook.errors import RollbookError
 
 MAX_CACHE_BYTES = 200_000_000
+# Machine code is never unloaded, so each run of a long session would add another copy.
+_LOADED: dict[Path, Any] = {}
 
 
 def cache_folder() -> Path | None:
@@ -98,12 +100,13 @@ class CachedDriver:
             with tempfile.NamedTemporaryFile("w", dir=file.parent, delete=False) as scratch:
                 scratch.write(self._source)
             Path(scratch.name).replace(file)
-        function = self._compile(str(file), cache=True)
         is_new = not self.is_on_disk
+        if is_new or file not in _LOADED:
+            _LOADED[file] = self._compile(str(file), cache=True)
         file.with_suffix(".done").touch()  # its date is the last use
         if is_new:
             _prune(file.parent, MAX_CACHE_BYTES)
-        return function
+        return _LOADED[file]
 
     def _compile(self, file: str, *, cache: bool) -> Any:
         module = sys.modules[self._name] = ModuleType(self._name)

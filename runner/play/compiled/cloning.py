@@ -12,8 +12,8 @@ import numba
 from numba.extending import is_jitted
 
 from rollbook.code import own_code
-from rollbook.code.code_text import describe_bytecode
-from rollbook.code.fingerprint import describe_value, short_hash
+from rollbook.code.code_text import describe_bytecode, short_hash
+from rollbook.code.fingerprint import describe_value
 from rollbook.define.experiment import Experiment
 from rollbook.play.compiled import native_draws  # noqa: F401  # it teaches numba the draws
 

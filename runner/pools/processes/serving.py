@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rollbook.code.own_code import is_local
+from rollbook.code.own_code import local_modules
 from rollbook.errors import RollbookError
 from rollbook.pools.allocator import keep_freed_memory
 from rollbook.pools.processes.interpreter import Setup
@@ -29,15 +29,14 @@ def preload(*, compiled: bool) -> None:
     # First in, so it runs after every library's own tidying, and spares us the slow rest.
     atexit.register(os._exit, 0)
     keep_freed_memory()
-    importlib.import_module("rollbook.play.worker")
+    importlib.import_module("rollbook.play.trial")
     if compiled:
         # numba imports `coverage` if it can, and beside a user's script that may be their study.
         sys.modules["coverage"] = None  # type: ignore[assignment]
         importlib.import_module("rollbook.play.compiled.player")
         del sys.modules["coverage"]
         importlib.import_module("numba").njit(lambda: 0)()  # it loads the rest at its first use
-    for module in list(sys.modules.values()):
-        is_local(module)  # remembered, so that no worker has to ask the disk
+    local_modules()  # its answers are remembered, so that no worker has to ask the disk
 
 
 def serve(marker: memoryview) -> None:

@@ -15,6 +15,13 @@ def test_the_folder_is_the_system_s_unless_another_is_chosen(tmp_path, monkeypat
     assert cache.cache_folder() == platformdirs.user_cache_path("rollbook", False).resolve()
 
 
+def test_a_process_loads_the_same_machine_code_once():
+    def function():
+        return cache.CachedDriver("def drive(x): return -x", {}, [], (numba.int64,)).function
+
+    assert function() is function() and function()(3) == -3
+
+
 def test_compiling_prunes_what_was_used_longest_ago_and_nothing_else(tmp_path, monkeypatch):
     def driver(number):
         return cache.CachedDriver(f"def drive(x): return x + {number}", {}, [], (numba.int64,))
