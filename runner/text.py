@@ -12,33 +12,32 @@ from rollbook.rounds.columns import Scalar
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _TYPED_BACK = ("round", "id")  # so shown without separators
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-# In order of preference, since the library's own ranking takes a short UTF-8 table with a "±" for
-# Chinese. Other code pages cannot be told from these, so they must be named.
-_RANKS = {"utf_32": 0, "utf_16": 0, "utf_8": 1, "cp1252": 2, "latin_1": 3}
-_RANKS |= {"utf_16_le": 4, "utf_16_be": 4}
-_NUL_IN_FIRST_LINE = re.compile(r"[^\r\n]{0,200}\0")
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_WESTERN = ("cp1252", "latin-1")  # other code pages cannot be told from these, so must be named
 
 
 def decoded(data: bytes, encoding: str | None = None) -> tuple[str, str]:
     """A file's text, and the name of its encoding."""
-    from charset_normalizer import from_bytes
+    import chardet  # charset_normalizer takes a short UTF-8 table with a "±" for Chinese
 
     if encoding is None:
-        found = from_bytes(
-            data, cp_isolation=[*_RANKS], threshold=math.inf, preemptive_behaviour=False
+        found = chardet.detect(
+            data,
+            max_bytes=len(data) + 1,
+            include_encodings=_UNICODE + _WESTERN,
+            prefer_superset=True,
+            compat_names=False,
         )
-        names = (name for match in found for name in match.could_be_from_charset)
-        texts = (n for n in names if not _NUL_IN_FIRST_LINE.match(data[:999].decode(n, "ignore")))
-        encoding = min(texts, key=_RANKS.__getitem__, default="")
-        # Any bytes at all can be read in those that come after UTF-8.
-        if not encoding or (_RANKS[encoding] > 1 and re.search("[\0-\b]", data.decode(encoding))):
-            raise InputError("it is a binary file, and not text. Save it as UTF-8 text.")
+        encoding = found["encoding"] or "latin-1"  # it names none for many control characters
     try:
-        return data.decode(encoding).removeprefix("\ufeff"), encoding
+        text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeError:
         raise InputError(f"it is not valid {encoding} text. Save it as UTF-8.") from None
     except (LookupError, ValueError):
         raise InputError(f"there is no encoding {brief(encoding)}. Try cp1250, say.") from None
+    if re.match(r"[^\r\n]*\0", text):
+        raise InputError("it is a binary file, and not text. Save it as UTF-8 text.")
+    return text, encoding
 
 
 def printable(text: str, *, one_line: bool = False) -> str:

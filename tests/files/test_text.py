@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 
 import rollbook
@@ -13,6 +15,21 @@ def test_text_comes_back_from_each_usual_encoding(encoding):
     others = ["μ,σ²\n1,2\n", "t,x\n日本語,1\nĐường,2\n", "x\n" + "\u22122\n" * 9]
     for text in WESTERN + (others if encoding in UNICODE else []):
         assert decoded(text.encode(encoding))[0] == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_file_too_short_to_tell_is_read_rightly_or_refused(encoding):
+    for text in ("x\n1\n", "y\n≥\n", "±\n17", "x\n1\n2\n"):
+        with contextlib.suppress(rollbook.InputError):
+            assert decoded(text.encode(encoding))[0] == text
+        assert decoded(text.encode(encoding), encoding)[0] == text
+
+
+@pytest.mark.parametrize(
+    "text", ["x,t\n1,\x1b[31m\n", "x,t\n1,é\x07\n", "BMI,x\né,2\n", "ID3\n1\n"]
+)
+def test_control_characters_and_a_header_like_a_file_s_signature_are_text(text):
+    assert decoded(text.encode())[0] == text
 
 
 def test_a_named_encoding_is_obeyed_or_refused():

@@ -92,7 +92,7 @@ def _read(path: Path, file: BinaryIO, known: Collection[str], options: ImportOpt
     else:
         options.allow("a file of text", "sep", "decimal", "header_line", "encoding")
         sheet = read_delimited(text, known, options)
-    if not (options.encoding or encoding.startswith("utf")):
+    if not (options.encoding or encoding.startswith("utf") or text.isascii()):
         sheet.notes.append(
             f"The file is not UTF-8, so its text was read as {encoding}, for western Europe. "
             "--encoding names another."
