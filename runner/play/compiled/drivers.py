@@ -100,9 +100,9 @@ def _parameters(names: Sequence[str]) -> dict[str, str]:
 @intrinsic
 def _mark(_: Any, marker: Any, number: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        slots = context.make_array(marker)(context, builder, args[0]).data
+        slot = native_stream.address(context, builder, marker, args[0], I64(ROUND))
         # Atomic, or the optimiser would keep only the loop's last store.
-        builder.store_atomic(args[1], builder.gep(slots, [I64(ROUND)]), "monotonic", 8)
+        builder.store_atomic(args[1], slot, "monotonic", 8)
 
     return types.void(marker, types.int64), generate
 

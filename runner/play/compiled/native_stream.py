@@ -41,8 +41,10 @@ def _field(builder: Any, state: Any, index: int) -> Any:
     return builder.gep(state, [I32(0), I32(index)])
 
 
-def _data(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, array).data, [offset])
+def address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+    """Of an item of a C-ordered array."""
+    fields = cgutils.create_struct_proxy(kind)(context, builder, value=array)
+    return builder.gep(fields.data, [offset])
 
 
 @intrinsic
@@ -50,7 +52,7 @@ def fill_heads(_: Any, key: Any, rounds: Any, at: Any, heads: Any, slot: Any) ->
     """Put the first draws of `rounds[at : at + HEAD_GROUP]` in `heads`, from `slot` on."""
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        source = _data(context, builder, rounds, args[1], args[2])
+        source = address(context, builder, rounds, args[1], args[2])
         numbers = vector.load(builder, source, ir.VectorType(I64, HEAD_GROUP))
         twice = vector.constants([lane // 2 for lane in range(2 * HEAD_GROUP)], I32)
         numbers = builder.shuffle_vector(numbers, numbers, twice)
@@ -58,7 +60,7 @@ def fill_heads(_: Any, key: Any, rounds: Any, at: Any, heads: Any, slot: Any) ->
             builder, args[0], numbers, vector.constants([0, 1] * HEAD_GROUP)
         )
         offset = builder.mul(args[4], I64(HEAD_DRAWS))
-        vector.store_blocks(builder, words, _data(context, builder, heads, args[3], offset))
+        vector.store_blocks(builder, words, address(context, builder, heads, args[3], offset))
 
     return types.void(types.int64, rounds, types.int64, heads, types.int64), generate
 
@@ -70,7 +72,7 @@ def open_stream(_: Any, key: Any, round_number: Any, heads: Any, slot: Any) -> A
         state = cgutils.alloca_once(builder, STATE)
         spare = cgutils.alloca_once(builder, ir.ArrayType(I16, REFILL_DRAWS))
         spare.align = 64
-        cursor = _data(context, builder, heads, args[2], builder.mul(args[3], I64(HEAD_DRAWS)))
+        cursor = address(context, builder, heads, args[2], builder.mul(args[3], I64(HEAD_DRAWS)))
         end = builder.gep(cursor, [I64(HEAD_DRAWS)])
         values = [
             cursor,
@@ -89,7 +91,7 @@ def open_stream(_: Any, key: Any, round_number: Any, heads: Any, slot: Any) -> A
 
 def _refill_function(module: Any) -> Any:
     kind = ir.FunctionType(ir.VoidType(), [DRAWS, I64, I64, I64])
-    function = cgutils.get_or_insert_function(module, kind, "rollbook_refill")
+    function = vector.declared(module, kind, "rollbook_refill")
     if function.is_declaration:
         function.linkage = "linkonce_odr"
         function.attributes.add("noinline")

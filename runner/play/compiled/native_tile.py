@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, overload_method
 
 from rollbook.play.compiled import vector_philox as vector
+from rollbook.play.compiled.native_stream import address
 from rollbook.play.compiled.vector_philox import I64, LANES
 from rollbook.streams.tile import Tile
 
@@ -15,16 +17,15 @@ from rollbook.streams.tile import Tile
 @intrinsic
 def _fill(_: Any, key: Any, first: Any, rows: Any, at: Any, block: Any, out: Any, to: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> None:
-        source = context.make_array(rows)(context, builder, args[2]).data
-        target = context.make_array(out)(context, builder, args[5])
-        lanes = ir.VectorType(source.type.pointee, LANES)
-        numbers = vector.load(builder, builder.gep(source, [args[3]]), lanes)
+        source = address(context, builder, rows, args[2], args[3])
+        numbers = vector.load(builder, source, ir.VectorType(source.type.pointee, LANES))
         if rows.dtype.bitwidth < 64:
             numbers = builder.zext(numbers, ir.VectorType(I64, LANES))
         numbers = builder.add(numbers, vector.spread(builder, args[1], LANES))
         words = vector.philox_words(
             builder, args[0], numbers, vector.spread(builder, args[4], LANES)
         )
+        target = cgutils.create_struct_proxy(out)(context, builder, value=args[5])
         stride = builder.extract_value(target.shape, 1)
         vector.store_planes(builder, words, builder.gep(target.data, [args[6]]), stride)
 

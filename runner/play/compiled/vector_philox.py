@@ -34,6 +34,10 @@ def store(builder: Any, value: Any, address: Any) -> None:
     builder.store(value, builder.bitcast(address, value.type.as_pointer()), align=1)
 
 
+def declared(module: Any, kind: Any, name: str) -> Any:
+    return module.globals.get(name) or ir.Function(module, kind, name)
+
+
 def philox_words(builder: Any, key: Any, rounds: Any, blocks: Any) -> list[Any]:
     """Four vectors of 64-bit lanes. Each lane's low half is a word; its high half is junk."""
     lanes = rounds.type.count
@@ -84,8 +88,6 @@ def _settled(builder: Any, vector: Any) -> Any:
     count = vector.type.count * vector.type.element.width // 32
     floats = ir.VectorType(ir.FloatType(), count)
     name = f"llvm.arithmetic.fence.v{count}f32"
-    fence = builder.module.globals.get(name) or ir.Function(
-        builder.module, ir.FunctionType(floats, [floats]), name
-    )
+    fence = declared(builder.module, ir.FunctionType(floats, [floats]), name)
     fenced = builder.call(fence, [builder.bitcast(vector, floats)])
     return builder.bitcast(fenced, ir.VectorType(I16, 2 * count))
