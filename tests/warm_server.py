@@ -8,6 +8,6 @@ LIBRARIES = ("pytest", "hypothesis", "pandas", "psutil", "rollbook.db.codec", "r
 
 
 def main(compiled):
-    for name in LIBRARIES:
+    for name in LIBRARIES if compiled else (*LIBRARIES, "scipy.stats"):
         importlib.import_module(name)
     fork_server.main(compiled)

@@ -172,8 +172,9 @@ class Importer(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def _attach(self) -> dict[str, ModuleType]:
         """Gives the modules that were in the way."""
-        others = local_modules().keys() - {"__main__"} if self.folder else ()
-        names = {*self.sources, *(n for n in others if self._in_folder(n.partition(".")[0]))}
+        others = local_modules().keys() - {"__main__"} if self.folder else set()
+        tops = set(filter(self._in_folder, {name.partition(".")[0] for name in others}))
+        names = {*self.sources, *(name for name in others if name.partition(".")[0] in tops)}
         hidden = {name: sys.modules.pop(name) for name in names if name in sys.modules}
         sys.modules.update(self.modules)
         rivals = (f for f in sys.meta_path if f is PathFinder or isinstance(f, Importer))

@@ -96,6 +96,7 @@ def test_a_timeout_among_the_first_rounds_is_recorded_too(lab):
     assert quietly(run.rounds)["value"].equals(x.mask(x < 0.03)) and (x < 0.03).any()
     with pytest.raises(rollbook.RunFailed, match="did not return"):
         lab.run(hangs, rounds=60, seed=1, round_timeout=1, name="stopped", jobs=1)
-    assert list(quietly(lab["stopped"].rounds)["value"]) == list(x[: (x < 0.03).argmax()])
+    first = (x < 0.03).argmax()  # a task beyond it may have been finished too
+    assert list(quietly(lab["stopped"].rounds, 0, first + 1)["value"]) == list(x[:first])
     resumed = lab.resume("stopped", code=hangs, on_error="record")  # with the stored limit
     assert quietly(resumed.rounds)["value"].equals(x.mask(x < 0.03))
