@@ -89,7 +89,8 @@ def test_a_stopped_run_reads_interrupted_and_resumes(
     child = start_stuck(cli, lab, how)
     workers = psutil.Process(child.pid).children(recursive=True)
     for number in signals:
-        (os.killpg if whole_group else os.kill)(child.pid, number)
+        with contextlib.suppress(ProcessLookupError):  # the first signal may have been enough
+            (os.killpg if whole_group else os.kill)(child.pid, number)
         time.sleep(0.02)
     child.wait()
     assert lab["s"].status == "interrupted"
