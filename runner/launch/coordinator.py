@@ -26,7 +26,7 @@ from rollbook.rounds.values import Rounds
 _SECONDS_WORTH_A_WORKER = 0.5
 _DRAIN_SECONDS = 1.0
 _SPLIT = 8
-_LAST_AUDIT_SHARE = 0.005  # of the run's time
+_LAST_AUDIT_SHARE = 0.005  # of one worker's rounds, which a busy machine does not change
 _LAST_AUDIT_SECONDS = 0.01
 
 
@@ -45,7 +45,7 @@ class Coordinator:
         self._failures: list[Failure] = []
         self._has_timed_out = False  # finished rounds were then lost, and are worth waiting for
         self._looks: dict[int, int] = {}  # where each unsettled cell is next looked at
-        self._witnesses: deque[Sample] = deque(maxlen=16)
+        self._witnesses: deque[Sample] = deque(maxlen=64)
         with store.reading() as db:
             self._cells = {cell.id: cell for cell in db.cells(run)}
             stored = db.chunks(run)
@@ -73,7 +73,6 @@ class Coordinator:
 
     def play(self) -> None:
         """Returns when every round is stored, and raises otherwise."""
-        began = time.monotonic()
         try:
             self._loop()
         except BaseException:
@@ -83,7 +82,7 @@ class Coordinator:
         self._commit()
         if self._failures:
             raise RoundFailed(min(self._failures, key=lambda f: (f.repeats, f.cell_id, f.round)))
-        self._audit(_LAST_AUDIT_SECONDS + _LAST_AUDIT_SHARE * (time.monotonic() - began))
+        self._audit()
 
     def _loop(self) -> None:
         pool, give_up = self._workers.pool, math.inf
@@ -209,10 +208,13 @@ class Coordinator:
             with self._store.writing() as db:
                 db.save_cells(self.run, settled)
 
-    def _audit(self, seconds: float) -> None:
+    def _audit(self) -> None:
         """Workers check their own rounds. Only this shows one that differs from another."""
-        cost = self._plan.cost * (PLAIN_IS_SLOWER if self.run.settings.compiled else 1)
-        samples, affordable = [], int(seconds / max(cost, 1e-9))
+        budget = _LAST_AUDIT_SHARE * self.committer.rounds / max(self._workers.pool.workers, 1)
+        budget += _LAST_AUDIT_SECONDS / max(self._plan.cost, 1e-9)
+        settings = self.run.settings
+        each = PLAIN_IS_SLOWER if settings.compiled else settings.batch or 1
+        samples, affordable = [], int(budget / each)
         for sample in reversed(self._witnesses):
             if affordable > 0:
                 samples.append(replace(sample, needed=affordable))

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -28,7 +29,7 @@ COMPILED_ADVICE = (
 _SHARE = 0.02  # of the time spent on playing
 _FIRST_SECONDS = 0.01  # far less than a worker takes to start
 _LEAST_SECONDS = 0.002  # below which choosing the rounds would cost more than playing them
-_PASSED_ON = 32
+_CELLS_PASSED_ON, _ROUNDS_PASSED_ON = 8, 32  # by a task, and of each cell
 _FEW_ROUNDS, _MOST_REPEATS = 8, 4
 _MOST_GENERATORS = 100  # of the user's own that are watched, as each look takes time
 PLAIN_IS_SLOWER = 300  # than compiled code
@@ -90,6 +91,12 @@ def _as_leak(found: Failure) -> Failure:
     return replace(found, summary=summary, advice=LEAK_ADVICE, repeats=False)
 
 
+def _backwards(sample: Sample) -> Sample:
+    rows = range(min(len(sample.numbers), max(sample.needed, 2), _ROUNDS_PASSED_ON))[::-1]
+    numbers = [sample.numbers[row] for row in rows]
+    return Sample(sample.piece, numbers, sample.rows.picked(rows), needed=0)
+
+
 class Audit:
     """Plays witnesses and other rounds again, in a fixed share of the worker's time."""
 
@@ -97,19 +104,13 @@ class Audit:
         self._player = player
         self._credit = _FIRST_SECONDS
         self._waiting: Sample | None = None  # of slow rounds, until there is time for one
-        self._last: Sample | None = None
-        # Only code that is loaded afresh can show a cache to be stale. So from then on every task
-        # passes witnesses on, even if a busy machine has used up the time for playing them here.
-        self.has_seen_a_cache = False
+        self._chosen: deque[Sample] = deque(maxlen=_CELLS_PASSED_ON)
 
     def take_witnesses(self) -> tuple[Sample, ...]:
-        """The last that were chosen, in the opposite order, for another worker to try."""
-        sample, self._last = self._last, None
-        if sample is None:
-            return ()
-        rows = range(min(len(sample.numbers), max(sample.needed, 2), _PASSED_ON))[::-1]
-        numbers = [sample.numbers[row] for row in rows]
-        return (Sample(sample.piece, numbers, sample.rows.picked(rows), needed=0),)
+        """The last that were chosen, for another worker to try."""
+        passed_on = tuple(map(_backwards, self._chosen))
+        self._chosen.clear()
+        return passed_on
 
     def check(
         self, piece: Piece, rounds: Rounds, tallies: Tallies, seconds: float, task: Task
@@ -119,8 +120,9 @@ class Audit:
         cost = max(seconds / len(rounds), 1e-9) * self._player.unit
         cost *= PLAIN_IS_SLOWER if task.settings.compiled else 1
         if self._credit < _LEAST_SECONDS:
-            if self.has_seen_a_cache and not self._last:
-                self._last = witnesses.sample_of(piece, rounds, task.columns, tallies, 0)
+            # One stall of a busy machine can use up a short run's time. Its last audit remains.
+            if len(self._chosen) < _CELLS_PASSED_ON:
+                self._chosen.append(witnesses.quick_sample(piece, rounds, task.columns, tallies))
             return None
         affordable = int(self._credit / cost)
         sample = self._waiting or witnesses.sample_of(
@@ -128,7 +130,8 @@ class Audit:
         )
         self._waiting, found = None if affordable else sample, None
         if affordable:
-            self._last, sample = sample, replace(sample, needed=min(sample.needed, affordable))
+            self._chosen.append(sample)
+            sample = replace(sample, needed=min(sample.needed, affordable))
             found = fault_in(self._player, sample, task, began + self._credit)
         self._credit -= time.perf_counter() - began
         return found

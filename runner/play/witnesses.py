@@ -15,6 +15,7 @@ from rollbook.rounds.values import Rounds
 _MOST_WITNESSES = 96
 _RAREST_VALUES = 12
 _OF_EACH_KIND = 3  # rounds with one rare value, or with one error
+_QUICK_TO_SEARCH = 1 << 16  # rounds
 
 
 def sample_of(
@@ -45,6 +46,16 @@ def sample_of(
         is_kept[:] = [e is None or (with_failed and not e.startswith(TIMED_OUT)) for e in errors]
     needed = int(is_kept[: len(witnesses)].sum())
     return Sample(piece, numbers[is_kept].tolist(), rounds.picked(numbers[is_kept]), needed)
+
+
+def quick_sample(
+    piece: Piece, rounds: Rounds, columns: Sequence[Column], tallies: Tallies
+) -> Sample:
+    """Only witnesses. Of a long chunk, only those that its tallies name."""
+    if len(rounds) <= _QUICK_TO_SEARCH:
+        return sample_of(piece, rounds, columns, tallies, others=0)
+    found = dict.fromkeys([rounds.start, *extremes(columns, tallies)])
+    return Sample.of(piece, rounds, list(found)[:_MOST_WITNESSES])
 
 
 def extremes(columns: Sequence[Column], tallies: Tallies) -> Iterator[int]:

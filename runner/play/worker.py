@@ -176,7 +176,6 @@ def _play_watched(
         found = worker.global_draws.judge(piece, played, moved, task)
     found = found or against_the_trial(piece, played, task)
     if not found and held and (places := held.moved(busy)):
-        worker.audit.has_seen_a_cache = True
         found = after_a_move(worker.player, piece, played, task, places)
     return played, busy, found or failure
 

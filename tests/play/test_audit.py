@@ -44,13 +44,81 @@ def test_a_branch_taken_once_in_a_thousand_rounds_stops_the_run(cli, lab, body, 
     assert "does not repeat, so this result" in " ".join(quietly(lab.open().table).attrs["notes"])
 
 
-def test_a_stale_cache_is_caught_though_a_stall_has_used_up_the_audit_s_time(cli, monkeypatch):
-    monkeypatch.setattr("rollbook.play.audit._FIRST_SECONDS", 0)  # the file sets it here too
-    stalled = "    import rollbook.play.audit; rollbook.play.audit._FIRST_SECONDS = -60\n"
-    body = "return CACHE.setdefault('x', 2 + x) if is_rare else 0.0"
-    cli.write("rare.py", RARE.format(body=body) + stalled)
+@pytest.fixture
+def stalled(monkeypatch):
+    """A line for a study's top, after which its workers have no time to audit in."""
+    monkeypatch.setattr("rollbook.play.audit._FIRST_SECONDS", 0)  # the study loads here too
+    return "import rollbook.play.audit; rollbook.play.audit._FIRST_SECONDS = -60"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "return CACHE.setdefault('x', 2 + x) if is_rare else 0.0",
+        "x, CARRY[0] = x + CARRY[0], 5.0 * is_rare; return x",
+        "return 1 + np.random.default_rng().random() if is_rare else x",
+    ],
+)
+def test_a_rare_branch_is_caught_though_a_stall_has_used_up_the_audit_s_time(cli, stalled, body):
+    cli.write("rare.py", f"{RARE.format(body=body)}    {stalled}")
     said = cli("run rare.py:rare --rounds 2e4 --seed 1 --jobs 1", code=1).stderr
     assert "does not repeat" in said
+
+
+def test_every_method_s_witnesses_are_played_again_after_a_stall(cli, stalled):
+    cli.write(
+        "f.py",
+        f"""
+        import numpy as np, rollbook
+        {stalled}
+
+        @rollbook.experiment
+        def f(rng): return rng.random()
+        @f.method
+        def sound(x): return x
+        @f.method
+        def unseeded(x): return 1 + np.random.default_rng().random() if x < 0.001 else x
+        """,
+    )
+    said = cli("run f.py:f --rounds 1e4 --seed 1 --jobs 1", code=1).stderr
+    assert "method=unseeded does not repeat" in said
+
+
+def test_the_extremes_of_long_chunks_are_played_again_after_a_stall_too(cli, stalled):
+    cli.write(
+        "f.py",
+        f"""
+        import numpy as np, rollbook
+        {stalled}
+
+        @rollbook.experiment(batch=1000)
+        def f(rng, size):
+            x = rng.random(size)
+            return np.where(x < 1e-5, 1 + np.random.default_rng().random(), x)
+        """,
+    )
+    said = cli("run f.py --rounds 2e6 --chunk-size 500000 --seed 1 --jobs 1", code=1).stderr
+    assert "does not repeat" in said
+
+
+def test_the_last_audit_counts_a_witness_as_its_whole_batch(cli, stalled):
+    cli.write(
+        "f.py",
+        f"""
+        import time, rollbook
+        {stalled}
+
+        @rollbook.experiment(batch=10_000)
+        def f(rng, size):
+            time.sleep(0.02)
+            with open("calls", "ab") as log:
+                log.write(b".")
+            return rng.random(size)
+        """,
+    )
+    cli("run f.py --rounds 2e5 --chunk-size 10000 --seed 1 --jobs 1")
+    before_the_run = 2 * 2
+    assert 20 < (cli.folder / "calls").stat().st_size <= 20 + before_the_run + 1
 
 
 def test_a_draw_from_numba_s_generator_is_named_with_its_round(cli, lab):
