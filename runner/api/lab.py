@@ -17,7 +17,6 @@ from rollbook.db.store import Store, default_path
 from rollbook.define.experiment import Experiment
 from rollbook.define.spec import OPTIONS, RunSpec
 from rollbook.define.study import read_study, with_files_in
-from rollbook.errors import InputError
 from rollbook.query import overview, run_list
 from rollbook.query.snapshot import Snapshot
 from rollbook.reporting import Reporter
@@ -180,17 +179,10 @@ class Lab:
         """The installed experiments, or just this one, with parameters, columns and tables."""
         if experiment is not None:
             found = loading.load(experiment)
-            is_installed = found.origin.kind == "installed"
-            name = found.origin.place if is_installed else found.experiment.name
-            return overview.experiments_table([(name, found.experiment)])
-        working, broken = [], []
-        for name in loading.installed_names():
-            try:
-                working.append((name, loading.load(name).experiment))
-            except InputError as error:
-                broken.append(str(error))
-        table = overview.experiments_table(working)
-        table.attrs["notes"] = broken
+            return overview.experiments_table([(found.name, found.experiment)])
+        working, faults = loading.installed_experiments()
+        table = overview.experiments_table([*working.items()])
+        table.attrs["notes"] = faults
         return table
 
     def verify(

@@ -3,7 +3,6 @@
 Declarations take time to import, so they are read only for a flag that is not known yet.
 """
 
-import contextlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -72,11 +71,8 @@ class DeclaredCommand(TyperCommand):
 
         from rollbook.code import loading
 
-        own = []
-        for name in loading.installed_names():
-            with contextlib.suppress(InputError):  # `list` tells of one that is broken
-                own.append(cls.functions(loading.load_installed(name)))
-        yield _help(own, cls.leading)
+        working, _ = loading.installed_experiments()  # `list` tells of one that is broken
+        yield _help([cls.functions(each) for each in working.values()], cls.leading)
 
     def _flags(self) -> set[str]:
         return {"--help", *(flag for option in self.params for flag in option.opts)}

@@ -57,9 +57,18 @@ class Loaded:
     working_folder: str = ""  # of its rounds; by default the current one
 
     @property
+    def is_installed(self) -> bool:
+        return self.origin.kind == "installed"
+
+    @property
+    def name(self) -> str:
+        """That its runs go by."""
+        return self.origin.place if self.is_installed else self.experiment.name
+
+    @property
     def versioned(self) -> bool:
         """Its rules version stands for its code."""
-        return self.origin.kind == "installed" and self.experiment.version is not None
+        return self.is_installed and self.experiment.version is not None
 
     @property
     def is_script(self) -> bool:
@@ -81,6 +90,17 @@ def _entry_points() -> dict[str, importlib.metadata.EntryPoint]:
 
 def installed_names() -> list[str]:
     return sorted(_entry_points())
+
+
+def installed_experiments() -> tuple[dict[str, Experiment], list[str]]:
+    """Those that load, by name, and what is wrong with each of the others."""
+    working, faults = {}, []
+    for name in installed_names():
+        try:
+            working[name] = load(name).experiment
+        except InputError as error:
+            faults.append(str(error))
+    return working, faults
 
 
 def load_installed(name: str) -> Experiment | None:

@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rollbook.code.loading import Loaded
+from rollbook.code.loading import Loaded, installed_experiments
 from rollbook.db.records import RunRecord
 from rollbook.db.store import check_run_name
 from rollbook.define.experiment import Experiment
 from rollbook.define.quantities import parse_seed
 from rollbook.errors import InputError, brief
-from rollbook.files.interpret.experiments import installed_experiments, known_names
+from rollbook.files.interpret.experiments import known_names
 from rollbook.files.interpret.run import understand
 from rollbook.files.options import ImportOptions
 from rollbook.files.read.formats import read_file
@@ -40,7 +40,7 @@ def import_rounds(
     is_file = isinstance(source, str | os.PathLike)
     if not (is_file or (hasattr(source, "reset_index") and hasattr(source, "columns"))):
         raise InputError(f"rounds come from a file or a DataFrame, not from {brief(source)}.")
-    installed, sheet = {} if loaded else installed_experiments(), Sheet([])
+    installed, sheet = {} if loaded else installed_experiments()[0], Sheet([])
     try:
         if isinstance(source, str | os.PathLike):
             known = known_names([loaded.experiment] if loaded else installed.values(), options)

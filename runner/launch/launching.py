@@ -41,7 +41,7 @@ def launch(path: Path, loaded: Loaded, spec: RunSpec, vet: Vet) -> tuple[RunReco
     spec.check()
     if spec.shard and spec.name is None:
         assert spec.seed is not None
-        spec = replace(spec, name=shards.default_name(targets.experiment_name(loaded), spec.seed))
+        spec = replace(spec, name=shards.default_name(loaded.name, spec.seed))
     found = _stored_under(path, spec.name)
     if found is None and spec.experiment is None:
         raise InputError(f"the run {spec.name!r} has just been deleted.")

@@ -41,18 +41,14 @@ class Target:
         return sum(max(cell.target - cell.done, 0) for cell in self.cells)
 
 
-def experiment_name(loaded: Loaded) -> str:
-    return loaded.origin.place if loaded.origin.kind == "installed" else loaded.experiment.name
-
-
 def configured(loaded: Loaded, spec: RunSpec, found: RunRecord | None) -> Loaded:
     """The code as this run calls it."""
     seeding = spec.seeding
     if found:
         provenance.check_playable(found, "resumed")
-        if experiment_name(loaded) != found.experiment:
+        if loaded.name != found.experiment:
             raise InputError(
-                f"{found.name!r} is a run of {found.experiment}, not {experiment_name(loaded)}. "
+                f"{found.name!r} is a run of {found.experiment}, not {loaded.name}. "
                 "Pick another --name."
             )
         if found.settings.seeding != "generator":
@@ -70,7 +66,7 @@ def new_run(loaded: Loaded, spec: RunSpec, grid: Grid | None) -> Target:
     shard, shards = spec.shard or (0, 0)
     run = RunRecord(
         name=spec.name or "",
-        experiment=experiment_name(loaded),
+        experiment=loaded.name,
         seed=secrets.randbits(48) if spec.seed is None else spec.seed,
         rounds=spec.rounds or DEFAULT_ROUNDS,
         columns=(),
@@ -191,7 +187,7 @@ def _with_code(run: RunRecord, loaded: Loaded, spec: RunSpec, *, has_rounds: boo
     settings = replace(
         settings,
         compiled=experiment.compile and compiles,
-        installed=loaded.origin.kind == "installed",
+        installed=loaded.is_installed,
         on_error=spec.on_error or settings.on_error,
         round_timeout=spec.round_timeout or settings.round_timeout,
         unrepeatable=bool(spec.unrepeatable or settings.unrepeatable),

@@ -2,25 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 
-from rollbook.code import loading
 from rollbook.define.experiment import Experiment
-from rollbook.errors import InputError
 from rollbook.files.interpret.stacking import in_layout
 from rollbook.files.options import ImportOptions
 from rollbook.files.read.grid import ROW_NAME
 from rollbook.files.read.sheet import Sheet
 from rollbook.files.spelling import folded
 from rollbook.rounds.columns import ERROR, WARNING, bounds_for
-
-
-def installed_experiments() -> dict[str, Experiment]:
-    found = {}
-    for name in loading.installed_names():
-        try:
-            found[name] = loading.load(name).experiment
-        except InputError:  # `rollbook list` reports it
-            continue
-    return found
 
 
 def known_names(experiments: Iterable[Experiment], options: ImportOptions) -> set[str]:

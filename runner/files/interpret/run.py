@@ -36,8 +36,7 @@ def understand(
     about = sheet.about
     if loaded:
         experiment: Experiment | None = loaded.experiment
-        is_installed = loaded.origin.kind == "installed"
-        title = loaded.origin.place if is_installed else loaded.experiment.name
+        title, is_installed = loaded.name, loaded.is_installed
     else:
         found = experiments.recognise(sheet, installed)
         experiment, is_installed = installed[found] if found else None, found is not None
