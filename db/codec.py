@@ -83,15 +83,17 @@ def _decode_coded(data: bytes, columns: Sequence[Column]) -> Rounds:
         raise ValueError(f"it holds {len(codes)} rounds")
     escaped, rest = np.flatnonzero(codes == ESCAPE), body[first + second :]
     high, low = np.frombuffer(decompress(rest) if rest else b"", np.uint8).reshape(2, len(escaped))
-    places = codes.astype(np.uint16) if rest else codes
-    if rest:
-        places[escaped] = high.astype(np.uint16) << 8 | low
-    if places.max() >= len(outcomes):
+    rare = high.astype(np.uint16) << 8 | low
+    if max(codes.max(), rare.max(initial=0)) >= len(outcomes):
         raise ValueError("a code is not in its list of outcomes")
+
+    def spread(table: NDArray[Any]) -> NDArray[Any]:
+        array = _take(table, codes)  # twice as fast by bytes as by wider codes
+        array[escaped] = table[rare]
+        return array
+
     values = {
-        name: Values(
-            _take(v.data, places), None if v.missing is None else _take(v.missing, places), v.labels
-        )
+        name: Values(spread(v.data), None if v.missing is None else spread(v.missing), v.labels)
         for name, v in outcomes.values.items()
     }
     return Rounds(0, len(codes), values)

@@ -12,7 +12,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rollbook
-from rollbook.files.interpret.experiments import installed_experiments, known_names
+from rollbook.code.loading import installed_experiments
+from rollbook.files.interpret.experiments import known_names
 from rollbook.files.interpret.run import understand
 from rollbook.files.options import ImportOptions
 from rollbook.files.read.csv_parser import parse
@@ -22,7 +23,7 @@ from support import digest, quietly
 
 pytestmark = pytest.mark.filterwarnings("ignore::rollbook.ResultWarning")
 
-INSTALLED = installed_experiments()
+INSTALLED = installed_experiments()[0]
 NAMES = ["round", "x", "X ", "", "one_d20", "two_d20", "hits_15", "hit", "result", "won", "rolls"]
 NAMES += ["_error", "x_above", "x[n=1]", "x[n=2]", "y[n=]", "advantage", "n_rolls", "method"]
 CELLS = ["", " ", "0", "1", "2", "15", "-3", "1.5", "1,5", "1.234", "1,234", ">50", "> 2.5", "NA"]

@@ -61,6 +61,9 @@ def plain_numbers(array: Any, trusted: str | None) -> Any:
 
     A mark is taken for the decimal one if it is `trusted`, or if the first numbers show it.
     """
+    start = _without_gaps(pc.replace_substring(array[:100], ",", "."))
+    if start.null_count < len(start) and _cast(start, is_whole=False) is None:
+        return None  # which spares a column of text several passes
     letters = _letters(array)
     marks = [mark for mark in OTHER_MARK if mark.encode() in letters]
     if any(sign in letters for sign in b"xX(") or len(marks) > 1:  # Arrow takes 0x1F and nan(1)
