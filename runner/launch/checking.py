@@ -39,7 +39,7 @@ class Checks:
         self.package, self._record = code
         self._has_changed = self.have_passed = False
         settings = target.run.settings
-        # A method did not repeat, and its rounds go. The others' must now be shown to be sound.
+        # Code that did not repeat must have changed. Its rounds go, and any others must be sound.
         self._is_mending = bool(settings.does_not_repeat and not settings.unrepeatable)
         self.cost = 0.0  # of a round, in seconds, if the trial has told
         self.tried: list[Sample] = []
@@ -82,7 +82,7 @@ class Checks:
     def so_far(self) -> tuple[Target, LaunchRecord | None]:
         """What is safe to write while the checks are not over: more to play, and nothing else."""
         target, stored = self._target, self._stored
-        if not (stored and stored.chunks):
+        if not (stored and (stored.chunks or self._is_mending)):
             return replace(target, run=self._run), self._record
         if target.redone or self._is_mending:
             return Target(stored.run, stored.cells), None
@@ -103,13 +103,15 @@ class Checks:
         unrepeatable = run.settings.unrepeatable
         self._record = preparing.surveyed(self._record, survey, unrepeatable=unrepeatable)
         self._run = run.with_settings(inputs=run.settings.inputs | survey.inputs)
-        if not (stored and self._target.kept):
+        if not (stored and (self._target.kept or self._is_mending)):
             return
-        in_use = {"", *(f"{k}={v}" for c in self._target.kept for k, v in c.params.items())}
-        changes = comparing.changes(stored.launches, [self._record])
-        was_caught = (c.params.get(METHOD) == run.settings.caught_in for c in self._target.cells)
+        changes, method = comparing.changes(stored.launches, [self._record]), run.settings.caught_in
+        was_caught = (not method or c.params.get(METHOD) == method for c in self._target.cells)
         if self._is_mending and not changes and any(was_caught):
             raise InputError(f"the code is unchanged, and {advice.not_repeating(run)}")
+        if not self._target.kept:
+            return
+        in_use = {"", *(f"{k}={v}" for c in self._target.kept for k, v in c.params.items())}
         changes = {scope: text for scope, text in changes.items() if scope in in_use}
         if read := inputs.differences(run.settings.inputs, survey.inputs):
             changes[""] = f"{changes.get('', '')}\n  rounds read {read}, which changed".lstrip("\n")

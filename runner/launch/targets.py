@@ -119,7 +119,8 @@ def continued_run(stored: Stored, loaded: Loaded, spec: RunSpec, grid: Grid | No
     run = replace(run, rounds=rounds, defaults=defaults, failure=None)
     run = run.with_settings(until_se=goals)
     run = _with_code(run, loaded, spec, has_rounds=reached > 0)
-    if run.settings.does_not_repeat and not run.settings.unrepeatable:
+    # With no rounds, it goes on if its code has changed, which only the workers' checks can tell.
+    if reached and run.settings.does_not_repeat and not run.settings.unrepeatable:
         method = run.settings.caught_in
         if not method or any(cell.done and cell.params[METHOD] == method for cell in cells):
             raise InputError(advice.not_repeating(run))
@@ -214,11 +215,18 @@ def _with_code(run: RunRecord, loaded: Loaded, spec: RunSpec, *, has_rounds: boo
             )
         return replace(run, settings=settings)
     settings = replace(settings, covariances=experiment.covariances, inputs={}, witnesses={})
-    return trusted(replace(run, columns=experiment.columns or (), settings=settings))
+    before, run = run.settings, replace(run, columns=experiment.columns or (), settings=settings)
+    return trusted(run) if _takes_the_advice(before, settings) else run
+
+
+def _takes_the_advice(before: Settings, now: Settings) -> bool:
+    """Whether it has one of the flags that are offered for a round that does not repeat."""
+    is_uncompiled = before.compiled and not now.compiled
+    return now.seeding != before.seeding or is_uncompiled or now.unrepeatable
 
 
 def trusted(run: RunRecord) -> RunRecord:
-    """Once the rounds that were caught not repeating are gone."""
+    """Once the rounds that were caught not repeating are gone, and the cause is mended."""
     return run.with_settings(does_not_repeat="", caught_in="")
 
 

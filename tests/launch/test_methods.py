@@ -273,6 +273,7 @@ LEAKY = """
 def test_a_method_that_was_caught_not_repeating_can_be_fixed_and_redone(cli, lab):
     cli.write("study.py", LEAKY)
     words = "run study.py --rounds 2000 --seed 1 --jobs 1 --chunk-size 100 --name"
+    cli(f"{words} s --rounds 10")  # a fast machine could reach the leak in its first task
     assert "--redo method=leaky" in cli(f"{words} s", code=1).stderr
     assert "code is unchanged" in cli("resume s --redo method=leaky --jobs 1", code=2).stderr
     cli.write("study.py", LEAKY.replace("x + SEEN[0]", "x").replace("SEEN[0] +=", "_ ="))

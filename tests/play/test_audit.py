@@ -143,13 +143,77 @@ def test_a_draw_from_numba_s_generator_is_named_with_its_round(cli, lab):
     assert f"round {ties.rounds(where='value')['round'][0]} draws from numba's global" in said
 
 
-def test_a_run_that_was_caught_goes_on_only_as_unrepeatable(cli, lab):
+def caught(cli, lab, stored):
+    """A run that was caught with so many rounds stored, whatever the machine's speed."""
     cli.write("rare.py", RARE.format(body="return random.random() if is_rare else x"))
-    words = "run rare.py:rare --rounds 5000 --seed 1 --jobs 1 --chunk-size 20 --name r"
-    cli(words, code=1)
+    words = "run rare.py:rare --seed 1 --jobs 1 --chunk-size 5000 --name r --rounds"
+    if stored:
+        cli(f"{words} {stored}")
+    cli(f"{words} 5000", code=1)
+    assert lab.runs()["rounds_done"].tolist() == [stored]
+    return f"{words} 5000"
+
+
+@pytest.mark.parametrize("stored", [0, 1000])
+def test_a_run_that_was_caught_goes_on_only_as_unrepeatable(cli, lab, stored):
+    words = caught(cli, lab, stored)
     assert "cannot be trusted" in cli("resume r", code=2).stderr
+    assert "cannot be trusted" in cli(words, code=2).stderr
     cli(f"{words} --unrepeatable")
     assert lab["r"].status == "complete"
+
+
+def test_a_run_that_was_caught_with_no_rounds_starts_afresh_once_it_is_fixed(cli, lab):
+    caught(cli, lab, 0)
+    cli.write("rare.py", RARE.format(body="return 1 / 0"))
+    assert "ZeroDivisionError" in cli("resume r --jobs 1", code=1).stderr
+    cli.write("rare.py", RARE.format(body="return x"))
+    assert "does not repeat" not in cli("resume r --jobs 1").stderr
+    assert lab["r"].status == "complete" and not lab["r"].table().attrs["notes"]
+
+
+def test_a_run_that_was_caught_with_no_rounds_starts_afresh_with_other_seeding(cli, lab):
+    cli.write(
+        "f.py",
+        """
+        import random
+        def f(rng=None):
+            return random.random() if not rng or rng.random() < 0.001 else 0.5
+        """,
+    )
+    words = "run f.py --rounds 5000 --chunk-size 5000 --seed 1 --jobs 1 --name r"
+    assert "--seeding global" in cli(words, code=1).stderr
+    assert "does not repeat" not in cli(f"{words} --seeding global").stderr
+    assert lab["r"].status == "complete"
+
+
+def test_a_run_that_was_caught_when_compiled_starts_afresh_in_plain_python(cli, lab):
+    cli.write(
+        "f.py",
+        """
+        import numpy as np, rollbook
+
+        @rollbook.experiment(compile=True)
+        def f(rng) -> float:  # NumPy adds in pairs, and numba from left to right
+            return float(np.full(10_000, 0.1, np.float32).sum()) if rng.die(2000) == 1 else 0.0
+        """,
+    )
+    words = "run f.py --rounds 1e6 --chunk-size 1000000 --seed 1 --jobs 1 --name r"
+    assert "--no-compile" in cli(words, code=1).stderr
+    assert "cannot be trusted" in cli("resume r", code=2).stderr
+    assert "does not repeat" not in cli("resume r --no-compile --rounds 99 --jobs 1").stderr
+
+
+def test_redoing_every_cell_does_not_clear_code_that_was_caught(cli, lab):
+    text = RARE.replace("(rng)", "(rng, n=1)")
+    cli.write("rare.py", text.format(body="return random.random() if is_rare else x"))
+    cli("run rare.py:rare --rounds 50 --seed 1 --jobs 1 --name r")
+    cli("resume r --rounds 5000 --jobs 1", code=1)
+    before = lab.runs()["rounds_done"].tolist()
+    assert "cannot be trusted" in cli("resume r --redo n=1 --rounds 50", code=2).stderr
+    assert lab.runs()["rounds_done"].tolist() == before
+    cli.write("rare.py", text.format(body="return x"))
+    assert "does not repeat" not in cli("resume r --redo n=1 --jobs 1").stderr
 
 
 def test_a_cache_that_changes_no_round_is_fine_and_few_rounds_are_played_twice(cli, tmp_path):
