@@ -11,11 +11,13 @@ COVERAGE = str(ROOT / "examples" / "coverage_study.py")
 
 
 def test_jobs_change_nothing(cli, lab):
-    cli("run bankroll games=5000 --rounds 1e5 --seed 1 --jobs 1 --name one")
-    assert (
-        "on 2 jobs"
-        in cli("run bankroll games=5000 --rounds 1e5 --seed 1 --jobs 2 --name two").stderr
-    )
+    for rounds in ("1e5", "5e5", "2e6"):  # a fast machine needs more to be worth a second worker
+        words = f"run bankroll games=5000 --rounds {rounds} --seed 1"
+        said = cli(f"{words} --jobs 2 --name two").stderr
+        if "on 2 jobs" in said:
+            break
+    assert "on 2 jobs" in said
+    cli(f"{words} --jobs 1 --name one")
     assert digest(lab, "one") == digest(lab, "two")
 
 
