@@ -167,6 +167,8 @@ def _invoke(words: list[str]) -> None:
 
 def _raise_interrupted(number: int, _: object) -> None:
     catch_signals(_insist)
+    if isinstance(sys.exception(), Interrupted):
+        return  # it is stopping already, and has more to say
     _signals.append(number)
     logging.disable()  # a library may log it as a fault, with a traceback
     raise Interrupted("Interrupted.", number)

@@ -102,6 +102,25 @@ def test_a_stopped_run_reads_interrupted_and_resumes(
     assert digest(lab, "s") == undisturbed[0]
 
 
+def test_a_second_ctrl_c_while_it_is_stopping_still_says_how_to_finish(cli, lab):
+    again = """
+    import rollbook.launch.advice as advice
+
+    def command_for(*words, real=advice.command_for):
+        signal.raise_signal(signal.SIGINT)
+        return real(*words)
+
+    advice.command_for = command_for
+    """
+    cli.write("study.py", STUDY + again)
+    (cli.folder / "hold").touch()
+    child = cli.start(RUN)
+    wait_for((cli.folder / "held").exists)
+    os.kill(child.pid, signal.SIGINT)
+    assert cli.finish(child, 130).stderr.endswith("To finish it: rollbook resume s\n")
+    assert lab["s"].status == "interrupted"
+
+
 def test_kills_while_the_database_is_being_made_lose_nothing(cli, lab):
     words, delays = "run craps --rounds 2e7 --seed 1 --name k --jobs 1", random.Random(1)
     for longest in (0.0, 0.01, 0.1, 0.5, 2):
