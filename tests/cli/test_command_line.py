@@ -19,7 +19,7 @@ HOSTILE = "[/bold]<script>'; DROP TABLE runs;--\x1b[31m"
 
 
 def test_run_interrupt_query_and_resume(cli, lab):
-    child = cli.start("run craps --rounds 8e7 --seed 1212 --name long")
+    child = cli.start("run craps --rounds 1e10 --seed 1212 --name long")  # it cannot finish first
     wait_for(lambda: rounds_done(lab, "long") > 0)
     assert lab["long"].status == "running"
     os.killpg(child.pid, signal.SIGINT)
@@ -34,14 +34,15 @@ def test_run_interrupt_query_and_resume(cli, lab):
         "rounds_target",
         "seed",
     ]
-    assert listed["status"] == "interrupted" and 0 < listed["rounds_done"] < 8e7
+    assert listed["status"] == "interrupted" and 0 < listed["rounds_done"] < 1e10
     partial = cli("query long max-rolls --format json")
     assert json.loads(partial.stdout)[0]["rounds"] == listed["rounds_done"]
     assert "partial" in partial.stderr
 
-    finished = cli("resume --format json")
-    assert json.loads(finished.stdout)[0]["rounds"] == 8e7 and "partial" not in finished.stderr
-    lab.run("craps", rounds=8e7, seed=1212, name="undisturbed")
+    ((rounds,),) = execute_sql(lab.path, "SELECT max(stop) + 10000000 FROM chunks")
+    finished = cli(f"resume --rounds {rounds} --format json")
+    assert json.loads(finished.stdout)[0]["rounds"] == rounds and "partial" not in finished.stderr
+    lab.run("craps", rounds=rounds, seed=1212, name="undisturbed")
     assert digest(lab, "long") == digest(lab, "undisturbed")
 
 
