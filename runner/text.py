@@ -24,8 +24,8 @@ def decoded(data: bytes, encoding: str | None = None) -> tuple[str, str]:
         found = chardet.detect(
             data,
             max_bytes=len(data) + 1,
-            include_encodings=_UNICODE + _WESTERN,
-            prefer_superset=True,
+            include_encodings=("ascii", *_UNICODE, *_WESTERN),
+            prefer_superset=not data.isascii(),  # cp1252 is ten times slower to decode
             compat_names=False,
         )
         encoding = found["encoding"] or "latin-1"  # it names none for many control characters

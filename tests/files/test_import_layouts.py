@@ -304,3 +304,35 @@ def test_what_r_writes_without_quotes_is_not_misread(lab, tmp_path, text, sep):
 def test_a_workspace_of_r_may_hold_functions_beside_its_data(lab):
     run = lab.import_rounds(INPUTS / "workspace.RData")
     assert list(run.rounds()["est"]) == [0.5, 0.75]
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "expected"),
+    [
+        ('{"x": 1}', '{"x": 9007199254740993}', {"x": [1, 9007199254740993]}),
+        ('{"x": 1}', '{"x": 2.5}', {"x": [1.0, 2.5]}),
+        ('{"x": 0.5}', '{"x": "-Infinity"}', {"x": [0.5, -np.inf]}),
+        ('{"x": "2024-01-30"}', '{"x": "2024-01-31"}', {"x": ["2024-01-30", "2024-01-31"]}),
+        ('{"x": null}', '{"x": true}', {"x": [None, True]}),
+        ('{"x": 1}', '{"y": 2, "x": 3}', {"x": [1, 3], "y": [None, 2]}),
+        ('{"x": [1]}', '{"x": [2, 3.5]}', {"x": [[1], [2, 3.5]]}),
+    ],
+)
+def test_a_later_line_of_json_need_not_be_like_the_first(load, first, later, expected):
+    found = load(f"{first}\n{later}\n", ".jsonl").batches().read_all()
+    assert found.drop_columns("round").to_pydict() == expected
+
+
+@pytest.mark.parametrize("later", ['{"x": 1, "x": 2}', '{"x": 1}{"x": 2}', "null", '{"x":\n1}'])
+def test_a_later_line_of_json_is_one_sound_object(load, later):
+    with pytest.raises(rollbook.InputError, match="line 2"):
+        load(f'{{"x": 1}}\n{later}\n', ".jsonl")
+
+
+def test_the_end_of_a_file_of_several_blocks_counts_as_its_start_does(load):
+    start = "x,y,t\n\n" + f"1,2,{'a' * 500}\n" * 5000 + ",,\nx,y,t\n"
+    found = load(start + "3,2.5,b\n", by="none").rounds().drop(columns="round")
+    assert len(found) == 5001
+    assert found.iloc[[0, -1]].to_numpy().tolist() == [[1, 2, "a" * 500], [3, 2.5, "b"]]
+    with pytest.raises(rollbook.InputError, match="line 5005, column x: '0x1F'"):
+        load(start + "0x1F,2,b\n")

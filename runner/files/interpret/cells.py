@@ -1,6 +1,5 @@
 """Sorting the rows of a long sheet into cells, and each cell's into round order."""
 
-import functools
 import json
 from collections import defaultdict
 from collections.abc import Sequence
@@ -108,9 +107,19 @@ def coded(values: Values) -> NDArray[Any]:
 
 def joined(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
     """From several columns of codes, one for their combinations."""
-    return functools.reduce(
-        lambda a, b: coded(Values(a.astype(np.int64) * (int(b.max()) + 1) + b)), columns
-    )
+    return coded(Values(combined(columns)))
+
+
+def combined(columns: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """As `joined`, but with gaps between the codes, which spares a table of them."""
+    keys, most = np.zeros(len(columns[0]), np.int64), 1
+    for codes in columns:
+        if most >= 1 << 32:  # the next could overflow
+            keys, most = coded(Values(keys)).astype(np.int64), len(keys)
+        keys *= (width := int(codes.max()) + 1)
+        keys += codes
+        most *= width
+    return keys
 
 
 def _parameter_codes(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
@@ -29,7 +30,8 @@ class Distinct:
     """A column's different strings, in the order in which they first come."""
 
     def __init__(self, field: Field) -> None:
-        encoded = pc.dictionary_encode(field.array, null_encoding="encode")
+        chunks = pa.chunked_array(field.array)
+        encoded = chunks.dictionary_encode(null_encoding="encode").combine_chunks()
         self.field = field
         self.codes: NDArray[Any] = encoded.indices.to_numpy()
         is_long = mask(pc.greater(pc.utf8_length(encoded.dictionary), MAX_TEXT + 1))

@@ -52,7 +52,7 @@ def plain_numbers(array: Any, trusted: list[str], *, as_floats: bool) -> Any:
 
 
 def _numbers(text: Any, trusted: list[str], as_floats: bool) -> Any:
-    letters = _letters(text.drop_null())
+    letters = b"".join(map(_letters, pa.chunked_array(text.drop_null()).chunks))
     marks = [mark for mark in OTHER_MARK if mark.encode() in letters]
     if any(sign in letters for sign in b"xX(") or marks not in ([], trusted):
         return None  # Arrow takes 0x1F and nan(1)
@@ -67,11 +67,11 @@ def _numbers(text: Any, trusted: list[str], as_floats: bool) -> Any:
     return None if overflows else floats
 
 
-def _letters(array: Any) -> bytes:
+def _letters(array: Any) -> Any:
     """All its strings end to end, which is far quicker to search."""
     _, offsets, data = array.buffers()
     stop = int(np.frombuffer(offsets, np.int64)[array.offset + len(array)]) if len(array) else 0
-    return bytes(data[:stop]) if stop else b""
+    return data[:stop] if stop else b""
 
 
 def _without_gaps(array: Any) -> Any:

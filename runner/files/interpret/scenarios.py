@@ -12,9 +12,10 @@ import numpy as np
 
 from rollbook.define.calling import METHOD
 from rollbook.errors import InputError
-from rollbook.files.interpret.cells import coded, joined
+from rollbook.files.interpret.cells import coded, combined, joined
 from rollbook.files.interpret.values import Read
 from rollbook.files.spelling import folded
+from rollbook.rounds.values import narrowed
 
 _METHOD = re.compile(r"(method|model|estimator|algorithm|approach)(_?(name|id))?")
 _SCENARIO = re.compile(r"(scenario|condition|dgm)(_?(name|id))?")
@@ -80,7 +81,10 @@ def _factor(read: Read) -> _Factor:
 
 def _size(factors: Sequence[_Factor]) -> int:
     """How many combinations of their values there are."""
-    return int(joined([factor.codes for factor in factors]).max()) + 1 if factors else 1
+    if not factors:
+        return 1
+    keys = np.sort(narrowed(combined([factor.codes for factor in factors])))
+    return 1 + int(np.count_nonzero(keys[1:] != keys[:-1]))
 
 
 def _likely_rounds(factors: Sequence[_Factor]) -> _Factor | None:
@@ -119,12 +123,15 @@ def _design(given: list[_Factor], factors: list[_Factor], rounds: _Factor | None
 def _crossed(rounds: _Factor, known: list[_Factor], factors: list[_Factor]) -> list[_Factor]:
     """Those that tell apart the rows of one data set."""
     found: list[_Factor] = []
-    crossings = {f: _crossing(rounds, f) for f in factors} if rounds.counts.max() > 1 else {}
+    if (before := _size([rounds, *known])) == len(rounds.codes):
+        return []  # they are apart already
+    crossings = {factor: _crossing(rounds, factor) for factor in factors}
     for factor in sorted(crossings, key=crossings.__getitem__):
-        before, after = _size([rounds, *known, *found]), _size([rounds, *known, *found, factor])
+        after = _size([rounds, *known, *found, factor])
         settles = after == len(rounds.codes) and len(factor.counts) <= rounds.counts.max()
         if after > before and (crossings[factor] < 1 / 3 or (settles and rounds.is_named(_ROUND))):
             found.append(factor)
+            before = after
     return found
 
 

@@ -139,7 +139,8 @@ def _stacked(sheet: Sheet, blocks: Sequence[_Block], numbers: Field | None) -> S
                 p if p.type == TEXT else strings([*map(cell_text, p.to_pylist())]) for p in parts
             ]
         literal, kind = forms.pop() if len(forms) == 1 else (False, TEXT if forms else pa.null())
-        return Field(name, pa.concat_arrays([part.cast(kind) for part in parts]), where, literal)
+        chunks = [chunk for part in parts for chunk in pa.chunked_array(part.cast(kind)).chunks]
+        return Field(name, pa.concat_arrays(chunks), where, literal)
 
     fields = list(map(parameter, blocks[0].params))
     if numbers:

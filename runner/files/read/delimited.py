@@ -25,8 +25,8 @@ _SPACED_BY_R = re.compile(r'("[^"\n]*" +)+"|"[^"\n]*"\r?\n"[^"\n]*" ')
 _LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|.+")
 
 
-def lines(text: str, first: int = 1) -> Iterator[str]:
-    return (found[0] for found in itertools.islice(_LINE.finditer(text), first - 1, None))
+def lines(text: str, first: int = 1, *, at: int = 0) -> Iterator[str]:
+    return (found[0] for found in itertools.islice(_LINE.finditer(text, at), first - 1, None))
 
 
 def records(text: str, sep: str, first: int = 1) -> Iterator[tuple[int, Row]]:
@@ -150,7 +150,7 @@ def _even_columns(text: str, sep: str, line: int, width: int) -> list[Any] | Non
     except pa.ArrowInvalid:
         return None
     may_be_open = table.columns[-1][-1].as_py().endswith(("\n", "\r"))
-    return None if may_be_open else [column.combine_chunks() for column in table.columns]
+    return None if may_be_open else table.columns
 
 
 def _padded_columns(found: Iterator[tuple[int, Row]], width: int, notes: list[str]) -> list[Any]:
@@ -173,4 +173,4 @@ def _padded_columns(found: Iterator[tuple[int, Row]], width: int, notes: list[st
             f"Shorter than the header, so read with empty cells at the end: "
             f"{counted(len(short), 'line')}, from line {short[0]}."
         )
-    return [pa.concat_arrays(parts) for parts in zip(*pages, strict=True)]
+    return [pa.chunked_array(parts) for parts in zip(*pages, strict=True)]

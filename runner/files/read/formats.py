@@ -11,7 +11,7 @@ from pathlib import Path
 from rollbook.define.experiment import Experiment
 from rollbook.errors import InputError, suggest
 from rollbook.files.options import ImportOptions
-from rollbook.files.read import delimited, statistics, typed
+from rollbook.files.read import delimited, json_text, statistics, typed
 from rollbook.files.read.sheet import Row, Sheet, check_width
 from rollbook.files.read.workbook import Workbook, read_workbook
 from rollbook.limits import MAX_FILE_COLUMNS, MAX_LINE_BYTES
@@ -82,7 +82,7 @@ def _read(
     text, encoding = decoded(_text_bytes(source), options.encoding)
     if suffix in (".jsonl", ".ndjson", ".json") or re.match(r'\s*(\[\s*)?\{\s*"', text):
         options.allow("JSON", "encoding")
-        sheet = typed.read_json(text)
+        sheet = json_text.read_json(text)
     else:
         options.allow("a file of text", "sep", "decimal", "header_line", "encoding", "names")
         sheet = delimited.read_delimited(text, options)
@@ -96,21 +96,23 @@ def _read(
 
 def _text_bytes(file: io.BufferedIOBase) -> bytes:
     """Stops at what is no table, or is past a limit, before it fills the memory."""
-    blocks, unbroken = [file.read(_BLOCK)], 0
+    block, unbroken = file.read(_BLOCK), 0
     for starts, what in _NOT_TABLES.items():
-        if blocks[0].startswith(starts):
+        if block.startswith(starts):
             raise InputError(f"it is {what}.")
-    opening = re.split(b"[\r\n{]", blocks[0], maxsplit=1)[0]
+    opening = re.split(b"[\r\n{]", block, maxsplit=1)[0]
     cells = 1 + max(map(opening.count, delimited.SEPARATORS.encode()))
     if cells > 20 * MAX_FILE_COLUMNS:  # too many even for commas within names
         check_width(cells)
+    whole = io.BytesIO()  # it grows in place, where joining blocks would take twice the memory
+    whole.write(block)
     while block := file.read(_BLOCK):
-        blocks.append(block)
+        whole.write(block)
         unbroken = 0 if b"\n" in block or b"\r" in block else unbroken + len(block)
         if unbroken >= MAX_LINE_BYTES:
-            line = 1 + max(sum(block.count(end) for block in blocks) for end in b"\n\r")
+            line = 1 + max(map(whole.getvalue().count, b"\n\r"))
             raise InputError(
                 f"line {line} is longer than the limit of {MAX_LINE_BYTES:,} bytes. "
                 "Give each round a line of its own."
             )
-    return b"".join(blocks)
+    return whole.getvalue()

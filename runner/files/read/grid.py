@@ -22,14 +22,19 @@ def named_fields(header: Row, arrays: Sequence[Any], place: Place, notes: list[s
     """Without blank rows, repeats of the header, and columns that only number the rows."""
     may_be_blank = pc.less(arrays[0], "!")  # far quicker than trimming every cell
     may_repeat = pc.starts_with(arrays[0], header[0].strip() or " ")
-    dropped = np.flatnonzero(mask(pc.or_(may_be_blank, may_repeat)))
+    is_dropped = mask(pc.or_(may_be_blank, may_repeat))
     for name, array in zip(header, arrays, strict=True):
-        dropped = dropped[_is_among(array.take(dropped), "", name)]
-    kept = np.delete(np.arange(len(arrays[0])), dropped)
-    arrays = [array.take(kept) for array in arrays] if len(dropped) else arrays
+        if is_dropped.any():
+            is_dropped[is_dropped] = _is_among(array.filter(is_dropped), "", name)
+    if is_dropped.any():
+        arrays = [array.filter(~is_dropped) for array in arrays]
+
+    def kept_place(row: int) -> str:
+        return place(int(np.flatnonzero(~is_dropped)[row]))
+
     fields: list[Field] = []
     for number, (name, array) in enumerate(zip(map(unmarked, header), arrays, strict=True), 1):
-        field = Field.at(name or str(number), array, lambda row: place(int(kept[row])))
+        field = Field.at(name or str(number), array, kept_place)
         if name not in (("",) if fields else _INDEX_NAMES):
             fields.append(field)
         elif (row := first(~_is_among(array, ""))) is None or _counts_rows(array):
@@ -39,8 +44,8 @@ def named_fields(header: Row, arrays: Sequence[Any], place: Place, notes: list[s
         else:
             why = field.refusal(row, "is in a column with no name. Name it in the header.")
             fields.append(Field.unfit(field.name, str(why)))
-    if len(kept) > 1 and "round" not in map(folded, header):
-        _check_no_totals(arrays, place, int(kept[-1]))
+    if len(arrays[0]) > 1 and "round" not in map(folded, header):
+        _check_no_totals(arrays, kept_place)
     return fields
 
 
@@ -54,17 +59,17 @@ def row_names(labels: Any, place: Place, notes: list[str]) -> list[Field]:
 
 
 def _counts_rows(array: Any) -> bool:
-    text = pc.utf8_trim_whitespace(array)
-    return any(text.equals(pa.array(np.arange(len(text)) + start).cast(TEXT)) for start in (1, 0))
+    text, rows = pc.utf8_trim_whitespace(array), np.arange(len(array))
+    return any(mask(pc.equal(text, pa.array(rows + start).cast(TEXT))).all() for start in (1, 0))
 
 
-def _check_no_totals(arrays: Sequence[Any], place: Place, last: int) -> None:
+def _check_no_totals(arrays: Sequence[Any], place: Place) -> None:
     cells = [array[-1].as_py().strip() for array in arrays]
     words = [(at, cell) for at, cell in enumerate(cells) if not is_value(cell)]
     for at, label in words if len(words) == 1 else ():
         if _FOOTER.fullmatch(label) and _is_among(arrays[at], label).sum() == 1:
             raise InputError(
-                f"{place(last)}, column {at + 1}: {label!r} seems to head a row of totals, and not "
+                f"{place(-1)}, column {at + 1}: {label!r} seems to head a row of totals, and not "
                 "a round. Delete that row, or number the rounds in a column called round."
             )
 

@@ -22,7 +22,7 @@ ARRAYS = pa.large_list(pa.float64())
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """One column. Its Arrow array is of flags, whole numbers, floats, TEXT, ARRAYS or nulls."""
+    """One column: flags, whole numbers, floats, TEXT, ARRAYS or nulls. TEXT may be in chunks."""
 
     name: str
     array: Any

@@ -1,7 +1,6 @@
-"""Sources whose values come with types: DataFrames, Parquet, SQLite and JSON."""
+"""Sources whose values come with types: DataFrames, Parquet and SQLite."""
 
 import contextlib
-import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -15,7 +14,6 @@ import pyarrow as pa
 from rollbook.db import foreign
 from rollbook.errors import InputError, brief, suggest
 from rollbook.files.about import About
-from rollbook.files.read.delimited import lines
 from rollbook.files.read.grid import row_names
 from rollbook.files.read.sheet import ARRAYS, TEXT, Field, Place, Sheet, check_width, strings
 from rollbook.files.spelling import cell_text
@@ -117,9 +115,10 @@ def _casts(kind: Any) -> list[Any]:
 
 def field_of_objects(name: str, values: Sequence[Any], place: Place) -> Field:
     """Among numbers, a string such as "NaN" or ">50" is read as it would be in a CSV file."""
-    if any(issubclass(kind, np.generic | np.ndarray) for kind in set(map(type, values))):
-        values = [v.tolist() if isinstance(v, np.generic | np.ndarray) else v for v in values]
     kinds = set(map(type, values)) - {type(None)}
+    if any(issubclass(kind, np.generic | np.ndarray) for kind in kinds):
+        values = [v.tolist() if isinstance(v, np.generic | np.ndarray) else v for v in values]
+        kinds = set(map(type, values)) - {type(None)}
     if kinds == {Decimal}:
         return field_of_array(name, values, place)
     with contextlib.suppress(TypeError, OverflowError, UnicodeError, pa.ArrowException):
@@ -136,39 +135,3 @@ def field_of_objects(name: str, values: Sequence[Any], place: Place) -> Field:
     return Field.at(
         name, strings([v if isinstance(v, str) else cell_text(v) for v in values]), place
     )
-
-
-def read_json(text: str) -> Sheet:
-    """An object on each line, or one list of objects."""
-    if text.lstrip().startswith("["):
-        records = {f"item {n}": item for n, item in enumerate(_parsed(text, 1), start=1)}
-    else:
-        found = enumerate(map(str.rstrip, lines(text)), start=1)
-        records = {f"line {n}": _parsed(line, n) for n, line in found if line}
-    for place, record in records.items():
-        if not isinstance(record, dict):
-            raise InputError(f"{place} is not a JSON object. Give each round one.")
-    names = dict.fromkeys(name for record in records.values() for name in record)
-    check_width(len(names))
-    places, rows = list(records), records.values()
-    return Sheet([field_of_objects(n, [r.get(n) for r in rows], places.__getitem__) for n in names])
-
-
-def _parsed(text: str, line: int) -> Any:
-    try:
-        return _DECODER.decode(text)
-    except json.JSONDecodeError as error:
-        place, problem = f"line {line + error.lineno - 1}, character {error.colno}", error.msg
-    except (ValueError, RecursionError) as error:
-        place, problem = f"line {line}", str(error)
-    raise InputError(f"{place}: this is not valid JSON ({problem}). Correct it.")
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = dict(pairs)
-    if len(record) < len(pairs):
-        raise ValueError("a key is given twice")
-    return record
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_object)
