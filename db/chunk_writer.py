@@ -13,6 +13,7 @@ from rollbook.db.writer import Writer
 from rollbook.errors import RollbookError
 from rollbook.rounds import ranges
 from rollbook.rounds.columns import Column
+from rollbook.rounds.shelf import Shelf
 from rollbook.rounds.tally import Tallies, add_tallies
 from rollbook.rounds.widening import join_columns, widen_tallies
 
@@ -25,9 +26,7 @@ class ChunkWriter:
     After a transaction that fails, make a new one: this one has counted what was rolled back.
     """
 
-    def __init__(
-        self, run: RunRecord, spans: dict[int, list[range]], tallies: dict[int, Tallies]
-    ) -> None:
+    def __init__(self, run: RunRecord, spans: dict[int, list[range]], tallies: Shelf) -> None:
         self.run = run  # its columns widen as chunks require
         self.done = {cell_id: sum(map(len, own)) for cell_id, own in spans.items()}
         self._spans, self._starts = spans, beginnings(run.identity)
@@ -37,23 +36,25 @@ class ChunkWriter:
 
     @classmethod
     def for_new_run(cls, run: RunRecord) -> Self:
-        return cls(run, {}, {})
+        return cls(run, {}, Shelf())
 
     def add(self, db: Writer, chunks: Sequence[PackedChunk]) -> None:
         self._widen(db, chunks)
         by_cell: dict[int, list[PackedChunk]] = defaultdict(list)
         for chunk in chunks:
             by_cell[chunk.cell_id].append(chunk)
-        before = {cell_id: self.tallies.get(cell_id, {}) for cell_id in by_cell}
+        before = {cell_id: dict(self.tallies.get(cell_id, {})) for cell_id in by_cell}
         if not self.run.identity.recorded:
             self._follow_gaps(db, by_cell)
+        changed = []
         for cell_id, own in by_cell.items():
             rounds = _count_new(db, cell_id, [chunk.span for chunk in own])
             self._added += rounds
             self.done[cell_id] = self.done.get(cell_id, 0) + rounds
-            self.tallies[cell_id] = self._sum(before[cell_id], own)
+            self.tallies.put(cell_id, tallies := self._sum(before[cell_id], own))
+            changed.append((cell_id, self.done[cell_id], tallies))
         db.insert_chunks([(c.cell_id, c.span, c.checksum, c.data, c.digest) for c in chunks])
-        db.save_tallies([(cell, self.done[cell], self.tallies[cell]) for cell in by_cell], before)
+        db.save_tallies(changed, before)
         db.set_rate(self.run, self._added / max(time.monotonic() - self._began, 1e-3))
 
     def fill_in(self, db: Writer, cell: CellRecord, chunk: PackedChunk) -> None:
@@ -91,7 +92,7 @@ class ChunkWriter:
             if chunk.columns != columns:
                 columns = join_columns(columns, chunk.columns)
         if columns != self.run.columns:
-            self.tallies |= db.widen(self.run, columns)
+            self.tallies.update(db.widen(self.run, columns))
             for lead in self._leads.values():
                 lead.counted, *lead.waiting = (
                     Tallied(spans, self._widened(tallies, self.run.columns, columns))

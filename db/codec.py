@@ -4,7 +4,6 @@ A coded blob lists its outcomes in column form, the commonest first, and then ha
 """
 
 import struct
-import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,8 +13,10 @@ import zstandard
 from numpy.typing import NDArray
 
 from rollbook.db.codec_columns import (
+    SMALL_FRAME,
     check_size,
     compress,
+    decode_alike,
     decode_columns,
     decompress,
     encode_columns,
@@ -25,16 +26,20 @@ from rollbook.errors import DamageError
 from rollbook.limits import MAX_CHUNK_ROUNDS, MAX_DISTINCT
 from rollbook.rounds.coding import ESCAPE, MAX_CODED_COLUMNS, Coding, code_outcomes
 from rollbook.rounds.columns import ERROR, WARNING, Column
-from rollbook.rounds.values import Rounds, Values, WideningError
+from rollbook.rounds.values import Excerpt, Rounds, Values, WideningError
 
 _CODED = b"CODE"  # which no zstd frame begins with
 _HEAD = struct.Struct("<4sII")  # then the sizes of the first two frames
-_FAULTS = (ValueError, OSError, StopIteration, struct.error, WideningError)
-
-
-def checksum(data: bytes, key: int, start: int, stop: int) -> int:
-    """It covers the chunk's place too, so a blob under the wrong cell or range is noticed."""
-    return zlib.crc32(data, zlib.crc32(f"{key:032x}:{start}:{stop}".encode()))
+_FAULTS = (
+    ValueError,
+    OSError,
+    StopIteration,
+    struct.error,
+    WideningError,
+    pa.ArrowException,
+    zstandard.ZstdError,
+)
+_FEW_ROUNDS = 1 << 12
 
 
 def encode(rounds: Rounds, columns: Sequence[Column], coding: Coding | None = None) -> bytes:
@@ -64,28 +69,77 @@ def decode(data: bytes, start: int, stop: int, columns: Sequence[Column]) -> Rou
         if len(rounds) != stop - start:
             raise ValueError(f"it holds {len(rounds)} rounds")
         return rounds.moved_to(start)
-    except (*_FAULTS, pa.ArrowException, zstandard.ZstdError) as error:
+    except _FAULTS as error:
         raise DamageError(f"it cannot be decoded: {error}") from None
 
 
-def _decode_coded(data: bytes, columns: Sequence[Column]) -> Rounds:
-    _, first, second = _HEAD.unpack_from(data)
-    body = memoryview(data)[_HEAD.size :]
-    outcomes = decode_columns(body[:first], columns)
+def decode_small(
+    chunks: Sequence[tuple[bytes, range]], columns: Sequence[Column]
+) -> dict[int, Excerpt]:
+    """Those that are small, by their places, at a fraction of the cost of `decode` for each.
+
+    If any is at fault there are none, and `decode` will tell which.
+    """
+    try:
+        frames = {}
+        for at, (data, span) in enumerate(chunks):
+            frame = _frames(data)[0] if data.startswith(_CODED) else data
+            if (
+                data
+                and len(span) <= _FEW_ROUNDS
+                and zstandard.frame_content_size(frame) <= SMALL_FRAME
+            ):
+                frames[at] = frame
+        found = {}
+        rows: Any
+        for at, (table, rows) in zip(
+            frames, decode_alike([*frames.values()], columns), strict=True
+        ):
+            data, span = chunks[at]
+            if data.startswith(_CODED):
+                codes, escaped, rare = _codes(data, table, len(rows))
+                first, rows = rows.start, codes.astype(np.intp)
+                rows[escaped] = rare
+                rows += first
+            if len(rows) != len(span):
+                return {}
+            found[at] = Excerpt(table, rows, span.start)
+    except _FAULTS:
+        return {}
+    return found
+
+
+def _frames(coded: bytes) -> tuple[memoryview, memoryview, memoryview]:
+    _, first, second = _HEAD.unpack_from(coded)
+    body = memoryview(coded)[_HEAD.size :]
+    return body[:first], body[first : first + second], body[first + second :]
+
+
+def _codes(data: bytes, outcomes: Rounds, listed: int) -> tuple[NDArray[Any], ...]:
+    """A byte for each round, then the rounds whose code it cannot hold, and their codes."""
     if (
-        len(outcomes) > MAX_DISTINCT
+        listed > MAX_DISTINCT
         or len(outcomes.values) > MAX_CODED_COLUMNS
         or any(values.offsets is not None for values in outcomes.values.values())
     ):
         raise ValueError("its list of outcomes is too large")
-    codes = np.frombuffer(decompress(body[first : first + second]), np.uint8)
+    _, frame, rest = _frames(data)
+    codes = np.frombuffer(decompress(frame), np.uint8)
     if len(codes) > MAX_CHUNK_ROUNDS:
         raise ValueError(f"it holds {len(codes)} rounds")
-    escaped, rest = np.flatnonzero(codes == ESCAPE), body[first + second :]
+    if (highest := int(codes.max())) < min(ESCAPE, listed) and not rest:
+        return codes, codes[:0], codes[:0]
+    escaped = np.flatnonzero(codes == ESCAPE)
     high, low = np.frombuffer(decompress(rest) if rest else b"", np.uint8).reshape(2, len(escaped))
     rare = high.astype(np.uint16) << 8 | low
-    if max(codes.max(), rare.max(initial=0)) >= len(outcomes):
+    if max(highest, rare.max(initial=0)) >= listed:
         raise ValueError("a code is not in its list of outcomes")
+    return codes, escaped, rare
+
+
+def _decode_coded(data: bytes, columns: Sequence[Column]) -> Rounds:
+    outcomes = decode_columns(_frames(data)[0], columns)
+    codes, escaped, rare = _codes(data, outcomes, len(outcomes))
 
     def spread(table: NDArray[Any]) -> NDArray[Any]:
         array = _take(table, codes)  # twice as fast by bytes as by wider codes

@@ -4,7 +4,9 @@ Arrays go to and from Arrow as raw buffers, because pyarrow's converters import 
 double a worker's start-up.
 """
 
-from collections.abc import Sequence
+import functools
+import threading
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +28,26 @@ _WORTH_CODING = 0.9  # of its size
 _SAMPLES, _SAMPLE_BYTES = 16, 1 << 13
 _NUMBERS = {pa.from_numpy_dtype(np.dtype(k)): k for k in ("u1", "i1", "u2", "i2", "u4", "i4", "i8")}
 _NUMBERS[pa.float64()] = "f8"
+_TYPES = {np.dtype(k): pa.from_numpy_dtype(np.dtype(k)) for k in "?bBhHiIqQefd"}
+_IPC = pa.ipc.IpcWriteOptions()  # without them, each blob would look in the environment
+SMALL_FRAME = 1 << 15  # bytes, unpacked
+
+Bytes = Callable[[Any], NDArray[np.uint8]]  # of an Arrow buffer: a row for each of some blobs
+
+
+class _Zstd(threading.local):
+    """Making these takes longer than a small blob does. They keep their memory."""
+
+    def __init__(self) -> None:
+        self.unpacker = zstandard.ZstdDecompressor()
+        self.packer = functools.cache(self._packer)
+
+    def _packer(self, **settings: int) -> Any:
+        tuning = zstandard.ZstdCompressionParameters(**_TUNING, **settings)
+        return zstandard.ZstdCompressor(compression_params=tuning)
+
+
+_ZSTD = _Zstd()
 
 
 def encode_columns(rounds: Rounds, columns: Sequence[Column]) -> bytes:
@@ -33,7 +55,7 @@ def encode_columns(rounds: Rounds, columns: Sequence[Column]) -> bytes:
     arrays = [to_arrow(_narrow(v), column) for v, column in zip(values, columns, strict=True)]
     batch = pa.RecordBatch.from_arrays(arrays, [column.name for column in columns])
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema) as writer:
+    with pa.ipc.new_stream(sink, batch.schema, options=_IPC) as writer:
         writer.write_batch(batch)
     unpacked = sink.getvalue()
     in_arrays = sum(v.data.nbytes for v in values if v.offsets is not None)
@@ -50,14 +72,13 @@ def check_size(rounds: int, size: int) -> None:
 
 
 def compress(data: Any, **settings: int) -> bytes:
-    tuning = zstandard.ZstdCompressionParameters(**_TUNING, **settings)
-    return zstandard.ZstdCompressor(compression_params=tuning).compress(data)
+    return bytes(_ZSTD.packer(**settings).compress(data))
 
 
 def decompress(frame: Any) -> bytes:
     if not 0 < zstandard.frame_content_size(frame) <= MAX_CHUNK_BYTES:
         raise ValueError(f"it does not unpack to between 1 and {MAX_CHUNK_BYTES:,} bytes")
-    return zstandard.ZstdDecompressor().decompress(frame)
+    return _ZSTD.unpacker.decompress(frame)
 
 
 def _shrinks(data: Any) -> bool:
@@ -71,7 +92,57 @@ def _shrinks(data: Any) -> bool:
 
 def decode_columns(frame: Any, columns: Sequence[Column]) -> Rounds:
     """Its rows, numbered from 0. They may lack columns that the run gained later."""
-    batch = _read_batch(decompress(frame))
+    return _rows_of(_read_batch(decompress(frame)), columns, 1, _own_bytes)
+
+
+def decode_alike(frames: Sequence[Any], columns: Sequence[Column]) -> list[tuple[Rounds, range]]:
+    """For each frame, a table and its rows there. Frames that differ only in their values share
+    one, for which Arrow reads and checks the first, and NumPy takes the same bytes from the rest.
+    """
+    families: dict[int, dict[int, dict[bytes, _Family]]] = {}  # by size, head's size and head
+    places = []
+    for unpacked in map(decompress, frames):
+        known = families.setdefault(len(unpacked), {})
+        for size, by_head in known.items():
+            if family := by_head.get(unpacked[:size]):
+                break
+        else:
+            family = _Family(unpacked, columns)
+            if family.head:
+                known.setdefault(len(family.head), {})[family.head] = family
+        places.append((family, len(family.members) * family.rows))
+        family.members.append(unpacked)
+    return [(family.table, range(at, at + family.rows)) for family, at in places]
+
+
+class _Family:
+    """Unpacked frames of one size that begin alike, up to where the first one's values do."""
+
+    def __init__(self, first: bytes, columns: Sequence[Column]) -> None:
+        self.members: list[bytes] = []
+        self._batch, self._columns = _read_batch(first), columns
+        self.rows, self._address = self._batch.num_rows, pa.py_buffer(first).address
+        arrays = self._batch.columns
+        starts = [b.address - self._address for array in arrays for b in array.buffers() if b]
+        is_flat = not any(pa.types.is_nested(array.type) for array in arrays)
+        is_in_place = starts and min(starts) > 0 and max(starts) < len(first)
+        self.head = first[: min(starts)] if is_flat and is_in_place else b""  # or it stays alone
+
+    @functools.cached_property
+    def table(self) -> Rounds:
+        if len(self.members) == 1:
+            return _rows_of(self._batch, self._columns, 1, _own_bytes)
+        stack = np.frombuffer(b"".join(self.members), np.uint8).reshape(len(self.members), -1)
+        return _rows_of(
+            self._batch, self._columns, len(stack), lambda b: stack[:, b.address - self._address :]
+        )
+
+
+def _own_bytes(buffer: Any) -> NDArray[np.uint8]:
+    return np.frombuffer(buffer, np.uint8)[None]
+
+
+def _rows_of(batch: Any, columns: Sequence[Column], blobs: int, bytes_of: Bytes) -> Rounds:
     if not 0 < batch.num_rows <= MAX_CHUNK_ROUNDS:
         raise ValueError(f"it holds {batch.num_rows} rounds")
     expected, names = {c.name: c for c in (*columns, ERROR, WARNING)}, batch.schema.names
@@ -81,7 +152,8 @@ def decode_columns(frame: Any, columns: Sequence[Column]) -> Rounds:
     in_arrays = sum(len(a.values) for a in arrays.values() if pa.types.is_list(a.type))
     if 8 * in_arrays > MAX_CHUNK_BYTES:
         raise ValueError("its arrays are too long")
-    return Rounds(0, batch.num_rows, {n: _from_arrow(a, expected[n]) for n, a in arrays.items()})
+    values = {name: _from_arrow(array, expected[name], bytes_of) for name, array in arrays.items()}
+    return Rounds(0, blobs * batch.num_rows, values)
 
 
 def _read_batch(unpacked: bytes) -> Any:
@@ -114,15 +186,23 @@ def _is_compressed(message: Any) -> bool:
 
 def _narrow(values: Values) -> Values:
     narrow = narrowed if values.offsets is None else narrowest
-    return Values(narrow(values.data), values.missing, values.labels, values.offsets)
+    data = narrow(values.data)
+    return (
+        values
+        if data is values.data
+        else Values(data, values.missing, values.labels, values.offsets)
+    )
 
 
 def _bits(flags: NDArray[np.bool_]) -> Any:
     return pa.py_buffer(np.packbits(flags, bitorder="little"))
 
 
-def _flags(buffer: Any, size: int) -> NDArray[np.bool_]:
-    return np.unpackbits(np.frombuffer(buffer, np.uint8), count=size, bitorder="little").view(bool)
+def _items(rows: NDArray[np.uint8], dtype: str, size: int) -> NDArray[Any]:
+    """The first so many of each row, end to end."""
+    if dtype == "?":
+        return np.unpackbits(rows, axis=1, count=size, bitorder="little").view(bool).ravel()
+    return rows[:, : size * int(dtype[1])].ravel().view(dtype)
 
 
 def to_arrow(values: Values, column: Column) -> Any:
@@ -134,7 +214,7 @@ def to_arrow(values: Values, column: Column) -> Any:
         buffers = [valid, pa.py_buffer(values.offsets.astype(np.int32))]
         return pa.Array.from_buffers(pa.list_(items.type), len(values), buffers, children=[items])
     buffer = _bits(data) if column.kind == "bool" else pa.py_buffer(data)
-    array = pa.Array.from_buffers(pa.from_numpy_dtype(data.dtype), len(data), [valid, buffer])
+    array = pa.Array.from_buffers(_TYPES[data.dtype], len(data), [valid, buffer])
     if column.kind != "str":
         return array
     texts = [label.encode() for label in values.labels]
@@ -144,7 +224,7 @@ def to_arrow(values: Values, column: Column) -> Any:
     return pa.DictionaryArray.from_arrays(array, labels, safe=False)
 
 
-def _from_arrow(array: Any, column: Column) -> Values:
+def _from_arrow(array: Any, column: Column, bytes_of: Bytes = _own_bytes) -> Values:
     if column.kind == "array":
         return _from_lists(array, column)
     labels: tuple[str, ...] = ()
@@ -158,11 +238,15 @@ def _from_arrow(array: Any, column: Column) -> Values:
     if np.dtype(dtype).kind not in {"bool": "b", "float": "fiu"}.get(column.kind, "iu"):
         raise ValueError(f"{column.name} is not of kind {column.kind}")
     valid, buffer = array.buffers()
-    data = _flags(buffer, len(array)) if dtype == "?" else np.frombuffer(buffer, dtype, len(array))
-    if not array.null_count:
-        return as_kind(Values(data, None, labels), column)
-    missing = ~_flags(valid, len(array))
-    return as_kind(Values(np.where(missing, data.dtype.type(0), data), missing, labels), column)
+    data, missing = _items(bytes_of(buffer), dtype, len(array)), None
+    if array.null_count:
+        missing = ~_items(bytes_of(valid), "?", len(array))
+        data = np.where(missing, data.dtype.type(0), data)
+    if column.kind == "str" and bytes_of is not _own_bytes:  # Arrow has checked only the first
+        codes = data if missing is None else data[~missing]
+        if len(codes) and not 0 <= codes.min() <= codes.max() < len(labels):
+            raise ValueError(f"{column.name} has a code without a label")
+    return as_kind(Values(data, missing, labels), column)
 
 
 def _from_lists(array: Any, column: Column) -> Values:
@@ -171,7 +255,7 @@ def _from_lists(array: Any, column: Column) -> Values:
     items = _from_arrow(array.values, Column(column.name, "float"))
     valid, buffer = array.buffers()[:2]
     offsets = np.frombuffer(buffer, np.int32, len(array) + 1).astype(np.int64)
-    missing = ~_flags(valid, len(array)) if array.null_count else None
+    missing = ~_items(_own_bytes(valid), "?", len(array)) if array.null_count else None
     lengths = np.diff(offsets)
     if (
         items.missing is not None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from rollbook.db.records import CellRecord, Identity, RunRecord
+from rollbook.db.stored_chunk import checksum
 from rollbook.rounds.coding import PLAIN, Loops, code_outcomes
 from rollbook.rounds.columns import ERROR, Column
 from rollbook.rounds.digest import chunk_digest
@@ -47,11 +48,9 @@ class PackedChunk:
         digest, coding = chunk_digest(rounds, columns), code_outcomes(rounds, columns, loops)
         held = _without_empty(rounds, columns) if identity.paired_by else (rounds, columns)
         data = b"" if keep == "summaries" else codec.encode(*held, coding)
-        checksum = codec.checksum(data or digest, key, rounds.start, rounds.stop)
+        crc = checksum(data or digest, key, rounds.start, rounds.stop)
         tallies = tally_rounds(rounds, columns, identity.covariances, identity.units, coding)
-        return cls(
-            cell_id, rounds.start, rounds.stop, data, checksum, tallies, digest, tuple(columns)
-        )
+        return cls(cell_id, rounds.start, rounds.stop, data, crc, tallies, digest, tuple(columns))
 
     @classmethod
     def kept(cls, rounds: Rounds, cell: CellRecord, run: RunRecord) -> Self:
@@ -88,6 +87,8 @@ def pooled(chunks: Sequence[PackedChunk]) -> tuple[PackedChunk, ...]:
         by_end[chunk.cell_id, chunk.columns, chunk.stop] = stretch
     return tuple(
         replace(chunk, tallies={} if at else add_tallies(*(own.tallies for own in stretch)))
+        if len(stretch) > 1
+        else chunk
         for stretch in stretches
         for at, chunk in enumerate(stretch)
     )

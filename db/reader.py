@@ -1,14 +1,14 @@
 """What can be asked of the file within one transaction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import starmap
 
 from sqlalchemy import Connection, func, select
 
 from rollbook.db import first_rounds, first_tally_store, listing, rows, tally_store
 from rollbook.db.connections import driver
 from rollbook.db.first_rounds import Coverage, Tallied
-from rollbook.db.listing import CELL_DONE
-from rollbook.db.models import Cell, Chunk, ChunkDigest, Launch, Run, RunTag
+from rollbook.db.models import Chunk, Launch, Run, RunTag
 from rollbook.db.records import (
     CellRecord,
     ChunkRef,
@@ -22,12 +22,23 @@ from rollbook.db.records import (
 from rollbook.db.stored_chunk import StoredChunk
 from rollbook.errors import DamageError, InputError, NoSuchRun, RollbookError, brief, suggest
 from rollbook.limits import MAX_CHUNK_BYTES
-from rollbook.rounds.tally import Tallies
+from rollbook.rounds.shelf import Shelf
 
-_CHUNK = f"""
-    SELECT checksum, typeof(data) = 'blob' AND length(data) BETWEEN 1 AND {2 * MAX_CHUNK_BYTES},
+SMALL_BLOB = 1 << 14  # bytes. A statement would copy a larger one twice
+_BLOBS = f"""
+    SELECT id, checksum,
+        typeof(data) = 'blob' AND length(data) BETWEEN 1 AND {2 * MAX_CHUNK_BYTES},
+        CASE WHEN typeof(data) = 'blob' AND length(data) <= {SMALL_BLOB} THEN data END,
         (SELECT substr(digest, 1, 64) FROM chunk_digests WHERE chunk_id = id)
-    FROM chunks WHERE id = ?"""
+    FROM chunks WHERE id IN """
+_CELLS = """
+    SELECT params, key, target, share, id,
+        (SELECT coalesce(sum(stop - start), 0) FROM chunks WHERE cell_id = cells.id), asked, verdict
+    FROM cells WHERE run_id = ? ORDER BY id"""
+_CHUNKS = """
+    SELECT chunks.id, cell_id, start, stop, chunk_id IS NULL
+    FROM cells JOIN chunks ON cell_id = cells.id LEFT JOIN chunk_digests ON chunk_id = chunks.id
+    WHERE run_id = ? ORDER BY cells.id, start"""
 
 
 class Reader:
@@ -75,11 +86,10 @@ class Reader:
         return str(self._connection.scalar(select(Run.note).where(Run.id == run.id)) or "")
 
     def cells(self, run: RunRecord) -> list[CellRecord]:
-        query = select(Cell, CELL_DONE.label("done")).where(Cell.run_id == run.id).order_by(Cell.id)
-        found = self._connection.execute(query).all()
+        found = rows.cell_records(run, driver(self._connection).execute(_CELLS, (run.id,)))
         if not found:
             raise self._lost(run, "its cells")
-        return rows.cell_records(run, found)
+        return found
 
     def launches(self, run: RunRecord) -> list[LaunchRecord]:
         """Oldest first."""
@@ -98,21 +108,13 @@ class Reader:
 
     def chunks(self, run: RunRecord) -> dict[int, list[ChunkRef]]:
         """By cell id, in round order. A cell with none is left out."""
-        query = (
-            select(Chunk.id, Chunk.cell_id, Chunk.start, Chunk.stop, ChunkDigest.chunk_id)
-            .join_from(Cell, Chunk)
-            .outerjoin(ChunkDigest)
-            .where(Cell.run_id == run.id)
-            .order_by(Cell.id, Chunk.start)
-        )
         chunks: dict[int, list[ChunkRef]] = {}
-        for number, cell_id, start, stop, digest in self._connection.execute(query):
-            if not all(isinstance(value, int) for value in (cell_id, start, stop)):
+        for chunk in starmap(ChunkRef, driver(self._connection).execute(_CHUNKS, (run.id,))):
+            if not type(chunk.cell_id) is type(chunk.start) is type(chunk.stop) is int:
                 raise DamageError(
                     f"the index of {run.name!r} is damaged. Restore it from a backup."
                 )
-            chunk = ChunkRef(number, cell_id, start, stop, has_rounds=digest is None)
-            chunks.setdefault(cell_id, []).append(chunk)
+            chunks.setdefault(chunk.cell_id, []).append(chunk)
         return chunks
 
     def last_chunk_id(self) -> int:
@@ -120,27 +122,36 @@ class Reader:
         return self._connection.scalar(select(func.max(Chunk.id))) or 0
 
     def chunk(self, run: RunRecord, cell: CellRecord, chunk: ChunkRef) -> StoredChunk:
-        opened = driver(self._connection)
-        row = opened.execute(_CHUNK, (chunk.id,)).fetchone()
-        if row is None:
-            raise RunChanged(f"rounds of {run.name!r} were deleted while being read. Try again.")
-        checksum, has_blob, digest = row
-        data = b""
-        if has_blob:  # a SELECT would copy it twice
-            with opened.blobopen("chunks", "data", chunk.id, readonly=True) as blob:
-                data = blob.read()
-        digest = digest if isinstance(digest, bytes) and not data else b""
-        return StoredChunk(run, cell.key, chunk.span, checksum, data, digest)
+        return next(self.stored_chunks(run, [(cell, chunk)]))
 
-    def tallies(self, run: RunRecord, cells: Sequence[CellRecord]) -> dict[int, Tallies]:
+    def stored_chunks(
+        self, run: RunRecord, wanted: Sequence[tuple[CellRecord, ChunkRef]]
+    ) -> Iterator[StoredChunk]:
+        """Of up to 900. A large blob is read only when its turn comes."""
+        opened, ids = driver(self._connection), [chunk.id for _, chunk in wanted]
+        found = {row[0]: row for row in opened.execute(f"{_BLOBS}(?{',?' * (len(ids) - 1)})", ids)}
+        for cell, chunk in wanted:
+            if chunk.id not in found:
+                raise RunChanged(
+                    f"rounds of {run.name!r} were deleted while being read. Try again."
+                )
+            _, checksum, has_blob, data, digest = found[chunk.id]
+            if has_blob and not data:
+                with opened.blobopen("chunks", "data", chunk.id, readonly=True) as blob:
+                    data = blob.read()
+            digest = digest if not data and isinstance(digest, bytes) else b""
+            yield StoredChunk(run, cell.key, chunk.span, checksum, data or b"", digest)
+
+    def tallies(self, run: RunRecord, cells: Sequence[CellRecord]) -> Shelf:
         """By cell id, for the cells whose tallies are whole and cover just their stored rounds."""
         return self.tallies_later(run, cells)()
 
-    def tallies_later(
-        self, run: RunRecord, cells: Sequence[CellRecord]
-    ) -> Callable[[], dict[int, Tallies]]:
+    def tallies_later(self, run: RunRecord, cells: Sequence[CellRecord]) -> Callable[[], Shelf]:
         """Call the result after the transaction: with many cells, it would keep a run waiting."""
         return tally_store.fetch_tallies(self._connection, run, cells)
+
+    def is_spotless(self, run: RunRecord, cells: Sequence[CellRecord]) -> bool:
+        return tally_store.is_spotless(self._connection, run, cells)
 
     def first_tallies(self, run: RunRecord) -> dict[int, Tallied]:
         return first_tally_store.fetch(self._connection, run)

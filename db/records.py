@@ -143,7 +143,7 @@ class RunRecord:
         return cell_key(self.seed or 0, keyed, self.defaults, paired=self.identity.paired)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CellRecord:
     params: Params
     key: int
@@ -176,7 +176,7 @@ class LaunchRecord:
     started_at: str = field(default_factory=now)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class ChunkRef:
     id: int
     cell_id: int

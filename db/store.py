@@ -1,9 +1,9 @@
 """An open rollbook file: the one way to its runs, their rounds and their locks."""
 
 import contextlib
+import itertools
 import os
 import time
-from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
@@ -15,7 +15,7 @@ from rollbook.db.connections import default_path, has_log, is_writable, side_fil
 from rollbook.db.packing import tally_for
 from rollbook.db.reader import Reader
 from rollbook.db.records import CellRecord, ChunkRef, RunRecord, check_run_name, status_of
-from rollbook.db.stored_chunk import StoredChunk
+from rollbook.db.stored_chunk import StoredChunk, excerpts
 from rollbook.db.transactions import Transactions
 from rollbook.db.upgrading import upgrade
 from rollbook.db.writer import Writer
@@ -33,11 +33,12 @@ __all__ = [
     "Writer",
     "check_run_name",
     "default_path",
+    "excerpts",
     "status_of",
 ]
 
 _PAGES_AT_ONCE = 1024
-_BYTES_AT_ONCE = 1 << 20
+_BYTES_AT_ONCE, _CHUNKS_AT_ONCE = 1 << 20, 900
 
 
 class NoDatabase(InputError):
@@ -123,14 +124,22 @@ class Store:
         self, run: RunRecord, wanted: Iterable[tuple[CellRecord, ChunkRef]]
     ) -> Iterator[StoredChunk]:
         """Not yet checked. They are read a few at a time, so a slow reader holds nobody up."""
-        left = deque(wanted)
-        while left:
+        return itertools.chain.from_iterable(self.chunk_lists(run, wanted))
+
+    def chunk_lists(
+        self, run: RunRecord, wanted: Iterable[tuple[CellRecord, ChunkRef]]
+    ) -> Iterator[list[StoredChunk]]:
+        """As `chunks`, in a list for each visit to the file."""
+        left, at, step = list(wanted), 0, 4
+        while at < len(left):
             read, size = [], 0
             with self.reading() as db:
-                while left and size < _BYTES_AT_ONCE:
-                    read.append(db.chunk(run, *left.popleft()))
-                    size += len(read[-1].data) + 4096
-            yield from read
+                for stored in db.stored_chunks(run, left[at : at + step]):
+                    read.append(stored)
+                    if (size := size + len(stored.data)) >= _BYTES_AT_ONCE:
+                        break
+            at, step = at + len(read), min(4 * len(read), _CHUNKS_AT_ONCE)
+            yield read
 
     def rounds(self, run: RunRecord, cell: CellRecord, chunk: ChunkRef) -> Rounds:
         """Raises RoundsNotKept for a chunk that is only a summary."""
@@ -157,7 +166,8 @@ class Store:
             lost = [cell for cell in cells if cell.id not in tallies]
             chunks = db.chunks(run)
         if lost:
-            tallies |= {cell.id: self.tally(run, cell, chunks.get(cell.id, [])) for cell in lost}
+            for cell in lost:
+                tallies.put(cell.id, self.tally(run, cell, chunks.get(cell.id, [])))
             with self.writing() as db:
                 for cell in lost:
                     db.replace_tallies(cell.id, cell.done, tallies[cell.id])

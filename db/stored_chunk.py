@@ -1,14 +1,21 @@
 """A chunk as it comes out of the file. Nothing in it is used before its checksum has matched."""
 
+import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
 from rollbook.db.records import RoundsNotKept, RunRecord
 from rollbook.errors import DamageError
-from rollbook.rounds.values import Rounds
+from rollbook.rounds.values import Excerpt, Rounds
 
 
-@dataclass(frozen=True)
+def checksum(data: bytes, key: int, start: int, stop: int) -> int:
+    """It covers the chunk's place too, so a blob under the wrong cell or range is noticed."""
+    return zlib.crc32(data, zlib.crc32(b"%032x:%d:%d" % (key, start, stop)))
+
+
+@dataclass(frozen=True, slots=True)
 class StoredChunk:
     """It has a blob in `data`, or else a `digest` of the rounds that were not kept."""
 
@@ -20,10 +27,8 @@ class StoredChunk:
     digest: bytes
 
     def checked(self) -> Self:
-        from rollbook.db import codec
-
         content = self.data or self.digest
-        if codec.checksum(content, self.key, self.span.start, self.span.stop) != self.checksum:
+        if checksum(content, self.key, self.span.start, self.span.stop) != self.checksum:
             raise self._damaged("its checksum does not match")
         return self
 
@@ -54,3 +59,12 @@ class StoredChunk:
         return DamageError(
             f"the chunk of rounds {self._numbers} of {self.run.name!r} is damaged: {why}. {fix}"
         )
+
+
+def excerpts(chunks: Sequence[StoredChunk]) -> Iterator[Excerpt]:
+    """The rounds of each, checked. The small ones are decoded together."""
+    from rollbook.db import codec
+
+    blobs = [(chunk.checked().data, chunk.span) for chunk in chunks]
+    small = codec.decode_small(blobs, chunks[0].run.columns) if len(chunks) > 1 else {}
+    return (small.get(at) or Excerpt.of(chunk.rounds()) for at, chunk in enumerate(chunks))

@@ -1,19 +1,24 @@
 """The cache of tallies. A row that fails its checksum counts as absent."""
 
 import json
+import marshal
+import sys
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from types import SimpleNamespace
 from typing import Any
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection, delete
 
 from rollbook.db import models
+from rollbook.db.connections import driver
 from rollbook.db.records import CellRecord, RunRecord
 from rollbook.db.tally_store_extra import fraction, with_extra, write_extra
 from rollbook.rounds.columns import ERROR, WARNING
+from rollbook.rounds.shelf import Shelf
 from rollbook.rounds.tally import JOINT, Extreme, Tallies, Tally, pair_name
+
+Row = tuple[Any, ...]  # the fields after the cell's id
 
 # Rows go to the driver as tuples: for a wide outcome, binding by name costs more than SQLite does.
 _FIELDS = (
@@ -24,52 +29,87 @@ _SAVE_TALLY = f"REPLACE INTO tallies ({_FIELDS}) VALUES (?{', ?' * _FIELDS.count
 _SAVE_COUNT = "REPLACE INTO counts (cell_id, column_name, value, count) VALUES (?, ?, ?, ?)"
 _DROP_TALLY = "DELETE FROM tallies WHERE cell_id = ? AND column_name = ?"
 _DROP_COUNTS = "DELETE FROM counts WHERE cell_id = ? AND column_name = ?"
+_OF_CELLS = "WHERE cell_id IN (SELECT id FROM cells WHERE run_id = ? AND id BETWEEN ? AND ?)"
+_FETCH = (
+    f"SELECT {_FIELDS.replace('mean, variance', 'NULL, NULL')} FROM tallies {_OF_CELLS}",
+    f"SELECT cell_id, column_name, value, count FROM counts {_OF_CELLS}",
+)
+_SPOTS = f"SELECT total(checksum * (column_name IN (?, ?))), total(nan) FROM tallies {_OF_CELLS}"
+_CELLS_AT_ONCE = 500
 FAULTS = (ValueError, TypeError, AttributeError, ArithmeticError, LookupError, RecursionError)
 
 
 def fetch_tallies(
     connection: Connection, run: RunRecord, cells: Sequence[CellRecord]
-) -> Callable[[], dict[int, Tallies]]:
-    """Checking the rows takes far longer than fetching them, so it is left for the caller."""
-    ours = select(models.Cell.id).where(models.Cell.run_id == run.id)
-    count_rows, tally_rows = (
-        connection.execute(select(*table.__table__.c).where(table.cell_id.in_(ours))).all()
-        for table in (models.Count, models.Tally)
+) -> Callable[[], Shelf]:
+    """Checking the rows takes far longer than fetching them, so it is left for the caller.
+    It gives the cells whose cache is whole and covers exactly their stored rounds.
+    """
+    opened, pages = driver(connection), []
+    for at in range(0, len(cells), _CELLS_AT_ONCE):
+        done = {cell.id: cell.done for cell in cells[at : at + _CELLS_AT_ONCE]}
+        rows = [opened.execute(q, (run.id, min(done), max(done))).fetchall() for q in _FETCH]
+        pages.append(marshal.dumps((done, *rows), 2))  # as tuples they would take four times more
+
+    shelf, is_whole = Shelf(), _wholeness(run)
+
+    def checked() -> Shelf:
+        while pages:
+            done, tally_rows, count_rows = marshal.loads(pages.pop(0))
+            for cell, tallies in _tallies_in(done, tally_rows, count_rows, run).items():
+                if is_whole(tallies) if done[cell] else not tallies:
+                    shelf.put(cell, tallies)
+        return shelf
+
+    return checked
+
+
+def _tallies_in(
+    done: Mapping[int, int], tally_rows: Iterable[Any], count_rows: Iterable[Any], run: RunRecord
+) -> dict[int, dict[str, Tally]]:
+    counts: dict[tuple[int, str], list[tuple[Any, int]]] = defaultdict(list)
+    for cell, name, value, count in count_rows:
+        counts[cell, name].append((value, count))
+    found: dict[int, dict[str, Tally]] = {cell: {} for cell in done}
+    seen: dict[Row, Tally | None] = {}  # small cells have many alike, which they then share
+    for stored in tally_rows:
+        if (cell := stored[0]) in done:
+            key = stored[1:], tuple(counts.get(stored[:2], ())), done[cell]
+            if not (tally := seen.get(key)):
+                tally = seen[key] = _tally(*key, run)
+            if tally:
+                found[cell][sys.intern(stored[1])] = tally
+    return found
+
+
+def is_spotless(connection: Connection, run: RunRecord, cells: Sequence[CellRecord]) -> bool:
+    """Whether the cache says of all the run's cells that no round failed, warned or gave NaN."""
+    names, places = (ERROR.name, WARNING.name), (run.id, cells[0].id, cells[-1].id)
+    checksums = sum(
+        alike * _row(name, Tally(counts=None), rounds)[0][-1]
+        for rounds, alike in Counter(cell.done for cell in cells if cell.done).items()
+        for name in names
     )
-    return lambda: _checked(count_rows, tally_rows, run, cells)
+    return bool(driver(connection).execute(_SPOTS, names + places).fetchone() == (checksums, 0))
 
 
-def _checked(
-    count_rows: Iterable[Any],
-    tally_rows: Iterable[Any],
-    run: RunRecord,
-    cells: Sequence[CellRecord],
-) -> dict[int, Tallies]:
-    """By cell id, for the cells whose cache is whole and covers exactly their stored rounds."""
-    counts: dict[tuple[int, str], dict[Any, int]] = defaultdict(dict)
-    for cell_id, name, value, count in count_rows:
-        counts[cell_id, name][value] = count
-    done = {cell.id: cell.done for cell in cells}
-    found: dict[int, Tallies] = {cell.id: {} for cell in cells}
-    for row in tally_rows:
-        cell, name = row.cell_id, row.column_name
-        if cell in done and (tally := _tally(row, counts[cell, name], done[cell], run)):
-            found[cell][name] = tally
-    return {cell: t for cell, t in found.items() if (_is_whole(t, run) if done[cell] else not t)}
-
-
-def _is_whole(tallies: Tallies, run: RunRecord) -> bool:
+def _wholeness(run: RunRecord) -> Callable[[Tallies], bool]:
     """Joint counts may be lacking. Batch sums may not: figures without them could be wrong."""
     pairs = [pair_name(*pair) for pair in run.identity.covariances]
-    names = {column.name for column in (*run.columns, ERROR, WARNING)}
-    if tallies.keys() - {JOINT} != names.union(pairs):
-        return False
+    names = {JOINT, *pairs, *(column.name for column in (*run.columns, ERROR, WARNING))}
+    numbers = [*pairs, *(column.name for column in run.columns if column.numeric)]
+    arrays = [column.name for column in run.columns if column.kind == "array"]
     units = run.identity.units or None
-    numbers = (tallies[name] for name in (*pairs, *(c.name for c in run.columns if c.numeric)))
-    arrays = (tallies[column.name] for column in run.columns if column.kind == "array")
-    return all(tally.curve for tally in arrays if tally.n) and all(
-        (tally.batches and tally.batches.units) == units for tally in numbers if tally.n
-    )
+
+    def is_whole(tallies: Tallies) -> bool:
+        if {JOINT, *tallies} != names:
+            return False
+        for name in numbers:
+            if (tally := tallies[name]).n and (tally.batches and tally.batches.units) != units:
+                return False
+        return not arrays or all(tallies[name].curve or not tallies[name].n for name in arrays)
+
+    return is_whole
 
 
 def save_tallies(
@@ -96,7 +136,7 @@ def save_tallies(
                 rows[_DROP_COUNTS].append((cell, name))
     for statement, values in rows.items():
         if values:
-            connection.exec_driver_sql(statement, values)
+            driver(connection).executemany(statement, values)
 
 
 def replace_tallies(connection: Connection, cell_id: int, rounds: int, tallies: Tallies) -> None:
@@ -114,57 +154,54 @@ def as_text(tallies: Tallies, rounds: int) -> str:
 def from_text(text: str, rounds: int, run: RunRecord) -> Tallies:
     """Raises one of FAULTS unless they are whole."""
     tallies = {}
-    for values, counts in json.loads(text):
-        row = SimpleNamespace(**dict(zip(_FIELDS.split(", ")[1:], values, strict=True)))
-        if tally := _tally(row, dict(counts), rounds, run):
-            tallies[row.column_name] = tally
-    if rounds and not _is_whole(tallies, run):
+    for row, counts in json.loads(text):
+        if tally := _tally(row, map(tuple, counts), rounds, run):
+            tallies[row[0]] = tally
+    if rounds and not _wholeness(run)(tallies):
         raise ValueError("the tallies are not whole")
     return tallies
 
 
-def _row(name: str, tally: Tally, rounds: int) -> tuple[tuple[Any, ...], dict[Any, int] | None]:
-    counts, extra = None if name == JOINT else tally.counts, write_extra(tally, name)
-    checksum = _checksum(name, rounds, tally, counts, extra)
-    return (name, *_figures(tally), counts is not None, extra, checksum), counts
+def _row(name: str, tally: Tally, rounds: int) -> tuple[Row, dict[Any, int] | None]:
+    counts = None if name == JOINT else tally.counts
+    figures: Row = (None,) * 6
+    if tally.minimum and tally.maximum:
+        figures = (tally.mean, tally.variance, *tally.minimum, *tally.maximum)
+    sums = (*tally[:4], str(tally.total), str(tally.squares))
+    row = (name, *sums, *figures, counts is not None, write_extra(tally, name))
+    listed = None if counts is None else sorted(counts.items())
+    return (*row, _checksum(row, listed, rounds)), counts
 
 
-def _figures(tally: Tally) -> tuple[Any, ...]:
-    sums = (tally.n, tally.nan, tally.above, tally.below, str(tally.total), str(tally.squares))
-    if not (tally.minimum and tally.maximum):
-        return sums + (None,) * 6
-    return (*sums, tally.mean, tally.variance, *tally.minimum, *tally.maximum)
-
-
-def _tally(row: Any, counts: dict[Any, int], rounds: int, run: RunRecord) -> Tally | None:
+def _tally(row: Row, counts: Iterable[Any], rounds: int, run: RunRecord) -> Tally | None:
     try:
-        name, low, high = row.column_name, row.minimum, row.maximum
-        tally = Tally(
-            n=int(row.n),
-            nan=int(row.nan),
-            above=int(row.above),
-            below=int(row.below),
-            total=fraction(row.total),
-            squares=fraction(row.squares),
-            minimum=None if low is None else Extreme(low + 0, int(row.minimum_round)),
-            maximum=None if high is None else Extreme(high + 0, int(row.maximum_round)),
-            counts=dict(sorted(counts.items())) if row.counted else None,
-        )
-        if row.checksum != _checksum(name, rounds, tally, tally.counts, row.extra):
+        name, n, nan, above, below, total, squares = row[:7]
+        low, low_at, high, high_at, is_counted, extra, checksum = row[9:]
+        listed = sorted(counts) if is_counted else None
+        if checksum != _checksum(row, listed, rounds) or type(name) is not str:
             return None
-        if row.extra is not None:
-            tally = with_extra(tally, row.extra, name, run.columns)
-        _figures(tally)  # raises if its numbers are beyond any real run's
+        tally = Tally(
+            int(n),
+            int(nan),
+            int(above),
+            int(below),
+            fraction(total),
+            fraction(squares),
+            None if low is None else Extreme(low + 0, int(low_at)),
+            None if low is None else Extreme(high + 0, int(high_at)),
+            None if listed is None else dict(listed),
+        )
+        if extra is not None:
+            tally = with_extra(tally, extra, name, run.columns)
+        if len(total) > sys.float_info.max_10_exp:
+            float(tally.mean)  # raises if it is beyond any real run's
         return tally if tally.counts is None or sum(tally.counts.values()) == tally.n >= 0 else None
     except FAULTS:
         return None
 
 
-def _checksum(
-    name: str, rounds: int, tally: Tally, counts: dict[Any, int] | None, extra: str | None
-) -> int:
-    numbers = (rounds, tally.n, tally.nan, tally.above, tally.below, tally.total, tally.squares)
-    extremes = (*(tally.minimum or ()), *(tally.maximum or ()))
-    listed = None if counts is None else sorted(counts.items())
-    text = ascii((name, *map(str, numbers), extremes, listed))
-    return zlib.crc32((text if extra is None else text + extra).encode())
+def _checksum(row: Row, counts: list[Any] | None, rounds: int) -> int:
+    name, n, nan, above, below, total, squares = row[:7]
+    extremes = () if row[9] is None else tuple(row[9:13])
+    numbers = f"'{rounds}', '{n}', '{nan}', '{above}', '{below}', '{total}', '{squares}'"
+    return zlib.crc32(f"({name!a}, {numbers}, {extremes!a}, {counts!a}){row[14] or ''}".encode())

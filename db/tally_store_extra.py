@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from fractions import Fraction
 from typing import Any
 
@@ -36,9 +36,9 @@ def with_extra(tally: Tally, text: str, name: str, columns: Sequence[Column]) ->
     """Raises one of Python's usual errors if the text is not what `write_extra` gives."""
     extra = json.loads(text)
     if name == JOINT:
-        return replace(tally, counts=_outcomes(extra["outcomes"], columns))
+        return tally._replace(counts=_outcomes(extra["outcomes"], columns))
     if "batch" in extra:
-        return replace(tally, batches=_batches(extra, tally.n))
+        return tally._replace(batches=_batches(extra, tally.n))
     texts = zip(extra.get("indices") or extra["curve"], _CURVE, strict=False)
     arrays = [np.frombuffer(bytes.fromhex(text), kind) for text, kind in texts]
     if "indices" not in extra:  # as earlier releases wrote it: with squares, and no extremes
@@ -46,12 +46,13 @@ def with_extra(tally: Tally, text: str, name: str, columns: Sequence[Column]) ->
         arrays[2:] = [np.sqrt(np.abs(arrays[2])), unknown, unknown]
     if len(set(map(len, arrays))) > 1 or not 0 <= extra["shortest"] <= len(arrays[0]):
         raise ValueError("not a curve")
-    return replace(tally, curve=Curve(int(extra["shortest"]), *arrays))
+    return tally._replace(curve=Curve(int(extra["shortest"]), *arrays))
 
 
 def fraction(text: str) -> Fraction:
     """`Fraction(text)` would work out a stranger's 1e999999999."""
-    return Fraction(*map(int, text.split("/")))
+    above, _, below = text.partition("/")
+    return Fraction(int(above), int(below)) if below else Fraction(int(above))
 
 
 def _outcomes(listed: Any, columns: Sequence[Column]) -> dict[tuple[Any, ...], int]:

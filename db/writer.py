@@ -14,7 +14,7 @@ from rollbook.db.first_rounds import Tallied
 from rollbook.db.listing import COUNTED_SIZE
 from rollbook.db.locks import RunLock
 from rollbook.db.models import Cell, Chunk, Launch, Run, RunTag
-from rollbook.db.reader import Reader
+from rollbook.db.reader import SMALL_BLOB, Reader
 from rollbook.db.records import CellRecord, ChunkRef, LaunchRecord, RunRecord, check_run_name
 from rollbook.errors import DamageError, InputError, RollbookError
 from rollbook.limits import MAX_NAME
@@ -25,7 +25,10 @@ from rollbook.rounds.widening import widen_tallies
 # A cell's id, its rounds, the checksum, the blob, and a digest that is kept if there is no blob.
 ChunkRow = tuple[int, range, int, bytes, bytes]
 
-_INSERT_CHUNK = "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, zeroblob(?))"
+_INSERT_CHUNK = "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, {})"
+_CELL = "params, target, share, asked, verdict"
+_ADD_CELL = f"INSERT INTO cells ({_CELL}, run_id, key, size) VALUES (?, ?, ?, ?, ?, ?, ?, 0)"
+_CHANGE_CELL = f"UPDATE cells SET ({_CELL}) = (?, ?, ?, ?, ?) WHERE id = ?"
 
 
 class Writer(Reader):
@@ -71,7 +74,7 @@ class Writer(Reader):
         tallies = self.tallies(run, cells)
         if columns != run.columns:
             for cell in (cell for cell in cells if tallies.get(cell.id)):
-                tallies[cell.id] = widen_tallies(tallies[cell.id], run.columns, columns, pairs)
+                tallies.put(cell.id, widen_tallies(tallies[cell.id], run.columns, columns, pairs))
                 self.replace_tallies(cell.id, cell.done, tallies[cell.id])
             first = {
                 cell_id: Tallied(spans, own and widen_tallies(own, run.columns, columns, pairs))
@@ -82,7 +85,7 @@ class Writer(Reader):
         return tallies
 
     def set_rate(self, run: RunRecord, rate: float | None) -> None:
-        self._set(run, rate=rate)
+        driver(self._connection).execute("UPDATE runs SET rate = ? WHERE id = ?", (rate, run.id))
 
     def rename(self, run: RunRecord, name: str) -> None:
         if name != run.name:
@@ -101,15 +104,10 @@ class Writer(Reader):
 
     def save_cells(self, run: RunRecord, cells: Iterable[CellRecord]) -> None:
         """Add those without an id, and update the others. `cells` then gives the new ids."""
-        added, changed = [], []
-        for cell in cells:
-            row = rows.cell_row(cell)
-            if cell.id:
-                changed.append(row | {"cell": cell.id})
-            else:
-                added.append(row | {"run_id": run.id, "key": f"{cell.key:032x}", "size": 0})
-        self._each(insert(Cell), added)
-        self._each(update(Cell).where(Cell.id == bindparam("cell")), changed)
+        opened, cells = driver(self._connection), list(cells)
+        added = ((*rows.cell_row(c), run.id, f"{c.key:032x}") for c in cells if not c.id)
+        opened.executemany(_ADD_CELL, added)
+        opened.executemany(_CHANGE_CELL, ((*rows.cell_row(c), c.id) for c in cells if c.id))
 
     def delete_cells(self, cells: Iterable[CellRecord]) -> None:
         ids = [{"cell": cell.id} for cell in cells]
@@ -135,18 +133,20 @@ class Writer(Reader):
         # No id is used twice, so a slow reader can never take a new chunk for an old one.
         opened.execute("UPDATE bookkeeping SET last_chunk_id = last_chunk_id + ?", (len(chunks),))
         (last,) = opened.execute("SELECT last_chunk_id FROM bookkeeping").fetchone()
-        added, summaries, digests, sizes = [], [], [], Counter[int]()
+        added, small, digests, sizes = [], [], [], Counter[int]()
         for number, row in enumerate(chunks, last - len(chunks) + 1):
             cell_id, span, checksum, data, digest = row
-            added.append(ChunkRef(number, cell_id, span.start, span.stop, has_rounds=bool(data)))
-            place = number, cell_id, span.start, span.stop, checksum, len(data)
+            added.append(ChunkRef(number, cell_id, span.start, span.stop, bool(data)))
+            place = number, cell_id, span.start, span.stop, checksum
+            if len(data) > SMALL_BLOB:
+                self._write_blob(_INSERT_CHUNK.format("zeroblob(?)"), (*place, len(data)), data)
+            else:
+                small.append((*place, data))
             if data:
-                self._write_blob(_INSERT_CHUNK, place, data)
                 sizes[cell_id] += len(data)
             else:
-                summaries.append(place)
                 digests.append((number, digest))
-        opened.executemany(_INSERT_CHUNK, summaries)
+        opened.executemany(_INSERT_CHUNK.format("?"), small)
         opened.executemany("INSERT INTO chunk_digests VALUES (?, ?)", digests)
         opened.executemany("UPDATE cells SET size = size + ?2 WHERE id = ?1", sizes.items())
         return added

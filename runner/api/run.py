@@ -77,7 +77,7 @@ class Run:
     @contextlib.contextmanager
     def results(self, *, rebuild: bool = False) -> Iterator[Results]:
         """The run as it stands now, as tables and plots get it, for the length of a `with`."""
-        with naming_arguments(), self._snapshot(rebuild=rebuild) as snapshot:
+        with naming_arguments(), self._snapshot(rebuild=rebuild, for_tables=True) as snapshot:
             experiment = self._definition()
             if experiment and self._is_installed:
                 check_ranges(snapshot, experiment)
@@ -286,7 +286,7 @@ class Run:
 
     @contextlib.contextmanager
     def _snapshot(
-        self, *, rebuild: bool = False, loaded: Loaded | None = None
+        self, *, rebuild: bool = False, for_tables: bool = False, loaded: Loaded | None = None
     ) -> Iterator[Snapshot]:
         with Store(self._path) as store, contextlib.ExitStack() as held:
 
@@ -299,7 +299,7 @@ class Run:
                     code = load(self.experiment)
                 return held.enter_context(UnkeptRounds(store, code))
 
-            yield Snapshot(store, self.id, rebuild=rebuild, unkept=player)
+            yield Snapshot(store, self.id, rebuild=rebuild, unkept=player, for_tables=for_tables)
 
 
 def _stream(

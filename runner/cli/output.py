@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 from typer import Option
 
-from rollbook.api.notices import announce
+from rollbook.api.notices import announce, announced
 from rollbook.errors import InputError
 from rollbook.text import printable, written
 
@@ -70,13 +70,13 @@ def print_played(run: "Run", form: str, across: str | None, digits: int | None) 
 
     with run.results() as results:
         name = printed_table(results.snapshot.run, results.experiment)
-    try:
-        table = run.table(name)
-    except InputError as error:
-        if name is None:
-            raise
-        table = run.table()
-        announce([f"The run is stored, but its analysis fails: {error.with_flags or error}"])
+        try:
+            table = announced(results.table(name))
+        except InputError as error:
+            if name is None:
+                raise
+            table = announced(results.table())
+            announce([f"The run is stored, but its analysis fails: {error.with_flags or error}"])
     print_stored(table, form, across, digits)
 
 

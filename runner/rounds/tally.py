@@ -5,8 +5,7 @@ survives a huge mean.
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
@@ -30,8 +29,7 @@ class Extreme(NamedTuple):
     round: int  # the first with that value
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(NamedTuple):
     n: int = 0  # values that are neither missing nor NaN
     nan: int = 0
     above: int = 0  # of the n, how many are +inf
@@ -40,11 +38,11 @@ class Tally:
     squares: Fraction = Fraction(0)
     minimum: Extreme | None = None
     maximum: Extreme | None = None
-    counts: dict[Any, int] | None = field(default_factory=dict)  # None: floats, or too many values
+    counts: dict[Any, int] | None = {}  # noqa: RUF012  # None: floats, or too many values
     batches: BatchSums | None = None  # for numbers, where rounds make larger units
     curve: Curve | None = None  # for arrays, which have no other figure but `n`
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: "Tally") -> "Tally":  # type: ignore[override]
         counts = None
         if self.counts is not None and other.counts is not None:
             counts = dict(self.counts)
@@ -67,11 +65,26 @@ class Tally:
             _either_or_both(self.curve, other.curve),
         )
 
+    def plain(self) -> tuple[Any, ...]:
+        """Without the classes that are slow to pickle."""
+        ends = (*self.minimum, *self.maximum) if self.minimum and self.maximum else ()
+        ratios = self.total.as_integer_ratio(), self.squares.as_integer_ratio()
+        return self[:4], *ratios, ends, self[8:]
+
+    @staticmethod
+    def from_plain(sizes: Any, total: Any, squares: Any, ends: Any, rest: Any) -> "Tally":
+        low, high = (Extreme(*ends[:2]), Extreme(*ends[2:])) if ends else (None, None)
+        return Tally._make((*sizes, Fraction(*total), Fraction(*squares), low, high, *rest))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Tally.from_plain, self.plain()
+
     @property
     def mean(self) -> float:
         if self.above or self.below:
             return math.inf * (bool(self.above) - bool(self.below))
-        return self.total.numerator / (self.total.denominator * self.n) if self.n else math.nan
+        above, below = self.total.as_integer_ratio()
+        return above / (below * self.n) if self.n else math.nan
 
     @property
     def variance(self) -> float:
@@ -94,7 +107,10 @@ class Tally:
         return math.sqrt(exact / Fraction(4) ** half) * 2.0 ** (half - 1) * 2
 
 
-Tallies: TypeAlias = dict[str, Tally]
+EMPTY = Tally()
+_NO_MESSAGES = Tally(counts=None)
+
+Tallies: TypeAlias = Mapping[str, Tally]
 Pairs: TypeAlias = Sequence[tuple[str, str]]
 
 
@@ -113,7 +129,9 @@ def joint_counts(tallies: Tallies) -> dict[tuple[Any, ...], int] | None:
 
 
 def add_tallies(*many: Tallies) -> Tallies:
-    added: Tallies = {}
+    if len(many) == 1:
+        return many[0]
+    added: dict[str, Tally] = {}
     for tallies in many:
         added |= {name: added[name] + t if name in added else t for name, t in tallies.items()}
     if any(joint_counts(tallies) is None for tallies in (*many, added)):
@@ -134,7 +152,7 @@ def _agrees(one: Tally, other: Tally) -> bool:
         return True
     if one.curve and other.curve:
         return one.n == other.n and one.curve.is_close(other.curve)
-    if replace(one, total=other.total, squares=other.squares, batches=other.batches) != other:
+    if one._replace(total=other.total, squares=other.squares, batches=other.batches) != other:
         return False
     if one.n and bool(one.batches) != bool(other.batches):
         return False
@@ -157,7 +175,7 @@ def tally_rounds(
     coding: Coding | None = None,
 ) -> Tallies:
     """With a coding, there are joint counts too, and the other tallies follow from them."""
-    tallies: Tallies = {}
+    tallies: dict[str, Tally] = {}
     read = {column.name: rounds[column] for column in columns}
     numbers = weights = None
     if coding:
@@ -170,7 +188,7 @@ def tally_rounds(
         tallies[column.name] = tally_values(values, column, rounds.start, units, numbers, weights)
     for extra in (ERROR, WARNING):  # their texts are read from the rounds when asked for
         found = rounds.values.get(extra.name)
-        tallies[extra.name] = Tally(found.present if found else 0, counts=None)
+        tallies[extra.name] = Tally(found.present, counts=None) if found else _NO_MESSAGES
     for names in pairs:
         one, other = (read[name] for name in names)
         gaps = [values.missing for values in (one, other) if values.missing is not None]
@@ -178,7 +196,7 @@ def tally_rounds(
         column = Column("", "float" if total.dtype.kind == "f" else "int")
         both = Values(total, np.any(gaps, 0) if gaps else None)
         tally = tally_values(both, column, rounds.start, units, numbers, weights)
-        tallies[pair_name(*names)] = replace(tally, counts=None)
+        tallies[pair_name(*names)] = tally._replace(counts=None)
     return tallies
 
 
@@ -213,7 +231,7 @@ def tally_values(
         span = range(int(numbers[0]), int(numbers[-1]) + 1)
     data, nan = values.data, 0
     keep = None if values.missing is None else ~values.missing
-    if column.kind == "float" and (is_nan := np.isnan(data)).any():
+    if column.kind == "float" and np.count_nonzero(is_nan := np.isnan(data)):
         counted = is_nan if keep is None else is_nan & keep
         nan = int(np.count_nonzero(counted) if weights is None else weights[counted].sum())
         keep = ~is_nan if keep is None else keep & ~is_nan
@@ -229,10 +247,10 @@ def tally_values(
     kept = counts if column.discrete and counts and len(counts) <= MAX_DISTINCT else None
     if column.kind == "str":
         return Tally(n, counts=kept and {values.labels[code]: kept[code] for code in kept})
-    low, high = (
+    low, high = [
         # Adding 0 makes a bool an int, and -0.0 into 0.0.
-        Extreme(data.item(row) + 0, start + row if numbers is None else int(numbers[row]))
+        Extreme(data.item(row) + 0, start + row if numbers is None else numbers.item(row))
         for row in (int(data.argmin()), int(data.argmax()))
-    )
+    ]
     sums = exact_sums(data, counts, low.value, high.value)
     return Tally(n, nan, *sums, low, high, kept, batches)

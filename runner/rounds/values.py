@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,7 @@ class WideningError(RollbookError):
     """A column cannot take the type that other rounds give it."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Values:
     """One column. Text is held as codes into `labels`. Integers may be of any width.
 
@@ -92,7 +92,7 @@ class Values:
         ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Rounds:
     """Rounds `start` to `stop - 1` of one cell. A column that is left out is missing throughout."""
 
@@ -108,6 +108,8 @@ class Rounds:
         return Values.absent(column, len(self)) if found is None else found
 
     def between(self, start: int, stop: int) -> "Rounds":
+        if start <= self.start and stop >= self.stop:
+            return self
         start = min(max(start, self.start), self.stop)
         stop = max(min(stop, self.stop), start)
         rows = slice(start - self.start, stop - self.start)
@@ -128,6 +130,30 @@ class Rounds:
             v.data.nbytes + (4 * sum(map(len, v.labels)) if v.offsets is None else v.offsets.nbytes)
             for v in self.values.values()
         )
+
+
+class Excerpt(NamedTuple):
+    """Rounds that still lie in a table, which those of other chunks may share."""
+
+    table: Rounds
+    rows: range | NDArray[np.intp]  # counted from the table's first
+    start: int  # the number of the first
+
+    @classmethod
+    def of(cls, rounds: Rounds) -> "Excerpt":
+        return cls(rounds, range(len(rounds)), rounds.start)
+
+    def between(self, start: int, stop: int) -> "Excerpt":
+        rows = self.rows[max(start - self.start, 0) : max(stop - self.start, 0)]
+        return Excerpt(self.table, rows, max(start, self.start))
+
+    def rounds(self) -> Rounds:
+        rows, values = self.rows, self.table.values
+        if not isinstance(rows, range):
+            values = {name: own[rows] for name, own in values.items()}
+        elif len(rows) < len(self.table):
+            values = {name: own[rows.start : rows.stop] for name, own in values.items()}
+        return Rounds(self.start, self.start + len(rows), values)
 
 
 def offsets_of(lengths: Any) -> NDArray[np.int64]:
@@ -184,6 +210,21 @@ def join_rounds(parts: Sequence[Rounds], columns: Sequence[Column]) -> Rounds:
     present = [column for column in columns if any(column.name in part.values for part in parts)]
     values = {c.name: _join_values([as_kind(part[c], c) for part in parts]) for c in present}
     return Rounds(parts[0].start, parts[-1].stop, values)
+
+
+def join_excerpts(excerpts: Sequence[Excerpt], columns: Sequence[Column]) -> Rounds:
+    """Their rows in turn, numbered from 0."""
+    tables = {id(excerpt.table): excerpt.table for excerpt in excerpts}
+    edges = offsets_of([len(table) for table in tables.values()]).tolist()
+    firsts = dict(zip(tables, edges, strict=False))
+    moved = [table.moved_to(firsts[key]) for key, table in tables.items()]
+    ends = offsets_of([len(excerpt.rows) for excerpt in excerpts])
+    starts = [firsts[id(table)] + getattr(rows, "start", 0) for table, rows, _ in excerpts]
+    places = np.repeat(starts - ends[:-1], np.diff(ends)) + np.arange(ends[-1])
+    for (_, rows, _), start, at in zip(excerpts, starts, ends.tolist(), strict=False):
+        if not isinstance(rows, range):
+            places[at : at + len(rows)] = rows + start
+    return join_rounds(moved, columns).picked(places)
 
 
 def _join_values(parts: Sequence[Values]) -> Values:

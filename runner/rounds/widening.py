@@ -70,7 +70,7 @@ def widen_tallies(
     if joint and joint.counts and is_codable(new):
         named = ((dict(zip(kinds, key, strict=True)), n) for key, n in joint.counts.items())
         counts = {tuple(outcome.get(c.name) for c in new): n for outcome, n in named}
-        widened[JOINT] = replace(joint, counts=counts)
+        widened[JOINT] = joint._replace(counts=counts)
     return widened
 
 
@@ -86,4 +86,4 @@ def _check_exact(tally: Tally, name: str) -> None:
 
 def _as_floats(tally: Tally) -> Tally:
     low, high = (e and Extreme(float(e.value), e.round) for e in (tally.minimum, tally.maximum))
-    return replace(tally, minimum=low, maximum=high, counts=None)
+    return tally._replace(minimum=low, maximum=high, counts=None)

@@ -17,6 +17,7 @@ from rollbook.db.packing import PackedChunk, pooled, tally_for
 from rollbook.db.records import CellRecord, Identity, RunRecord
 from rollbook.db.rows import grouped
 from rollbook.db.store import ChunkWriter, Store
+from rollbook.db.stored_chunk import checksum
 from rollbook.limits import MAX_CHUNK_BYTES, MAX_DISTINCT
 from rollbook.rounds.columns import ERROR, Column
 from rollbook.rounds.tally import JOINT, add_tallies, joint_counts, tallies_agree
@@ -180,7 +181,7 @@ def test_a_coded_chunk_is_within_a_few_percent_of_the_entropy():
 def test_a_summary_has_the_digest_and_tallies_of_the_chunk_and_no_blob():
     rounds = discrete_rounds(500, 3)
     kept, summary = pack(rounds), pack(rounds, keep="summaries")
-    assert summary.data == b"" and summary.checksum == codec.checksum(kept.digest, 0, 0, 500)
+    assert summary.data == b"" and summary.checksum == checksum(kept.digest, 0, 0, 500)
     assert (summary.digest, summary.tallies) == (kept.digest, kept.tallies)
 
 

@@ -1,6 +1,5 @@
 import math
 from collections import Counter
-from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -104,4 +103,4 @@ def test_tallies_agree_up_to_rounding_and_no_further():
     for name in whole:
         for other in (swapped, nudged):
             assert not tallies_agree(whole, whole | {name: tallied(other, 0)[name]})
-    assert not tallies_agree(whole | {"x": replace(whole["x"], batches=None)}, whole)
+    assert not tallies_agree(whole | {"x": whole["x"]._replace(batches=None)}, whole)

@@ -15,8 +15,9 @@ from rollbook.errors import InputError
 from rollbook.files.spelling import wide_name
 from rollbook.files.write.records import floats
 from rollbook.limits import MAX_FILE_COLUMNS
-from rollbook.query.rows.listing import BATCH_ROUNDS, TYPES, Listing, parameter_scalar
-from rollbook.query.rows.parts import in_steps
+from rollbook.query.rows.bundles import longest_value as longest_value
+from rollbook.query.rows.bundles import rows_at_once
+from rollbook.query.rows.listing import BATCH_ROUNDS, TYPES, Listing
 from rollbook.query.rows.snapshot import Snapshot
 from rollbook.rounds import ranges
 from rollbook.rounds.columns import ERROR, WARNING, Column, Params, bounds_for, measured
@@ -60,47 +61,24 @@ class _Outcome:
 
 def _outcomes(snapshot: Snapshot) -> list[_Outcome]:
     """The messages of failed rounds and of warnings come last, if there are any."""
-    columns, tallies = snapshot.run.columns, snapshot.tallies.values()
-    said = [c for c in (ERROR, WARNING) if any(own[c.name].n for own in tallies if own)]
+    columns = snapshot.run.columns
+    said = [column for column in (ERROR, WARNING) if snapshot.count(column.name, snapshot.cells)]
     if said:
         snapshot.check_messages(snapshot.cells)
     return [_Outcome(c, bounds_for(c) in columns) for c in (*measured(columns), *said)]
 
 
-def longest_value(values: Values) -> int:
-    """In bytes, roughly."""
-    if values.offsets is not None:
-        return 24 * int(np.diff(values.offsets).max(initial=0))
-    return max(map(len, values.labels), default=0)
-
-
-def _batch_size(width: int, chunks: Sequence[Rounds]) -> int:
-    """Fewer rows where they are wide, hold arrays, or may repeat a long text."""
-    longest = sum(longest_value(values) for chunk in chunks for values in chunk.values.values())
-    return max(1, min(BATCH_ROUNDS, (1 << 24) // (32 * width + longest)))
-
-
 def long_rows(snapshot: Snapshot, fixed: Params) -> Rows:
     """`fixed` parameters get columns too."""
-    outcomes, swept = _outcomes(snapshot), snapshot.run.swept
-    leading = list(Listing.of(snapshot).schema)[: len(swept)]
-    leading += [
-        pa.field(name, TYPES.get(type(v).__name__, pa.string())) for name, v in fixed.items()
-    ]
-    schema = pa.schema([*leading, _ROUND, *(o.field(o.column.name) for o in outcomes)])
-
-    def batches() -> Iterator[Any]:
-        for cell in snapshot.cells:
-            scalars = [parameter_scalar(fixed | cell.params, field) for field in leading]
-            width = len(schema) + sum(len(str(value)) for value in scalars) // 32
-            for chunk in snapshot.rounds(cell):
-                for rounds in in_steps([chunk], _batch_size(width, [chunk])):
-                    arrays = [pa.repeat(value, len(rounds)) for value in scalars]
-                    arrays.append(_numbers(rounds.start, rounds.stop))
-                    arrays += [outcome.array(rounds) for outcome in outcomes]
-                    yield pa.RecordBatch.from_arrays(arrays, schema=schema)
-
-    return schema, batches()
+    outcomes, listing = _outcomes(snapshot), Listing.of(snapshot).with_constants(fixed)
+    parameters, columns = (*listing.parameters, *fixed), (*listing.columns, ERROR, WARNING)
+    listing = replace(listing, parameters=parameters, columns=columns)
+    leading = list(listing.schema)[: len(parameters) + 1]
+    schema = pa.schema([*leading, *(o.field(o.column.name) for o in outcomes)])
+    return schema, (
+        pa.RecordBatch.from_arrays([*arrays, *(o.array(rounds) for o in outcomes)], schema=schema)
+        for rounds, arrays in listing.steps(listing.read())
+    )
 
 
 def _numbers(start: int, stop: int) -> Any:
@@ -158,7 +136,7 @@ def _side_by_side(
         while start < span.stop:
             held = [head for head in heads if head is not None]
             edges = [head.start if head.start > start else head.stop for head in held]
-            stop = min(*edges, start + _batch_size(len(schema), held))
+            stop = min(*edges, start + rows_at_once(held, BATCH_ROUNDS, 32 * len(schema)))
             arrays = [_numbers(start, stop)] if numbered else []
             for at, head in enumerate(heads):
                 is_here = head is not None and head.start <= start

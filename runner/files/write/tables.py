@@ -32,12 +32,19 @@ def format_table(
     if not hasattr(table, "columns"):
         raise InputError(f"a table is a DataFrame, such as run.table() gives, not {brief(table)}.")
     table = table.reset_index() if any(table.index.names) else table
-    known = table.astype(object).where(table.notna(), None)
-    columns = [[v.tolist() if hasattr(v, "tolist") else v for v in c] for _, c in known.items()]
+    columns = [_values(column) for _, column in table.items()]
     names = list(map(str, table.columns))
     roles = table.attrs.get("roles") or {"keys": {}, "errors": usual_errors(names)}
     with naming_arguments():
         return "".join(table_text(names, [columns], format, across, digits, roles))
+
+
+def _values(column: "pd.Series") -> list[Any]:
+    """As Python's own, with None where one is missing or NaN."""
+    values = column.astype(object).where(column.notna(), None).tolist()
+    if column.dtype != object:
+        return values
+    return [value.tolist() if hasattr(value, "tolist") else value for value in values]
 
 
 def table_text(

@@ -2,6 +2,7 @@
 
 import decimal
 import itertools
+import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from rich.cells import cell_len
 
 from rollbook.files.write import latex
 from rollbook.text import printable, written
+
+_BLOCK = 4096  # rows
 
 
 class Figure(str):
@@ -65,10 +68,26 @@ def typeset(style: Style, names: Sequence[str], pages: Iterable[Sequence[Any]]) 
         text = printable(written(value, name), one_line=True)
         return style.number(text) if _is_number(value) else style.text(text)
 
+    def column_of(at: int, values: Any) -> list[str]:
+        """Padded, and in blocks of lines, which take a tenth of the room of their texts."""
+        values, name = values.to_pylist() if hasattr(values, "to_pylist") else values, names[at]
+        kinds = set(map(type, values))
+        if kinds <= {int, float}:
+            texts = list(map(style.number, map(written, values, itertools.repeat(name))))
+        elif kinds == {str}:
+            texts = list(map({v: spelled(v, name) for v in set(values)}.__getitem__, values))
+        else:
+            texts = [spelled(value, name) for value in values]
+        sizes = list(map(len if all(map(str.isascii, texts)) else cell_len, texts))
+        widths[at] = max(widths[at], max(sizes, default=0))
+        if len(is_right) == at:
+            is_right.append(any(map(_is_number, values)))
+        texts = _padded(texts, sizes, widths[at], is_right[at])
+        return ["\n".join(texts[row : row + _BLOCK]) for row in range(0, len(texts), _BLOCK)]
+
     def line(cells: Sequence[str]) -> str:
-        pads = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
-        sides = zip(cells, pads, is_right, strict=True)
-        return style.line([pad + cell if right else cell + pad for cell, pad, right in sides])
+        sides = zip(cells, widths, is_right, strict=True)
+        return style.line([_padded([c], [cell_len(c)], w, right)[0] for c, w, right in sides])
 
     rows = [[(spelled(text, ""), count) for text, count in row] for row in header_rows(names)]
     header, pages = _at_the_left(rows.pop()), iter(pages)
@@ -77,15 +96,18 @@ def typeset(style: Style, names: Sequence[str], pages: Iterable[Sequence[Any]]) 
     widths = [max(map(cell_len, texts)) for texts in zip(*plain, strict=True)]
     is_right: list[bool] = []
     for page in itertools.chain([first], pages):
-        columns = [c.to_pylist() if hasattr(c, "to_pylist") else c for c in page]
-        texts = [[spelled(v, name) for v in c] for name, c in zip(names, columns, strict=True)]
-        widths = [max([w, *map(cell_len, c)]) for w, c in zip(widths, texts, strict=True)]
-        if not is_right:
-            is_right = [any(map(_is_number, column)) for column in columns]
+        columns = [column_of(at, values) for at, values in enumerate(page)]
+        if page is first:
             above = list(map(style.spanning, rows)) if style.spanning else []
             yield style.head([*above, *map(line, plain)], widths, is_right)
-        yield "".join(map(line, zip(*texts, strict=True)))
+        for blocks in zip(*columns, strict=True):
+            yield "".join(map(style.line, zip(*(b.split("\n") for b in blocks), strict=True)))
     yield style.foot
+
+
+def _padded(texts: list[str], sizes: list[int], width: int, is_right: bool) -> list[str]:
+    pads = map({size: " " * (width - size) for size in set(sizes)}.__getitem__, sizes)
+    return list(map(operator.add, pads, texts) if is_right else map(operator.add, texts, pads))
 
 
 def _is_number(value: object) -> bool:

@@ -2,8 +2,8 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 from rollbook.db.records import CellRecord
 from rollbook.errors import InputError, brief, counted
 from rollbook.query.rows import parts
+from rollbook.query.rows.bundles import rows_at_once
 from rollbook.query.rows.parts import NUMBERS, ROUND
 from rollbook.query.rows.summary import Setting, Summary
 from rollbook.query.stats import smooth
 from rollbook.query.stats.estimate import Estimate
 from rollbook.query.stats.smooth import Floats, Scores, Tallier
 from rollbook.rounds.columns import ERROR, WARNING, Column, Params, Scalar, find_column
-from rollbook.rounds.tally import Tally, pair_name
+from rollbook.rounds.tally import EMPTY, Tally, pair_name
 from rollbook.rounds.units import Units
 from rollbook.rounds.values import Rounds, Values
 from rollbook.text import shown
@@ -74,10 +75,14 @@ class Cell:
         self._estimand = estimand
         self._family, self._selection = family, selection
         self._record, self._group = record, group
-        self._snapshot = selection.snapshot
-        self._units = selection.snapshot.run.identity.units
+        self._snapshot, self._units = selection.snapshot, selection.units
         self._summaries: dict[str, Summary] = {}
-        self.used = self._summaries.keys()  # the columns that have been looked at
+        self._rounds: int | None = None
+
+    @property
+    def used(self) -> Collection[str]:
+        """The columns that have been looked at."""
+        return self._summaries.keys()
 
     @property
     def params(self) -> dict[str, Any]:
@@ -87,20 +92,22 @@ class Cell:
     @property
     def swept(self) -> Params:
         """What tells it from the other cells: the swept parameters, then the columns of `by`."""
-        values = {name: shown(self._record.params[name]) for name in self._snapshot.run.swept}
-        values |= {c.name: v for c, v in zip(self._selection.by, self._group, strict=True)}
+        params = self._record.params
+        values = {name: shown(params[name]) for name in self._snapshot.run.swept}
+        if self._group:
+            values |= {c.name: v for c, v in zip(self._selection.by, self._group, strict=True)}
         return values if self._estimand is None else values | {ESTIMAND: self._estimand}
 
-    @functools.cached_property
+    @property
     def columns(self) -> dict[str, str]:
         """The kind of each outcome, by name. Those of `by` are left out, as are any that its
         method lacks."""
-        selection = self._selection
-        return {
-            name: column.kind
-            for name, column in selection.columns.items()
-            if not (column.bounds_of or column in selection.by or self._lacks(column))
-        }
+        return self._own_kinds if self._snapshot.has_methods else dict(self._selection.kinds)
+
+    @functools.cached_property
+    def _own_kinds(self) -> dict[str, str]:
+        kinds, columns = self._selection.kinds, self._selection.columns
+        return {name: kind for name, kind in kinds.items() if not self._lacks(columns[name])}
 
     def _lacks(self, column: Column) -> bool:
         if column not in self._selection.derived:
@@ -117,7 +124,9 @@ class Cell:
     @property
     def rounds(self) -> int:
         """Those that are stored and did not fail."""
-        return self.stored - self._tally(ERROR.name).n
+        if self._rounds is None:
+            self._rounds = self.stored - self._tally(ERROR.name).n
+        return self._rounds
 
     @property
     def failed(self) -> int:
@@ -140,12 +149,16 @@ class Cell:
         """Whether its rounds were picked by their outcome."""
         return self._selection.conditional
 
-    @functools.cached_property
+    @property
     def exact(self) -> dict[str, float]:
         """The exact means that the experiment declares, by column."""
         experiment = self._family.experiment
-        if not (experiment and experiment.declared.exact):
-            return {}
+        return self._exact if experiment and experiment.declared.exact else {}
+
+    @functools.cached_property
+    def _exact(self) -> dict[str, float]:
+        experiment = self._family.experiment
+        assert experiment and experiment.declared.exact
         if self.conditional:
             raise InputError(
                 "exact values hold for all rounds, not for those that --where or --by picks by "
@@ -163,17 +176,19 @@ class Cell:
         return self.stored / self._selection.size(self._record), math.nan
 
     def __getitem__(self, column: str) -> Summary:
-        if column not in self._summaries:
-            found, columns = self._column(column), self._snapshot.run.columns
-            bounds = next((self[c.name] for c in columns if c.bounds_of == column), None)
-            tally, is_located = self._selection.tally(self._record, self._group, column)
-            whole = self._snapshot.tallies[self._record.id].get(column, Tally())
-            is_count = any(
-                end and end.value not in (0, 1) for end in (whole.minimum, whole.maximum)
-            )
-            setting = replace(self._setting, is_located=is_located, is_count=is_count)
-            self._summaries[column] = Summary(found, tally, self._read, bounds, setting)
-        return self._summaries[column]
+        if summary := self._summaries.get(column):
+            return summary
+        found, selection = self._column(column), self._selection
+        bounds = self[selection.bounds[column]] if column in selection.bounds else None
+        tally, is_located = selection.tally(self._record, self._group, column)
+        whole = tally
+        if selection.picks or selection.derived:
+            whole = self._snapshot.tallies[self._record.id].get(column, EMPTY)
+        low, high = whole.minimum, whole.maximum
+        is_count = bool(low and high and (low.value not in (0, 1) or high.value not in (0, 1)))
+        setting = Setting(self.rounds, self._units, self._family.note, is_located, is_count)
+        summary = self._summaries[column] = Summary(found, tally, self._read, bounds, setting)
+        return summary
 
     def covariance(self, first: str, second: str) -> float:
         """Of a pair that the experiment lists in `covariances`."""
@@ -225,14 +240,15 @@ class Cell:
         """
         import pyarrow as pa
 
-        from rollbook.query.rows.listing import arrow_column, in_batches
+        from rollbook.query.rows.listing import arrow_column
 
         names = columns or (ROUND.name, *self._selection.columns)
         found = [_EXTRAS.get(name) or self._column(name) for name in names]
         if ERROR in found or WARNING in found:
             self._snapshot.check_messages([self._record])
-        for rounds in in_batches(parts.first_rounds(self._read(), most), _step(len(found))):
-            yield pa.record_batch([arrow_column(rounds, column) for column in found], list(names))
+        for part in parts.first_rounds(self._read(), most):
+            for rounds in parts.in_steps([part], rows_at_once([part], _step(len(found)))):
+                yield pa.record_batch([arrow_column(rounds, c) for c in found], list(names))
 
     def numbers(self, *columns: str, most: int | None = None) -> Iterator[tuple[Floats, ...]]:
         """As `batches`, but an array of floats for each column, with NaN for a missing value."""
@@ -305,8 +321,8 @@ class Cell:
                 tally = parts.tally_part(
                     rounds, Column(name, "bool" if is_flag else "float"), units
                 )
-                tallies[name] = tallies.get(name, Tally()) + tally
-        setting = replace(self._setting, units=units)
+                tallies[name] = tallies[name] + tally if name in tallies else tally
+        setting = self._setting._replace(units=units)
         return {n: Summary(Column(n, "float"), t, read, None, setting) for n, t in tallies.items()}
 
     @property
@@ -327,7 +343,7 @@ class Cell:
     def _known_column(self, name: str) -> Column:
         """A column of numbers, for a result that needs every one of them."""
         column = self._number_column(name)
-        if any(c.bounds_of == name for c in self._snapshot.run.columns) and self[name].above:
+        if name in self._selection.bounds and self[name].above:
             raise InputError(
                 f"this cannot be known, since {only_above(self, name)}. Use another column."
             )
@@ -400,7 +416,7 @@ def _scored(rounds: Rounds, scores: Mapping[str, NDArray[Any]]) -> Rounds:
             raise InputError(f"{brief(name)} must be a value for each round, and not 'round'.")
         data = np.asarray(score)
         values[name] = Values(data if data.dtype == np.bool_ else np.asarray(data, np.float64))
-    return replace(rounds, values=values)
+    return Rounds(rounds.start, rounds.stop, values)
 
 
 def only_above(cell: Cell, name: str) -> str:
@@ -410,6 +426,7 @@ def only_above(cell: Cell, name: str) -> str:
 
 
 def left_out(cell: Cell, name: str) -> Iterator[Note]:
-    for state, count in (("is missing", cell[name].missing), ("is NaN", cell[name].nan)):
+    of = cell[name]
+    for state, count in (("is missing", of.missing), ("is NaN", of.nan)):
         if count:
             yield Note(f"Left out: {counted(count, 'round')} where {name} {state}.")

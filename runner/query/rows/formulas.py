@@ -9,9 +9,10 @@ import pyarrow as pa
 
 from rollbook.errors import InputError
 from rollbook.query.rows import engine, guards
+from rollbook.query.rows.bundles import bundles
 from rollbook.query.rows.engine import quoted
 from rollbook.query.rows.expression import Expression, Name, without_aliases
-from rollbook.query.rows.listing import TYPES, arrow_column, parameter_scalar, parameter_type
+from rollbook.query.rows.listing import TYPES, arrow_column, parameter_column, parameter_type
 from rollbook.query.rows.parts import ROUND, picked
 from rollbook.rounds.columns import ERROR, Column, Kind, Params, check_column_names
 from rollbook.rounds.values import Rounds, Values
@@ -92,7 +93,7 @@ class Formulas:
     def _kind(self, expression: Expression, flag: str) -> Kind:
         # Inside a WHERE, DuckDB refuses an aggregate.
         query = f"SELECT {expression.sql} FROM {self._source} WHERE {expression.sql} IS NULL"
-        kind = self._answer(query, [({}, Rounds(0, 0, {}))], flag).schema[0].type
+        kind = self._answer(query, [], flag).schema[0].type
         if pa.types.is_boolean(kind):
             return "bool"
         if pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and not kind.scale):
@@ -124,11 +125,12 @@ class Formulas:
         self, query: str, parts: Sequence[tuple[Params, Rounds]], flag: str, hint: str = ""
     ) -> Any:
         table = {_ROW: pa.array(np.arange(sum(len(rounds) for _, rounds in parts), dtype=np.int32))}
+        steps = list(bundles(parts, self.reads, len(table[_ROW])))
         for field in self._fields:
-            arrays = [pa.repeat(parameter_scalar(p, field), len(rounds)) for p, rounds in parts]
-            table[self._scope[field.name].alias] = pa.chunked_array(arrays)
+            arrays = [parameter_column(bundle, field) for bundle in steps]
+            table[self._scope[field.name].alias] = pa.chunked_array(arrays, field.type)
         for column in self.reads:
-            arrays = [arrow_column(rounds, column) for _, rounds in parts]
+            arrays = [arrow_column(bundle.rounds, column) for bundle in steps]
             table[self._scope[column.name].alias] = pa.chunked_array(arrays, TYPES[column.kind])
         try:
             with engine.explained(flag, hint), self._connection.cursor() as cursor:

@@ -2,21 +2,24 @@
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
 from rollbook.db.codec import to_arrow
-from rollbook.query.rows.parts import ROUND, in_steps, values_of
-from rollbook.rounds.columns import Column, Params, Scalar, shown_columns
-from rollbook.rounds.values import Rounds
+from rollbook.query.rows.bundles import Bundle, bundles
+from rollbook.query.rows.parts import ROUND, values_of
+from rollbook.rounds.columns import Column, Params, shown_columns
+from rollbook.rounds.values import Excerpt, Rounds
 from rollbook.text import shown, spelled
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from rollbook.query.rows.snapshot import Snapshot
+
+Parts = Iterable[tuple[Params, Rounds | Excerpt]]
 
 BATCH_ROUNDS = 1 << 17  # widened columns stay in cache, and memory stays small
 # Integers are widened to 64 bits, so that arithmetic on them cannot overflow.
@@ -36,17 +39,28 @@ class Listing:
     snapshot: "Snapshot"
     parameters: tuple[str, ...]  # those that it shows
     columns: tuple[Column, ...]
-    cells: Sequence[tuple[Params, Callable[[], Iterator[Rounds]]]]
+    cells: Sequence[Params]
+    read: Callable[[], Parts]
 
     @classmethod
     def of(cls, snapshot: "Snapshot") -> Self:
-        cells = [(cell.params, functools.partial(snapshot.rounds, cell)) for cell in snapshot.cells]
-        return cls(snapshot, snapshot.run.swept, shown_columns(snapshot.run.columns), cells)
+        def read() -> Parts:
+            return ((cell.params, part) for cell, part in snapshot.excerpts(snapshot.cells))
+
+        run, cells = snapshot.run, [cell.params for cell in snapshot.cells]
+        return cls(snapshot, run.swept, shown_columns(run.columns), cells, read)
+
+    def with_constants(self, constants: Params) -> Self:
+        """As if every cell had these parameters too."""
+
+        def read() -> Parts:
+            return ((params | constants, part) for params, part in self.read())
+
+        return replace(self, cells=[params | constants for params in self.cells], read=read)
 
     @functools.cached_property
     def schema(self) -> Any:
-        cells = [params for params, _ in self.cells]
-        fields = [(name, parameter_type(cells, name)) for name in self.parameters]
+        fields = [(name, parameter_type(self.cells, name)) for name in self.parameters]
         return pa.schema(fields + [(c.name, TYPES[c.kind]) for c in (ROUND, *self.columns)])
 
     def rows_at_once(self, most: int) -> int:
@@ -58,35 +72,43 @@ class Listing:
         )
         return max(1, min(most, 8 * BATCH_ROUNDS // (1 + sum(max(c, default=0) for c in curves))))
 
-    def batches(self, parts: Iterable[tuple[Params, Rounds]]) -> Iterator[Any]:
-        leading = list(self.schema)[: len(self.parameters)]
-        most = max(1024, 8 * BATCH_ROUNDS // max(len(self.schema), 8))
-        for params, part in parts:
-            for rounds in in_batches([part], most):
-                arrays = [pa.repeat(parameter_scalar(params, f), len(rounds)) for f in leading]
-                arrays += [arrow_column(rounds, column) for column in (ROUND, *self.columns)]
-                yield pa.RecordBatch.from_arrays(arrays, schema=self.schema)
+    def batches(self, parts: Parts) -> Iterator[Any]:
+        for rounds, leading in self.steps(parts):
+            arrays = [arrow_column(rounds, column) for column in self.columns]
+            yield pa.RecordBatch.from_arrays([*leading, *arrays], schema=self.schema)
+
+    def steps(self, parts: Parts) -> Iterator[tuple[Rounds, list[Any]]]:
+        """Some rounds, with the arrays of their parameters and of `round`."""
+        fields = list(self.schema)[: len(self.parameters)]
+        texts = [field.name for field in fields if field.type == pa.string()]
+        longest = sum(max(len(str(shown(c.get(name)))) for c in self.cells) for name in texts)
+        for bundle in bundles(parts, self.columns, BATCH_ROUNDS, 16 * len(self.schema) + longest):
+            leading = [parameter_column(bundle, field) for field in fields]
+            yield bundle.rounds, [*leading, arrow_column(bundle.rounds, ROUND)]
 
 
 def arrow_column(rounds: Rounds, column: Column) -> Any:
     return to_arrow(values_of(rounds, column), column).cast(TYPES[column.kind])
 
 
-def in_batches(parts: Iterable[Rounds], most: int) -> Iterator[Rounds]:
-    """Of fewer rounds where a long text may be repeated in every row."""
-    for part in parts:
-        longest = sum(max(map(len, values.labels), default=0) for values in part.values.values())
-        yield from in_steps([part], max(1, min(most, (1 << 24) // (longest + 1))))
+def parameter_values(cells: Sequence[Params], field: Any) -> Any:
+    """One for each cell."""
+    values = [params.get(field.name) for params in cells]
+    if field.type == pa.string():
+        values = [shown(v) if isinstance(v, str | None) else spelled(v) for v in values]
+    return pa.array(values, field.type)
 
 
-def parameter_scalar(params: Params, field: Any) -> Any:
-    value: Scalar = shown(params.get(field.name))
-    is_among_texts = field.type == pa.string() and not isinstance(value, str | None)
-    return pa.scalar(spelled(value) if is_among_texts else value, field.type)
+def parameter_column(bundle: Bundle, field: Any) -> Any:
+    """One for each round."""
+    values = parameter_values(bundle.cells, field)
+    return (
+        values.take(bundle.owners) if len(values) > 1 else pa.repeat(values[0], len(bundle.rounds))
+    )
 
 
 def parameter_type(cells: Sequence[Params], name: str) -> Any:
-    kinds = {type(params.get(name)).__name__ for params in cells} - {"NoneType"}
+    kinds = {kind.__name__ for kind in {type(params.get(name)) for params in cells}} - {"NoneType"}
     return TYPES[
         "float" if kinds == {"int", "float"} else kinds.pop() if len(kinds) == 1 else "str"
     ]

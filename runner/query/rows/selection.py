@@ -15,14 +15,16 @@ from rollbook.query.rows.splitting import Part, Place, Splitter, failures
 from rollbook.query.rows.survey import Findings, Flags
 from rollbook.query.stats.smooth import Floats
 from rollbook.rounds.columns import ERROR, WARNING, Column, shown_columns
-from rollbook.rounds.tally import Tally
-from rollbook.rounds.values import Rounds
+from rollbook.rounds.tally import EMPTY, Tally
+from rollbook.rounds.values import Excerpt, Rounds
 
 if TYPE_CHECKING:
     from rollbook.query.rows.formulas import Formulas
 
 HELD_BYTES = 1 << 26  # of the groups that are read in one pass, and kept until they are asked for
 _SCATTERED_ROUNDS = 1 << 20
+_MESSAGES = ERROR.name, WARNING.name
+_SMALL_CELL, _NEIGHBOURS = 1 << 11, 64  # values, and how many such cells are read at once
 
 
 class Selection:
@@ -38,7 +40,12 @@ class Selection:
         self.formulas = formulas = _formulas(snapshot, where, let) if where or let else None
         self.derived = formulas.columns if formulas else []
         self.columns = {c.name: c for c in (*shown_columns(snapshot.run.columns), *self.derived)}
+        self._derived_names = {column.name for column in self.derived}
+        self.bounds = {c.bounds_of: c.name for c in snapshot.run.columns if c.bounds_of}
         self.by = [self._by_column(name) for name in by if name not in snapshot.run.swept]
+        outcomes = (c for c in self.columns.values() if not (c.bounds_of or c in self.by))
+        self.kinds: dict[str, str] = {column.name: column.kind for column in outcomes}
+        self.units = snapshot.run.identity.units
         tested = {column.name for column in self.by}
         if formulas:
             tested = formulas.tested.union(*map(formulas.sources, tested))
@@ -51,6 +58,7 @@ class Selection:
         self._tallied = list(self.columns.values()) if self.picks else self.derived
         self._flags: dict[int, Flags | None] = {}
         self._held: dict[Place, list[Rounds]] = {}
+        self._block = functools.lru_cache(16)(self._read_block)
 
     def _by_column(self, name: str) -> Column:
         if name not in self.columns:
@@ -83,7 +91,7 @@ class Selection:
             return [*notes, "No round meets the condition of --where."]
         stored = sum(cell.done for cell in self.cells)
         if self.drops_failed:  # which another note counts
-            stored -= sum(self.snapshot.tallies[cell.id][ERROR.name].n for cell in self.cells)
+            stored -= self.snapshot.count(ERROR.name, self.cells)
         if left := stored - sum(map(self.size, self.cells)):
             cells = f", and with them {counted(empty, 'cell')}" * bool(empty)
             notes.append(f"Left out by --where: {left:,} of {counted(stored, 'round')}{cells}.")
@@ -122,12 +130,10 @@ class Selection:
 
     def tally(self, cell: CellRecord, group: Group, name: str) -> tuple[Tally, bool]:
         """With whether it knows the rounds of its extremes."""
-        whole = self.snapshot.tallies[cell.id].get(name, Tally())
-        if name in (ERROR.name, WARNING.name) and (
-            not whole.n or (name == ERROR.name and self.drops_failed)
-        ):
-            return Tally(), True
-        if not self.picks and all(column.name != name for column in self.derived):
+        whole = self.snapshot.tallies[cell.id].get(name, EMPTY)
+        if name in _MESSAGES and (not whole.n or (name == ERROR.name and self.drops_failed)):
+            return EMPTY, True
+        if not (self.picks or name in self._derived_names):
             return whole, True
         if name not in self._found[cell.id][group].tallies:
             found = self._found
@@ -140,7 +146,7 @@ class Selection:
 
     def flag(self, cell: CellRecord, group: Group) -> Tally | None:
         """The tally of whether a round is in this group. None if that would take too long."""
-        if not (self.by and self.snapshot.run.identity.units):
+        if not (self.by and self.units):
             return parts.flag_tally(self.size(cell, group), self.size(cell))
         if cell.id not in self._flags:
             self._survey(self.cells, counts_only=True)
@@ -149,7 +155,9 @@ class Selection:
 
     def read(self, cell: CellRecord, group: Group) -> Iterator[Rounds]:
         if not (self.picks or self.derived):
-            return self.snapshot.rounds(cell)
+            if (at := self._small.get(cell.id)) is None:
+                return self.snapshot.rounds(cell)
+            return (part.rounds() for part in self._block(at // _NEIGHBOURS)[cell.id])
         if (cell.id, group) not in self._held:
             self._hold_from((cell.id, group))
         if (cell.id, group) in self._held:
@@ -195,7 +203,7 @@ class Selection:
             return 0
         if self.picks or start or stop is not None:
             return sum(len(rounds) for _, rounds in self.between(start, stop, failed=True))
-        return sum(self.snapshot.tallies[cell.id][ERROR.name].n for cell in self.cells)
+        return self.snapshot.count(ERROR.name, self.cells)
 
     def picked_from(self, read: Iterable[Part], *, failed: bool) -> Iterator[Part]:
         if failed:
@@ -204,6 +212,25 @@ class Selection:
             return iter(read)
         records = {cell.id: cell for cell in self.cells}
         return ((records[place[0]], rounds) for place, rounds in self._splitter.pieces(read))
+
+    @functools.cached_property
+    def _small_cells(self) -> list[CellRecord]:
+        """Those that cost more to visit the file for than to decode."""
+        run = self.snapshot.run
+        if run.policy.keep != "rounds" or any(column.kind == "array" for column in run.columns):
+            return []
+        return [cell for cell in self.cells if cell.done * len(run.columns) <= _SMALL_CELL]
+
+    @functools.cached_property
+    def _small(self) -> dict[int, int]:
+        return {cell.id: at for at, cell in enumerate(self._small_cells)}
+
+    def _read_block(self, number: int) -> dict[int, list[Excerpt]]:
+        cells = self._small_cells[number * _NEIGHBOURS : (number + 1) * _NEIGHBOURS]
+        found: dict[int, list[Excerpt]] = {cell.id: [] for cell in cells}
+        for cell, part in self.snapshot.excerpts(cells):
+            found[cell.id].append(part)
+        return found
 
     def _hold_from(self, first: Place) -> None:
         """Many small groups would otherwise each need a pass of their own."""
@@ -238,7 +265,7 @@ class Selection:
 
     def _survey(self, cells: Sequence[CellRecord], *, counts_only: bool) -> Findings:
         columns = [] if counts_only else [*self._tallied, ERROR, WARNING]
-        wants_flags = counts_only and bool(self.snapshot.run.identity.units)
+        wants_flags = counts_only and bool(self.units)
         found, flags = survey.from_rounds(self._splitter, cells, columns, flags=wants_flags)
         self._flags |= flags
         return found

@@ -4,7 +4,7 @@ import functools
 import itertools
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Protocol, TypeVar
@@ -12,7 +12,7 @@ from typing import Protocol, TypeVar
 from rollbook.db.first_rounds import Tallied, outside
 from rollbook.db.packing import tally_for
 from rollbook.db.records import CAPPED, OPEN, CellRecord, ChunkRef, RunChanged, RunRecord
-from rollbook.db.store import Store, StoredChunk, status_of
+from rollbook.db.store import Store, excerpts, status_of
 from rollbook.define.calling import METHOD
 from rollbook.define.goals import Precision, goal_of
 from rollbook.errors import DamageError, counted
@@ -21,10 +21,10 @@ from rollbook.query.rows.labels import telling_digits
 from rollbook.query.rows.shard_notes import shard_notes
 from rollbook.query.rows.sobol_notes import uneven_note
 from rollbook.query.stats.precision import Reading
-from rollbook.rounds import ranges
 from rollbook.rounds.columns import ERROR, WARNING
-from rollbook.rounds.tally import Tallies, Tally, add_tallies
-from rollbook.rounds.values import Rounds
+from rollbook.rounds.shelf import Shelf
+from rollbook.rounds.tally import EMPTY, Tallies, Tally, add_tallies
+from rollbook.rounds.values import Excerpt, Rounds
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -49,19 +49,22 @@ class Snapshot:
         *,
         rebuild: bool = False,
         unkept: Callable[[], Unkept] | None = None,
+        for_tables: bool = True,
     ) -> None:
+        """Unless it is `for_tables` or live, its tallies are fetched only when they are needed."""
         self._unkept = unkept
         self.store = store
         held = store.is_held(run_id)  # first: a run that then ends is still "running"
         with store.reading() as db:
             self.run = db.run(run_id)
             self.cells = db.cells(self.run)
-            cached = dict if rebuild else db.tallies_later(self.run, self.cells)
+            self._fetched: Callable[[], Shelf] | None = Shelf if rebuild else None
+            if (for_tables or held) and not rebuild:
+                self._fetched = db.tallies_later(self.run, self.cells)
             self._gaps = db.gaps(self.run, self.cells)
             self._last_chunk = db.last_chunk_id()
             self._code_versions = db.count_fingerprints(self.run)
-        self._cached: dict[int, Tallies] = cached()
-        self._cache_is_lost = not rebuild and len(self._cached) < len(self.cells)
+        self._cache_is_lost = False
         self.done = sum(cell.done for cell in self.cells)
         self.target = sum(cell.target for cell in self.cells)
         reached = sum(min(cell.done, cell.target) for cell in self.cells)
@@ -70,7 +73,8 @@ class Snapshot:
         self._is_short = reached < self.target or is_open
         self.partial = self._is_short or self.run.evidence.from_partial
         self.stored_cells, self._rebuild = self.cells, rebuild
-        self.cells = [self._before_any_gap(cell) for cell in self.cells]
+        if self._gaps:
+            self.cells = [self._before_any_gap(cell) for cell in self.cells]
 
     def _before_any_gap(self, cell: CellRecord) -> CellRecord:
         if gap := self._gaps.get(cell.id):
@@ -81,12 +85,17 @@ class Snapshot:
         """In round order."""
         if gap := self._gaps.get(cell.id):
             return gap.chunks
-        found = [chunk for chunk in self._chunks.get(cell.id, ()) if chunk.id <= self._last_chunk]
-        if sum(len(chunk.span) for chunk in found) != cell.done:
+        found, rounds, reached, overlaps = [], 0, 0, False
+        for chunk in self._chunks.get(cell.id, ()):
+            if chunk.id <= self._last_chunk:
+                found.append(chunk)
+                overlaps |= not reached <= chunk.start <= chunk.stop
+                rounds, reached = rounds + chunk.stop - chunk.start, chunk.stop
+        if rounds != cell.done:
             raise RunChanged(
                 f"rounds of {self.run.name!r} were deleted while being read. Try again."
             )
-        if sum(map(len, ranges.union(chunk.span for chunk in found))) != cell.done:
+        if overlaps:
             raise DamageError(
                 f"the chunks of {self.run.name!r} overlap. Check it with 'rollbook verify'."
             )
@@ -97,15 +106,15 @@ class Snapshot:
         with self.store.reading() as db:
             return db.chunks(self.run)
 
-    def _readers(self, jobs: Sequence[Job], asked: int) -> Iterator[Callable[[], Rounds]]:
+    def _read(self, jobs: Sequence[Job], asked: int) -> Iterator[Callable[[], Iterator[Excerpt]]]:
         """Every round is read through here. What it yields may be called from another thread."""
         for is_kept, some in itertools.groupby(jobs, lambda job: job[1].has_rounds):
             if is_kept or not self._unkept:
-                for stored in self.store.chunks(self.run, some):
-                    yield functools.partial(_decoded, stored)
+                for stored in self.store.chunk_lists(self.run, some):
+                    yield functools.partial(excerpts, stored)
             else:
                 for rounds in self._unkept()(self.run, list(some), asked):
-                    yield functools.partial(rounds.between, rounds.start, rounds.stop)
+                    yield functools.partial(map, Excerpt.of, [rounds])
 
     def check_messages(self, cells: Iterable[CellRecord]) -> None:
         """Call it before errors or warnings are read. No digest covers their words."""
@@ -120,12 +129,19 @@ class Snapshot:
     def stored_round(self, cell: CellRecord, number: int) -> Rounds | None:
         """It is found even beyond a gap."""
         jobs = [(cell, chunk) for chunk in self._chunks.get(cell.id, ()) if number in chunk.span]
-        return next((read().between(number, number + 1) for read in self._readers(jobs, 1)), None)
+        found = (part for read in self._read(jobs, 1) for part in read())
+        return next((part.between(number, number + 1).rounds() for part in found), None)
 
     def parts(
         self, cells: Iterable[CellRecord], start: int = 0, stop: int | None = None
     ) -> Iterator[tuple[CellRecord, Rounds]]:
-        """The rounds of each cell in turn. Small cells share their visits to the file."""
+        """The rounds of each cell in turn."""
+        return ((cell, part.rounds()) for cell, part in self.excerpts(cells, start, stop))
+
+    def excerpts(
+        self, cells: Iterable[CellRecord], start: int = 0, stop: int | None = None
+    ) -> Iterator[tuple[CellRecord, Excerpt]]:
+        """As `parts`. Small cells share their visits to the file, and their decoding."""
         stop = MAX_ROUNDS if stop is None else stop
         jobs = [
             (cell, c)
@@ -133,52 +149,74 @@ class Snapshot:
             for c in self.chunks(cell)
             if c.stop > start and c.start < stop
         ]
-        readers = self._readers(jobs, min(self.done, (stop - start) * len(self.cells)))
-        for (cell, _), read in zip(jobs, readers, strict=True):
-            yield cell, read().between(start, stop)
+        readers = self._read(jobs, min(self.done, (stop - start) * len(self.cells)))
+        found = (part for read in readers for part in read())
+        for (cell, chunk), part in zip(jobs, found, strict=True):
+            is_whole = start <= chunk.start and chunk.stop <= stop
+            yield cell, part if is_whole else part.between(start, stop)
 
     @functools.cached_property
-    def tallies(self) -> dict[int, Tallies]:
+    def tallies(self) -> Mapping[int, Tallies]:
         """By cell id: from the cache where it is whole, and otherwise from the rounds."""
 
-        def tally(read: Callable[[], Rounds]) -> Tallies:
-            return tally_for(read(), self.run.columns, self.run.identity)
+        def tally(read: Callable[[], Iterator[Excerpt]]) -> list[Tallies]:
+            return [tally_for(part.rounds(), run.columns, run.identity) for part in read()]
 
-        found: dict[int, Tallies] = {}
-        jobs: list[Job] = []
+        run, fetched = self.run, self._fetched
+        if not fetched:
+            with self.store.reading() as db:
+                fetched = db.tallies_later(run, self.stored_cells)
+        found, jobs = fetched(), list[Job]()
+        self._cache_is_lost = not self._rebuild and len(found) < len(self.cells)
         for cell in self.cells:
-            gap = self._gaps.get(cell.id)
-            if cell.id in self._cached and not gap:
-                found[cell.id] = self._cached[cell.id]
-                continue
-            spans, found[cell.id] = gap.cached if gap and not self._rebuild else Tallied([], {})
-            jobs += [(cell, chunk) for chunk in outside(self.chunks(cell), spans)]
-        each = in_threads(tally, self._readers(jobs, sum(len(chunk.span) for _, chunk in jobs)))
-        for (cell, _), tallies in zip(jobs, each, strict=True):
-            found[cell.id] = add_tallies(found[cell.id], tallies)
+            if (gap := self._gaps.get(cell.id)) or cell.id not in found:
+                spans, found[cell.id] = gap.cached if gap and not self._rebuild else Tallied([], {})
+                jobs += [(cell, chunk) for chunk in outside(self.chunks(cell), spans)]
+        each = in_threads(tally, self._read(jobs, sum(len(chunk.span) for _, chunk in jobs)))
+        for (cell, _), tallies in zip(jobs, itertools.chain.from_iterable(each), strict=True):
+            found.put(cell.id, add_tallies(*filter(None, (found[cell.id], tallies))))
         return found
+
+    @functools.cached_property
+    def _is_spotless(self) -> bool:
+        """Whether it is known, without its tallies, that no round failed, warned or gave NaN."""
+        if self._fetched:
+            return False
+        with self.store.reading() as db:
+            return db.is_spotless(self.run, self.stored_cells)
 
     @functools.cached_property
     def digits(self) -> dict[str, int]:
         """By swept parameter, the digits that tell its values apart."""
         return {n: telling_digits(cell.params[n] for cell in self.cells) for n in self.run.swept}
 
-    def tallies_of(self, name: str) -> list[Tally]:
+    def tallies_of(self, name: str) -> Iterator[Tally]:
         """A column's, from each cell that has one."""
-        return [tallies[name] for tallies in self.tallies.values() if name in tallies]
+        return (tallies[name] for tallies in self.tallies.values() if name in tallies)
+
+    @functools.cached_property
+    def has_methods(self) -> bool:
+        identity = self.run.identity
+        return METHOD in (self.run.swept if identity.recorded else identity.paired_by)
 
     def lacks(self, cell: CellRecord, name: str) -> bool:
         """Whether this is a method that played rounds, and gave the column in none."""
+        if not self.has_methods:
+            return False
         tallies = self.tallies[cell.id]
-        column, failed = tallies.get(name, Tally()), tallies.get(ERROR.name, Tally()).n
-        identity = self.run.identity
-        is_method = METHOD in (self.run.swept if identity.recorded else identity.paired_by)
-        if not is_method or column.n or column.nan or failed == cell.done:
+        column = tallies.get(name, EMPTY)
+        if column.n or column.nan or tallies.get(ERROR.name, EMPTY).n == cell.done:
             return False
         return all(other.bounds_of != name for other in self.run.columns)
 
-    def _count(self, name: str, cells: Sequence[CellRecord]) -> int:
-        return sum(self.tallies[cell.id].get(name, Tally()).n for cell in cells)
+    def count(self, name: str, cells: Sequence[CellRecord]) -> int:
+        """The values of a column."""
+        if name in (ERROR.name, WARNING.name) and self._is_spotless:
+            return 0
+        return sum(self.tallies[cell.id].get(name, EMPTY).n for cell in cells)
+
+    def count_nan(self, name: str) -> int:
+        return 0 if self._is_spotless else sum(tally.nan for tally in self.tallies_of(name))
 
     def _cells_short_of_precision(self) -> int:
         if not isinstance(goal := goal_of(self.run.policy.goal), Precision):
@@ -224,11 +262,11 @@ class Snapshot:
             notes.append(f"This result covers only a share: {name} is a copy of shard {shard}.")
         notes += shard_notes(self.store, self.run, self.stored_cells)[0]
         notes += uneven_note(self.run, cells, lambda cell: self.tallies[cell.id])
-        if failed_rounds and (failed := self._count(ERROR.name, cells)):
+        if failed_rounds and (failed := self.count(ERROR.name, cells)):
             notes.append(
                 f"{failed_rounds}: {counted(failed, 'round')} that failed. See the errors table."
             )
-        if warned := self._count(WARNING.name, cells):
+        if warned := self.count(WARNING.name, cells):
             notes.append(f"{counted(warned, 'round')} gave warnings. See the errors table.")
         if short := self._cells_short_of_precision():
             notes.append(
@@ -236,7 +274,7 @@ class Snapshot:
                 "Resume with more --rounds."
             )
         for column in self.run.columns:
-            if column.bounds_of and (bounded := self._count(column.name, cells)):
+            if column.bounds_of and (bounded := self.count(column.name, cells)):
                 notes.append(
                     f"{column.bounds_of} is known only to be above a bound in "
                     f"{counted(bounded, 'round')}. There, rounds and sql give it as NULL and the "
@@ -255,10 +293,6 @@ class Snapshot:
                 "'rollbook verify --repair' restores them."
             )
         return notes
-
-
-def _decoded(stored: StoredChunk) -> Rounds:
-    return stored.checked().rounds()
 
 
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -55,7 +55,7 @@ def run_sql(listings: Sequence[Listing], query: str) -> Iterator[Any]:
 
 def _side_by_side(listings: Sequence[Listing]) -> tuple[list[Listing], list[str]]:
     """Each with the column `run`, and with any parameter that is not the same throughout."""
-    cells = [params for listing in listings for params, _ in listing.cells]
+    cells = [params for listing in listings for params in listing.cells]
     outcomes = {column.name.lower() for listing in listings for column in listing.columns}
     differing = [
         name
@@ -71,10 +71,10 @@ def _side_by_side(listings: Sequence[Listing]) -> tuple[list[Listing], list[str]
         header += "_"
     named = []
     for listing in listings:
-        own = listing.cells[0][0].keys() - {column.name for column in listing.columns}
+        own = listing.cells[0].keys() - {column.name for column in listing.columns}
         parameters = (header, *(name for name in differing if name in own))
-        readers = [(p | {header: listing.snapshot.run.name}, read) for p, read in listing.cells]
-        named.append(replace(listing, parameters=parameters, cells=readers))
+        with_name = listing.with_constants({header: listing.snapshot.run.name})
+        named.append(replace(with_name, parameters=parameters))
     note = f"The name run is taken, so the runs' names are in {header}."
     return named, [] if header == "run" else [note]
 
@@ -84,7 +84,7 @@ def _nan_notes(connection: engine.Connection, relation: Any, sources: list[SqlSo
         (source.stream_name(column.name), column.name): nan
         for source in sources
         for column in source.listing.columns
-        if (nan := sum(tally.nan for tally in source.listing.snapshot.tallies_of(column.name)))
+        if (nan := source.listing.snapshot.count_nan(column.name))
     }
     if not holding:
         return []

@@ -12,13 +12,15 @@ import pyarrow as pa
 
 from rollbook.db.codec import to_arrow
 from rollbook.errors import RollbookError
+from rollbook.query.rows.bundles import bundles
 from rollbook.query.rows.engine import quoted
-from rollbook.query.rows.listing import TYPES, Listing, parameter_scalar
-from rollbook.query.rows.parts import ROUND, in_steps, round_numbers
+from rollbook.query.rows.listing import TYPES, Listing, parameter_values
+from rollbook.query.rows.parts import ROUND, round_numbers
 from rollbook.rounds.columns import Column
 from rollbook.rounds.values import narrowed
 
 _BATCH_ROUNDS = 1 << 19
+_NARROW_FROM = 2_000  # rounds a cell. With fewer, widening them costs less than reading the tallies
 
 
 class SqlSource:
@@ -30,7 +32,7 @@ class SqlSource:
         self._swept = [listing.schema.field(name) for name in listing.parameters]
         constants = [f.type for f in self._swept] + [pa.int64()]  # the last is the first round
         self._stored = [self._stored_type(column) for column in listing.columns]
-        kinds = [*(pa.dictionary(pa.uint8(), kind) for kind in constants), *self._stored]
+        kinds = [*(pa.dictionary(pa.uint16(), kind) for kind in constants), *self._stored]
         fields = [(f"{name}_{index}", kind) for index, kind in enumerate(kinds)]
         self._schema = pa.schema([*fields, ("offset", pa.int64())])
 
@@ -58,9 +60,11 @@ class SqlSource:
             return pa.dictionary(
                 pa.uint8() if 0 < len(column.labels) < 256 else pa.int32(), pa.string()
             )
-        tallies = self.listing.snapshot.tallies_of(column.name)
-        if column.kind != "int" or not tallies:
+        snapshot = self.listing.snapshot
+        is_stored = column.kind == "int" and column in snapshot.run.columns
+        if not is_stored or snapshot.done < _NARROW_FROM * len(snapshot.cells):
             return TYPES[column.kind]
+        tallies = snapshot.tallies_of(column.name)
         ends = [end.value for tally in tallies for end in (tally.minimum, tally.maximum) if end]
         return pa.from_numpy_dtype(narrowed(np.array([0, *ends], np.int64)).dtype)
 
@@ -72,18 +76,18 @@ class SqlSource:
             raise
 
     def _batches(self) -> Iterator[Any]:
-        zeros = pa.array(np.zeros(_BATCH_ROUNDS, np.uint8))
-        in_turn = pa.array(np.arange(_BATCH_ROUNDS))
-        for params, read in self.listing.cells:
-            swept = [pa.repeat(parameter_scalar(params, field), 1) for field in self._swept]
-            for rounds in in_steps(read(), _BATCH_ROUNDS):
-                first, offsets = rounds.start, in_turn[: len(rounds)]
-                if ROUND.name in rounds.values:
-                    first, offsets = 0, pa.array(round_numbers(rounds))
-                arrays = [
-                    pa.DictionaryArray.from_arrays(zeros[: len(rounds)], value, safe=False)
-                    for value in (*swept, pa.array([first], pa.int64()))
-                ]
-                for column, kind in zip(self.listing.columns, self._stored, strict=True):
-                    arrays.append(to_arrow(rounds[column], column).cast(kind))
-                yield pa.RecordBatch.from_arrays([*arrays, offsets], schema=self._schema)
+        listing = self.listing
+        size = min(_BATCH_ROUNDS, listing.snapshot.done)
+        zeros, in_turn = pa.array(np.zeros(size, np.uint16)), pa.array(np.arange(size))
+        for bundle in bundles(listing.read(), listing.columns, _BATCH_ROUNDS):
+            cells, _, rounds = bundle
+            owners = zeros[: len(rounds)] if len(cells) == 1 else pa.array(bundle.owners)
+            first, offsets = rounds.start, in_turn[: len(rounds)]
+            if ROUND.name in rounds.values:
+                first, offsets = 0, pa.array(round_numbers(rounds))
+            constants = [parameter_values(cells, field) for field in self._swept]
+            constants.append(pa.array(np.full(len(cells), first, np.int64)))
+            arrays = [pa.DictionaryArray.from_arrays(owners, c, safe=False) for c in constants]
+            for column, kind in zip(listing.columns, self._stored, strict=True):
+                arrays.append(to_arrow(rounds[column], column).cast(kind))
+            yield pa.RecordBatch.from_arrays([*arrays, offsets], schema=self._schema)

@@ -7,8 +7,8 @@ import math
 import numbers
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,13 +25,12 @@ from rollbook.query.stats.estimate import Estimate
 from rollbook.query.stats.estimator import error_of, mean_of, means_along
 from rollbook.rounds.columns import Column
 from rollbook.rounds.curve import Curve
-from rollbook.rounds.tally import Extreme, Tally, tally_values
+from rollbook.rounds.tally import EMPTY, Extreme, Tally, tally_values
 from rollbook.rounds.units import ROUNDS, Units
 from rollbook.rounds.values import Rounds, Values
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(NamedTuple):
     """What a summary knows of its cell."""
 
     rounds: int = 0
@@ -39,6 +38,9 @@ class Setting:
     note: Callable[[str], None] = lambda text: None
     is_located: bool = True  # the tally knows the rounds of its extremes
     is_count: bool = False  # rounds that were not picked show that it is no flag
+
+
+_ALONE = Setting()
 
 
 class _CountsUpTo(Counter[Any]):
@@ -69,12 +71,12 @@ class Summary:
         tally: Tally,
         read: Callable[[], Iterator[Rounds]],
         bounds: "Summary | None" = None,
-        setting: Setting | None = None,
+        setting: Setting = _ALONE,
     ) -> None:
         self._column, self._tally, self._read = column, tally, read
         self._bounds = bounds if bounds and bounds.n else None
-        self._setting = setting or Setting()
-        self._flags: dict[object, Summary] = {}
+        self._setting = setting
+        self._estimate: Estimate | None = None
 
     @property
     def above(self) -> Counter[Any]:
@@ -147,19 +149,21 @@ class Summary:
         """Whether `se` comes from batch means, as the rounds of a batch may not be independent."""
         return self.estimate.from_units
 
-    @functools.cached_property
+    @property
     def estimate(self) -> Estimate:
         """The mean, with its error and its interval. It adds no note."""
-        is_flag = self.kind in ("bool", "int") and {self.min, self.max} <= {0, 1}
-        found = mean_of(self._numbers, is_flag=is_flag and not self._setting.is_count)
-        if is_flag and self.kind == "int":
-            return replace(found, se=error_of(self._numbers))
-        return found
+        if self._estimate is None:
+            kind, numbers = self._column.kind, self._numbers
+            is_flag = kind in ("bool", "int") and {self.min, self.max} <= {0, 1}
+            self._estimate = mean_of(numbers, is_flag=is_flag and not self._setting.is_count)
+            if is_flag and kind == "int":
+                self._estimate = replace(self._estimate, se=error_of(numbers))
+        return self._estimate
 
     @property
     def _numbers(self) -> Tally:
         """Empty where there is no mean to know."""
-        return self._tally if self.kind in NUMBERS and not self._bounds else Tally()
+        return self._tally if self._column.kind in NUMBERS and not self._bounds else EMPTY
 
     @property
     def curve(self) -> Curve | None:
@@ -180,7 +184,7 @@ class Summary:
 
     @property
     def min(self) -> int | float | None:
-        return self._minimum.value if self._minimum else None
+        return lowest.value if (lowest := self._minimum) else None
 
     @property
     def max(self) -> int | float | None:
@@ -206,7 +210,7 @@ class Summary:
     @property
     def _minimum(self) -> Extreme | None:
         lowest = self._tally.minimum
-        return lowest if lowest and lowest.value <= min(self.above, default=math.inf) else None
+        return None if lowest and self._bounds and lowest.value > min(self.above) else lowest
 
     @functools.cached_property
     def counts(self) -> Counter[Any]:
@@ -250,6 +254,10 @@ class Summary:
             self._flags[value] = self._flag(test, lambda: self.counts[value])
         return self._flags[value]
 
+    @functools.cached_property
+    def _flags(self) -> dict[object, "Summary"]:
+        return {}
+
     def between(self, low: float = -math.inf, high: float = math.inf) -> "Summary":
         """As `equals`, for the numbers from `low` to `high`, both included."""
         if self.kind not in NUMBERS:
@@ -283,7 +291,7 @@ class Summary:
             tally = sum((tally_part(part, flag, self._setting.units) for part in read()), Tally())
         else:
             tally = flag_tally(count(), self.n)
-        setting = replace(self._setting, is_located=False, is_count=False)
+        setting = self._setting._replace(is_located=False, is_count=False)
         return Summary(flag, tally, read, setting=setting)
 
     def running(self, sizes: Iterable[int]) -> Iterator["Summary"]:
@@ -296,9 +304,9 @@ class Summary:
                     return
                 part = rest.between(rest.start, rest.start + size - seen)
                 rest, seen = rest.between(part.stop, rest.stop), seen + len(part)
-                tally += replace(tally_part(part, self._column, self._setting.units), counts=None)
+                tally += tally_part(part, self._column, self._setting.units)._replace(counts=None)
             read = functools.partial(lambda most: first_rounds(self._read(), most), seen)
-            setting = replace(self._setting, rounds=seen, note=Setting.note, is_located=True)
+            setting = self._setting._replace(rounds=seen, note=_ALONE.note, is_located=True)
             yield Summary(self._column, tally, read, setting=setting)
 
 

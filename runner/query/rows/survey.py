@@ -1,7 +1,7 @@
 """The size and tallies of every group: from joint counts where they serve, or else in one pass."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -128,7 +128,7 @@ def _flags(pieces: list[tuple[Place, Rounds]], units: Units) -> dict[int, Flags 
 
 def _flag(hits: NDArray[np.int64], sizes: NDArray[np.int64], first: int, units: Units) -> Tally:
     tally = flag_tally(int(hits.sum()), int(sizes.sum()))
-    return replace(tally, batches=batch_sums.from_counts(hits, sizes, first, units))
+    return tally._replace(batches=batch_sums.from_counts(hits, sizes, first, units))
 
 
 def _outcomes(splitter: Splitter, cell: CellRecord) -> Rounds | None:

@@ -19,7 +19,7 @@ _LOPSIDED = 1.1  # times Student's reach
 _ROUNDING = 1e-15  # of a value: no more than floats lose
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Estimate:
     value: float = math.nan
     se: float = math.nan
@@ -42,8 +42,10 @@ class Estimate:
 
     def notes(self, name: str) -> list[str]:
         """What goes with its interval."""
-        withheld = f"The interval of {name} is left empty where {self.doubt}."
-        return [self.remark] * bool(self.remark) + [withheld] * bool(self.doubt)
+        notes = [self.remark] if self.remark else []
+        if self.doubt:
+            notes.append(f"The interval of {name} is left empty where {self.doubt}.")
+        return notes
 
     def at(self, value: float, slope: float = 1.0) -> Self:
         """That of a figure which moves `slope` times as far as this one: the delta method."""

@@ -49,12 +49,13 @@ def placed(
     """The rows and the notes of each cell, led by its values of these parameters."""
     rows, notes = [], []
     for swept, own in found:
-        where = ", ".join(f"{name}={swept[name]}" for name in leading)
+        values = tuple([swept[name] for name in leading])
         for row in own:
             if isinstance(row, Note):
+                where = ", ".join(f"{name}={swept[name]}" for name in leading)
                 notes.append(f"With {where}: {row.text}" if where else row.text)
             else:
-                rows.append((*(swept[name] for name in leading), *row))
+                rows.append((*values, *row))
     return rows, list(dict.fromkeys(notes))
 
 

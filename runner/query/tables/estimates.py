@@ -20,16 +20,18 @@ def estimates(cell: Cell, ratio: str | None = None, control: str | None = None) 
 
     control: A column and its known mean, as in price=105.127. It can be repeated.
     """
-    names = [name for name, kind in cell.columns.items() if kind in NUMBERS]
-    known = dict(_controls(cell, control))
+    columns = cell.columns
+    names = [name for name, kind in columns.items() if kind in NUMBERS]
+    known = {} if control is None else dict(_controls(cell, control))
     improved = _controlled(cell, names, known) if known else {}
     for name in names:
         of = cell[name]
         found = improved.get(name, of.estimate)
-        yield name, of.n, *figures(cell, name, found), of.min, of.max
-        if of.above:
+        yield name, (n := of.n), *figures(cell, name, found), of.min, of.max
+        if name in cell._selection.bounds and of.above:
             yield Note(f"The mean and maximum cannot be known: {only_above(cell, name)}.")
-        yield from left_out(cell, name)
+        if n < cell.rounds:
+            yield from left_out(cell, name)
     for text in items_of(ratio):
         if (asked := Ratio.read(cell, text)).is_in(cell):
             found = asked.of(cell)
@@ -45,10 +47,10 @@ def estimates(cell: Cell, ratio: str | None = None, control: str | None = None) 
                 f"The mean of {name} is {found.value:.6g}, too far from {mean:.6g} for chance. If "
                 "that is not its true mean, the other means are wrong."
             )
-    kinds = set(cell.columns.values())
+    kinds = set() if names else set(columns.values())
     if kinds == {"str"}:
         yield Note("Every column is text, which has no mean. See the tally table.")
-    elif "array" in kinds and kinds <= {"str", "array"}:
+    elif "array" in kinds:
         yield Note("No column holds single numbers. For the mean of an array, see the curve table.")
 
 

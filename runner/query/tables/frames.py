@@ -23,11 +23,8 @@ def frame(
     """`keys` say which row is which, and each has the digits that its floats are shown with."""
     import pandas as pd
 
-    by_column = list(zip(*rows, strict=True)) or [()] * len(columns)
-    cleaned = [
-        [v.item() if isinstance(v, np.generic) else v for v in values] for values in by_column
-    ]
-    table = pd.DataFrame({i: pd.Series(v, dtype=_dtype(v)) for i, v in enumerate(cleaned)})
+    listed = list(rows)
+    table = pd.DataFrame({at: _series([row[at] for row in listed]) for at in range(len(columns))})
     table.columns = pd.Index(columns)
     table.attrs = {"notes": list(dict.fromkeys(notes)), "partial": partial}
     if keys is not None:
@@ -35,11 +32,19 @@ def frame(
     return table
 
 
+def _series(values: list[Any]) -> "pd.Series":
+    import pandas as pd
+
+    if any(issubclass(kind, np.generic) for kind in set(map(type, values))):
+        values = [value.item() if isinstance(value, np.generic) else value for value in values]
+    return pd.Series(values, dtype=_dtype(values))
+
+
 def _dtype(values: list[Any]) -> Any:
     kinds = set(map(type, values))
     has_gaps = type(None) in kinds
     kinds.discard(type(None))
-    largest = max((abs(value) for value in values if type(value) is int), default=0)
+    largest = max(abs(value) for value in values if type(value) is int) if int in kinds else 0
     if kinds == {int} and largest < 1 << 63:
         return "Int64" if has_gaps else "int64"
     if kinds == {bool}:

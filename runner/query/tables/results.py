@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rollbook.db.records import CellRecord, RunRecord
-    from rollbook.query.rows.listing import Listing
+    from rollbook.query.rows.listing import Listing, Parts
     from rollbook.query.rows.selection import Selection
     from rollbook.query.rows.snapshot import Snapshot
 
@@ -219,10 +219,11 @@ class Results:
     def groups(self, across: str) -> list[list[Cell]]:
         """The cells, in lists that differ in this parameter alone."""
         groups: dict[str, list[Cell]] = {}
+        added = [name for name in self.swept[len(self.snapshot.run.swept) :] if name != across]
+        fixed = sorted({name for cell in self.cells for name in cell._record.params} - {across})
         for cell in self.cells:
-            by = {name: cell.swept[name] for name in self.swept[len(self.snapshot.run.swept) :]}
-            key = [values | {across: None} for values in (cell.params, by)]
-            groups.setdefault(json.dumps(key, sort_keys=True), []).append(cell)
+            values = [*map(cell._record.params.get, fixed), *(cell.swept[name] for name in added)]
+            groups.setdefault(repr(values), []).append(cell)  # so that 1, 1.0 and True differ
         return list(groups.values())
 
     def series(self, across: str | None = None) -> dict[str, list[Cell]]:
@@ -335,8 +336,12 @@ class Results:
         from rollbook.query.rows.listing import Listing
 
         columns = (cells[0]._selection if cells else self._selection).columns.values()
-        readers = [(cell.params, cell._read) for cell in cells]
-        return Listing(self.snapshot, self.snapshot.run.swept, tuple(columns), readers)
+
+        def read() -> "Parts":
+            return ((cell._record.params, rounds) for cell in cells for rounds in cell._read())
+
+        params = [cell._record.params for cell in cells]
+        return Listing(self.snapshot, self.snapshot.run.swept, tuple(columns), params, read)
 
     def _sibling(self, cell: Cell, swept: Mapping[str, object]) -> Cell | None:
         """It is found even if `only` leaves it out."""
@@ -373,8 +378,11 @@ def build(
     """`results` is fresh, so its notes are this table's."""
     leading = leading_names(results.swept, spec)
     groups = results.groups(spec.across) if spec.across else [[cell] for cell in results.cells]
+    del results.cells  # so that each is let go once its rows are made
+    groups.reverse()
     with building.explaining(f"make the table {name}"):
-        each = ((group[0].swept, building.checked_rows(spec, group, options)) for group in groups)
+        in_turn = (groups.pop() for _ in range(len(groups)))
+        each = ((group[0].swept, building.checked_rows(spec, group, options)) for group in in_turn)
         rows, notes = building.placed(each, leading)
     columns = building.headers(results.columns, leading, building.own_names(name, spec, leading))
     digits = results.snapshot.digits
