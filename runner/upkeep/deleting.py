@@ -6,18 +6,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rollbook.db.records import DROPPED, OPEN, CellRecord, RunRecord
-from rollbook.db.store import Reader, Store, Writer
+from rollbook.db.store import Store, Writer
 from rollbook.define.goals import search_of
 from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query.rows.narrowing import chosen_values
 from rollbook.rounds.widening import columns_in_use
 from rollbook.text import command_line, shown
 
+Asked = Mapping[str, object]  # values of parameters
+
 
 class Deletion(NamedTuple):
     run: RunRecord
     cells: list[CellRecord]
     of: int  # how many cells the run has
+    is_live: bool
 
     @property
     def is_whole(self) -> bool:
@@ -30,16 +33,20 @@ class Deletion(NamedTuple):
         return f"{len(self.cells):,} of the {self.of:,} cells of {self.run.name!r}, with {rounds}"
 
 
-def planned(path: Path, runs: Sequence[str | int], params: Mapping[str, object]) -> list[Deletion]:
+def planned(path: Path, runs: Sequence[str | int], params: Asked) -> list[Deletion]:
     """What would go. It changes nothing."""
     if params and len(runs) > 1:
         raise InputError("cells are deleted from one run at a time. Name just one.")
     with Store(path) as store, store.reading() as db:
         found = {record.id: record for record in map(db.run, runs)}
-        return [_deletion(db, run, params) for run in found.values()]
+        return [
+            Deletion(run, _chosen(run, cells, params), len(cells), store.is_held(run.id))
+            for run in found.values()
+            for cells in [db.cells(run)]
+        ]
 
 
-def delete(path: Path, runs: Sequence[str | int], params: Mapping[str, object]) -> None:
+def delete(path: Path, runs: Sequence[str | int], params: Asked) -> None:
     """All of them, or none."""
     run_ids = [deletion.run.id for deletion in planned(path, runs, params)]
     with Store(path, write=True) as store:
@@ -54,8 +61,8 @@ def delete(path: Path, runs: Sequence[str | int], params: Mapping[str, object]) 
         store.shrink()
 
 
-def _delete_cells(db: Writer, run: RunRecord, params: Mapping[str, object]) -> None:
-    gone = _deletion(db, run, params).cells
+def _delete_cells(db: Writer, run: RunRecord, params: Asked) -> None:
+    gone = _chosen(run, db.cells(run), params)
     db.delete_cells(gone)
     if search := search_of(run.policy.goal):  # its answer may have rested on them
         shaken = {search.group_of(cell.params) for cell in gone if cell.verdict != DROPPED}
@@ -73,8 +80,8 @@ def _delete_cells(db: Writer, run: RunRecord, params: Mapping[str, object]) -> N
     db.update_run(run.with_evidence(witnesses={}))
 
 
-def _deletion(db: Reader, run: RunRecord, params: Mapping[str, object]) -> Deletion:
-    cells = chosen = db.cells(run)
+def _chosen(run: RunRecord, cells: list[CellRecord], params: Asked) -> list[CellRecord]:
+    chosen = cells
     for name, given in params.items():
         if name not in cells[0].params:
             hint = suggest(str(name), run.swept or cells[0].params)
@@ -89,4 +96,4 @@ def _deletion(db: Reader, run: RunRecord, params: Mapping[str, object]) -> Delet
             f"that is every cell of {run.name!r}. To delete the run: "
             + command_line("delete", run.name)
         )
-    return Deletion(run, chosen, len(cells))
+    return chosen

@@ -1,7 +1,7 @@
 """Copying one run's chunks from other files, as they are, and adding up their tallies."""
 
 import bisect
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from rollbook.db.first_rounds import Tallied, beginnings, has_gap
 from rollbook.db.packing import PackedChunk, tally_for
@@ -16,7 +16,8 @@ from rollbook.rounds.tally import Tallies, add_tallies
 from rollbook.rounds.values import first_difference
 from rollbook.rounds.widening import join_columns, widen_tallies
 from rollbook.streams.keys import identity
-from rollbook.upkeep.merge.tallies import PartialTallies
+
+_NOTHING = Tallied([], {})
 
 
 class TargetDamaged(DamageError):
@@ -27,9 +28,9 @@ class TargetDamaged(DamageError):
 class _Cell:
     record: CellRecord
     chunks: list[ChunkRef]  # in round order
-    sums: list[PartialTallies]  # each a way to get its tallies without reading all its rounds
+    sums: list[Tallied]  # each a way to get its tallies without reading all its rounds
     is_stale: bool  # its stored tallies are not those of its chunks
-    first: PartialTallies = field(default_factory=PartialTallies)  # of rounds before any gap
+    first: Tallied = _NOTHING  # of rounds before any gap
 
     def overlapping(self, span: range) -> list[ChunkRef]:
         first = bisect.bisect(self.chunks, span.start, key=lambda chunk: chunk.stop)
@@ -50,13 +51,14 @@ class ChunkMerger:
         chunks, first = db.chunks(run), db.first_tallies(run)
         for record in db.cells(run):
             own, cached = chunks.get(record.id, []), tallies.get(record.id)
-            sums = [PartialTallies(_spans(own), cached) if cached else PartialTallies()]
+            sums = [Tallied(_spans(own), cached) if cached else _NOTHING]
             if own and run.policy.keep == "summaries":
-                sums.append(PartialTallies())  # from the sources alone, which may have grown
+                sums.append(_NOTHING)  # from the sources alone, which may have grown
             is_stale = bool(own) and not cached and all(chunk.has_rounds for chunk in own)
             cell = _Cell(record, own, sums, is_stale)
             self._cells[identity(record.params, run.defaults)] = cell
-            self._offer_first(cell, run, first.get(record.id, Tallied(_spans(own), cached or {})))
+            if self._is_first(part := first.get(record.id, sums[0])):
+                cell.first = part
         self._done_before = sum(cell.record.done for cell in self._cells.values())
 
     def take(self, source: Store, run_id: int) -> None:
@@ -70,13 +72,11 @@ class ChunkMerger:
         contents = in_threads(StoredChunk.checked, source.chunks(run, jobs))
         for theirs in (cell for cell in cells if cell.id in chunks):
             own = chunks[theirs.id]
-            cell = self._counterpart(run, theirs, _spans(own))
+            cell = self._counterpart(run, theirs, spans := _spans(own))
             if tallies := cached.get(theirs.id):
-                self._offer_first(cell, run, first.get(theirs.id, Tallied(_spans(own), tallies)))
-                pairs = run.identity.covariances
-                tallies = widen_tallies(tallies, run.columns, self._run.columns, pairs)
-                for partial in cell.sums:
-                    partial.offer(_spans(own), tallies)
+                whole = self._widened(run, Tallied(spans, tallies))
+                part = self._widened(run, first[theirs.id]) if theirs.id in first else whole
+                self._offer(cell, whole, part)
             elif not all(chunk.has_rounds for chunk in own):
                 raise DamageError(
                     f"summaries of {run.name!r} are damaged. Check it with 'rollbook verify'."
@@ -85,10 +85,18 @@ class ChunkMerger:
             for _ in own:
                 self._take_chunk(cell, replace(next(contents), run=self._run))
 
-    def _offer_first(self, cell: _Cell, run: RunRecord, part: Tallied) -> None:
-        if part.tallies and not has_gap(part.spans, self._starts):
-            columns, pairs = self._run.columns, run.identity.covariances
-            cell.first.offer(part.spans, widen_tallies(part.tallies, run.columns, columns, pairs))
+    def _widened(self, run: RunRecord, part: Tallied) -> Tallied:
+        columns, pairs = self._run.columns, run.identity.covariances
+        return Tallied(part.spans, widen_tallies(part.tallies, run.columns, columns, pairs))
+
+    def _is_first(self, part: Tallied) -> bool:
+        return bool(part.tallies) and not has_gap(part.spans, self._starts)
+
+    def _offer(self, cell: _Cell, whole: Tallied, first: Tallied) -> None:
+        is_same = first is whole and cell.first is cell.sums[0]  # so one addition serves both
+        cell.sums = [_joined(held, whole) for held in cell.sums]
+        if self._is_first(first):
+            cell.first = cell.sums[0] if is_same else _joined(cell.first, first)
 
     def _counterpart(self, run: RunRecord, theirs: CellRecord, spans: list[range]) -> _Cell:
         if sum(map(len, spans)) != theirs.done or ranges.subtract(spans, theirs.wanted):
@@ -166,8 +174,7 @@ class ChunkMerger:
                 self._db.replace_tallies(cell.record.id, done, self._tallies(cell))
                 self._db.drop_first_tallies([cell.record.id])
                 if has_gap(_spans(cell.chunks), self._starts) and not self._run.identity.recorded:
-                    first = Tallied(cell.first.spans, cell.first.tallies)
-                    self._db.save_first_tallies({cell.record.id: first})
+                    self._db.save_first_tallies({cell.record.id: cell.first})
         return total - self._done_before
 
     def has_all_rounds(self) -> bool:
@@ -197,6 +204,13 @@ class ChunkMerger:
             f"summaries of {self._run.name!r} share some of their rounds, and a summary cannot be "
             "taken apart. Merge the latest file of each shard, all in one command, into a new --db."
         )
+
+
+def _joined(held: Tallied, offered: Tallied) -> Tallied:
+    """Tallies cannot be taken apart, so the offer must cover all the held rounds, or none."""
+    if not (others := ranges.subtract(held.spans, offered.spans)):
+        return offered
+    return held.joined(offered) if others == held.spans else held
 
 
 def _spans(chunks: list[ChunkRef]) -> list[range]:

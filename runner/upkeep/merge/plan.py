@@ -1,5 +1,6 @@
 """Whether runs of one name in several files are one study, and the run that they make together."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -23,10 +24,11 @@ def joined(name: str, parts: Sequence[RunInFile]) -> tuple[RunRecord, dict[str, 
     """The cells are by their identity. One part may have gained cells or rounds on the others."""
     widest = max(parts, key=lambda p: (len(p.cells), len(p.cells[0].params), len(p.run.columns)))
     played = [part for part in (widest, *parts) if part.run.columns] or [widest]
+    facts = _facts(widest.run)
     for part in parts:
         for fact, value in _facts(part.run).items():
-            if value != (expected := _facts(widest.run)[fact]):
-                raise refusal(name, part, f"{fact} {value}", widest, f"{fact} {expected}")
+            if value != facts[fact]:
+                raise refusal(name, part, f"{fact} {value}", widest, f"{fact} {facts[fact]}")
     runs = [part.run for part in parts]
     run = replace(
         widest.run,
@@ -155,7 +157,7 @@ def _joined_cells(
 
     known = set(map(data_of, widest.cells))
     spans: dict[str, list[range]] = defaultdict(list)
-    for part in parts:
+    for _, (part, *_) in itertools.groupby(parts, lambda part: part.cells):  # shards are alike
         for cell in part.cells:
             place = identity(cell.params, run.defaults)
             if data_of(cell) not in known:
