@@ -1,12 +1,14 @@
-"""An observed chance, as the games' plots and findings state it."""
+"""What the games' tables, plots and findings share, such as how a chance is stated."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 import rollbook
+
+Rows = Iterator[tuple[Any, ...] | rollbook.Note]
 
 
 def opposite(chance: rollbook.Estimate) -> rollbook.Estimate:
@@ -34,6 +36,11 @@ def in_percent(axis: Any) -> None:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + "s" * (number != 1)
+
+
+def swept_words(cell: rollbook.Cell, without: str = "") -> list[str]:
+    swept = cell.swept.items()
+    return [f"{name}={'none' if v is None else v}" for name, v in swept if name != without]
 
 
 def refuse_groups(results: rollbook.Results, name: str) -> None:

@@ -1,9 +1,9 @@
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 import rollbook
 from rollbook.experiments.bankroll import law
 from rollbook.experiments.bankroll.rules import bankroll
+from rollbook.experiments.chances import Rows
 
 CHANCES = ("p_ahead", "p_even", "p_behind", "p_broke")
 
@@ -36,7 +36,7 @@ def chances(weights: Mapping[int, float], start: int, bet: int) -> list[float]:
     ),
     exact=True,
 )
-def outlook(cell: rollbook.Cell) -> Iterator[tuple[Any, ...]]:
+def outlook(cell: rollbook.Cell) -> Rows:
     final, start, bet = cell["final"], cell.params["start"], cell.params["bet"]
     exact = chances(law.outlook(start, bet, cell.params["games"])[0], start, bet)
     yield (

@@ -3,7 +3,7 @@ from typing import Any
 import rollbook
 from rollbook.experiments.blackjack.rules import blackjack
 from rollbook.experiments.blackjack.tables import Shares, pick_best, shares
-from rollbook.experiments.chances import in_percent, refuse_groups, stated
+from rollbook.experiments.chances import in_percent, refuse_groups, stated, swept_words
 
 MOST_ROWS = 40
 
@@ -11,13 +11,8 @@ MOST_ROWS = 40
 def shares_by_rules(results: rollbook.Results) -> dict[str, list[Shares]]:
     """For each combination of the other swept parameters, a row for each hit value."""
     refuse_groups(results, "result")
-    others = [name for name in results.swept if name != "hit"]
     groups = ([cell for cell in group if cell["result"].n] for group in results.groups("hit"))
-    return {rules_of(cells[0], others): shares(cells) for cells in groups if cells}
-
-
-def rules_of(cell: rollbook.Cell, names: list[str]) -> str:
-    return ", ".join(f"{n}={'none' if cell.swept[n] is None else cell.swept[n]}" for n in names)
+    return {", ".join(swept_words(cells[0], "hit")): shares(cells) for cells in groups if cells}
 
 
 @blackjack.plot("hit-values")

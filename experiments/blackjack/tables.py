@@ -1,10 +1,8 @@
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import rollbook
 from rollbook.experiments.blackjack.rules import Result, blackjack
-
-Rows = Iterator[tuple[Any, ...] | rollbook.Note]
+from rollbook.experiments.chances import Rows
 
 blackjack.headline("player_wins", let="result = 'player'", plot="hit-values")
 blackjack.wide("result", across="hit", headers={hit: f"hits_{hit}" for hit in range(1, 21)})
@@ -47,10 +45,7 @@ def pick_best(rows: list[Shares]) -> tuple[Shares | None, str]:
         )
     best = min(qualifying, key=lambda row: row.distance.value)
     if not best.lead.interval[0] > 0:
-        return (
-            best,
-            f"At {best.hit}, the dealer's lead is within the noise. Run more rounds.",
-        )
+        return best, f"At {best.hit}, the dealer's lead is within the noise. Run more rounds."
     for rival in sorted(rows, key=lambda row: row.distance.value):
         may_qualify = rival is not best and not rival.lead.interval[1] < 0
         if may_qualify and not rival.distance.less(best.distance).interval[0] > 0:

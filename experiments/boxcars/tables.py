@@ -1,11 +1,8 @@
 import math
-from collections.abc import Iterator
-from typing import Any
 
 import rollbook
 from rollbook.experiments.boxcars.rules import boxcars
-
-Rows = Iterator[tuple[Any, ...]]
+from rollbook.experiments.chances import Rows
 
 boxcars.headline("at_least_one", let="boxcars > 0", plot="chance")
 

@@ -1,11 +1,11 @@
 """The house edge: as a table, a plot and a sentence."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import rollbook
 from rollbook.experiments.casino_blackjack.rules import casino_blackjack
-from rollbook.experiments.chances import refuse_groups, stated, with_bars
+from rollbook.experiments.chances import Rows, refuse_groups, stated, with_bars
 
 FEW_ROUNDS = 30  # with fewer, the standard error is itself too rough to call a side ahead
 MOST_LABELS = 12
@@ -21,7 +21,7 @@ casino_blackjack.headline("house_edge", ratio="-net/first_bets", plot="edge")
 
 
 @casino_blackjack.table("edge", columns=("rounds", "hands", "house_edge", "se"))
-def edge_table(cell: rollbook.Cell) -> Iterator[tuple[Any, ...]]:
+def edge_table(cell: rollbook.Cell) -> Rows:
     edge = house_edge(cell)
     yield cell.rounds, cell["hands"].total, edge.value, edge.se
 

@@ -1,11 +1,7 @@
-from collections.abc import Iterator
-from typing import Any
-
 import rollbook
+from rollbook.experiments.chances import Rows
 from rollbook.experiments.craps import law
 from rollbook.experiments.craps.rules import craps
-
-Rows = Iterator[tuple[Any, ...]]
 
 craps.headline("won")
 
@@ -37,9 +33,5 @@ def lengths(cell: rollbook.Cell) -> Rows:
     rolls = cell["rolls"]
     # Lengths that never came get a row too, but no endless run of them.
     for length in sorted({*range(1, min(int(rolls.max or 0), 200)), *rolls.counts}):
-        yield (
-            length,
-            rolls.counts[length],
-            rolls.counts[length] / rolls.n,
-            law.length_chance(length),
-        )
+        count = rolls.counts[length]
+        yield length, count, count / rolls.n, law.length_chance(length)

@@ -1,13 +1,12 @@
 """The table, plots and finding of any experiment that returns a `Visit`."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 import rollbook
-from rollbook.experiments.chances import stated, with_bars
+from rollbook.experiments.chances import Rows, stated, swept_words, with_bars
 
 MOST_CURVES = 8
 MOST_LABELS = 30
@@ -42,7 +41,7 @@ def is_unsettled(cell: rollbook.Cell) -> bool:
     )
 
 
-def edge(cell: rollbook.Cell) -> Iterator[tuple[Any, ...] | rollbook.Note]:
+def edge(cell: rollbook.Cell) -> Rows:
     net, found = cell["net"], house_edge(cell)
     yield net.n, found.value, found.se, net.mean, cell["ahead"].mean, cell["broke"].mean
     if is_unsettled(cell):
@@ -57,8 +56,7 @@ def too_few(cell: rollbook.Cell) -> str:
 
 
 def label(cell: rollbook.Cell) -> str:
-    words = (f"{name}={'none' if value is None else value}" for name, value in cell.swept.items())
-    return " ".join(words)
+    return " ".join(swept_words(cell))
 
 
 def plot_net(ax: Any, results: rollbook.Results) -> None:

@@ -1,11 +1,10 @@
-from collections.abc import Iterator
 from itertools import accumulate
-from typing import Annotated, Any
+from typing import Annotated
 
 import rollbook
+from rollbook.experiments.chances import Rows
 from rollbook.experiments.d20.rules import d20
 
-Rows = Iterator[tuple[Any, ...]]
 Cap = Annotated[int, rollbook.Between(1, 100_000)]
 
 CAP = 50

@@ -1,14 +1,11 @@
 import math
-from collections.abc import Iterator
-from typing import Any
 
 import rollbook
+from rollbook.experiments.chances import Rows
 from rollbook.experiments.dice.limits import MAX_LISTED
 from rollbook.experiments.dice.notation import Expression
 from rollbook.experiments.dice.rules import dice
 from rollbook.experiments.dice.span import span
-
-Rows = Iterator[tuple[Any, ...] | rollbook.Note]
 
 MOST_DESCRIBED = 8
 

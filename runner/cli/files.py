@@ -1,11 +1,11 @@
 """The commands that move rounds to and from files."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from rollbook.cli.options import Code, Db, Force, Out, RunName, open_run, printing_lab
+from rollbook.cli.options import Code, Db, Force, Out, RunName, open_run, printing_lab, with_flags
 from rollbook.cli.output import Across, As, Digits, Format, print_stored
 
 
@@ -21,63 +21,36 @@ def export(
     open_run(db, run, code).export(out, wide=wide, force=force)
 
 
-def _column(purpose: str) -> object:
-    return Option(metavar="COLUMN", help=purpose)
+def _flag(metavar: str, help: str, kind: type = str) -> Any:
+    return Annotated[kind | None, Option(metavar=metavar, help=help)]
 
 
+_IMPORT_FLAGS = {
+    "name": _flag("TEXT", "The run's name."),
+    "experiment": _flag("NAME", "The experiment that the rounds are of."),
+    "round": _flag("COLUMN", "The column that numbers the data sets."),
+    "by": _flag("COLUMN,COLUMN", "Columns that become swept parameters, or none."),
+    "method": _flag("COLUMN", "The column of methods, or 1,2 for est1 and est2."),
+    "sep": _flag("CHARACTER", "What separates columns; also tab or space."),
+    "decimal": _flag("MARK", "A point or a comma."),
+    "header_line": _flag("N", "The line of column names, counted from 1.", int),
+    "sheet": _flag("NAME", "A worksheet, an SQLite table or an R data frame."),
+    "encoding": _flag("NAME", "The text's encoding, such as cp1250."),
+    "names": _flag("NAME,NAME", "Names for the columns of a file with no header."),
+    "columns": _flag("COLUMN,COLUMN", "The only outcomes to import."),
+}
+
+
+@with_flags(_IMPORT_FLAGS)
 def import_rounds(
     file: Annotated[Path, Argument(metavar="FILE", help="A table with a row for each round.")],
-    name: Annotated[str | None, Option(metavar="TEXT", help="The run's name.")] = None,
-    experiment: Annotated[
-        str | None, Option(metavar="NAME", help="The experiment that the rounds are of.")
-    ] = None,
-    round: Annotated[str | None, _column("The column that numbers the data sets.")] = None,
-    by: Annotated[
-        str | None,
-        Option(metavar="COLUMN,COLUMN", help="Columns that become swept parameters, or none."),
-    ] = None,
-    method: Annotated[
-        str | None, _column("The column of methods, or 1,2 for est1 and est2.")
-    ] = None,
-    sep: Annotated[
-        str | None, Option(metavar="CHARACTER", help="What separates columns; also tab or space.")
-    ] = None,
-    decimal: Annotated[str | None, Option(metavar="MARK", help="A point or a comma.")] = None,
-    header_line: Annotated[
-        int | None, Option(metavar="N", help="The line of column names, counted from 1.")
-    ] = None,
-    sheet: Annotated[
-        str | None, Option(metavar="NAME", help="A worksheet, an SQLite table or an R data frame.")
-    ] = None,
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="The text's encoding, such as cp1250.")
-    ] = None,
-    names: Annotated[
-        str | None,
-        Option(metavar="NAME,NAME", help="Names for the columns of a file with no header."),
-    ] = None,
-    columns: Annotated[
-        str | None, Option(metavar="COLUMN,COLUMN", help="The only outcomes to import.")
-    ] = None,
+    *,
     db: Db = None,
     form: As = Format.table,
     across: Across = None,
     digits: Digits = None,
+    **flags: Any,
 ) -> None:
     """Store rounds that were recorded elsewhere, as a recorded run."""
-    run = printing_lab(db, across, " Nothing was imported.").import_rounds(
-        file,
-        name=name,
-        experiment=experiment,
-        round=round,
-        by=by,
-        method=method,
-        sep=sep,
-        decimal=decimal,
-        header_line=header_line,
-        sheet=sheet,
-        encoding=encoding,
-        names=names,
-        columns=columns,
-    )
+    run = printing_lab(db, across, " Nothing was imported.").import_rounds(file, **flags)
     print_stored(run.table(), form, across, digits)

@@ -1,7 +1,9 @@
 """Arguments and options that several commands share."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -14,7 +16,7 @@ if TYPE_CHECKING:
     from rollbook.db.records import RunRecord
     from rollbook.define.experiment import Experiment
 
-
+Command = Callable[..., None]
 Db = Annotated[
     Path | None,
     Option(
@@ -31,6 +33,24 @@ Code = Annotated[
 ]
 Out = Annotated[Path, Option("--out", metavar="FILE", help="The file to write.")]
 Force = Annotated[bool, Option("--force", help="Replace the file if it exists.")]
+
+
+def with_flags(flags: dict[str, Any]) -> Callable[[Command], Command]:
+    """Typer reads a command's signature, so these annotations take the place of `**flags`."""
+
+    def declare(command: Command) -> Command:
+        signature = inspect.signature(command)
+        *own, rest = signature.parameters.values()
+        added = [
+            inspect.Parameter(name, rest.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in flags.items()
+        ]
+        slots = sorted([*added, *own], key=lambda slot: slot.kind)
+        vars(command)["__signature__"] = signature.replace(parameters=slots)
+        command.__annotations__ = {slot.name: slot.annotation for slot in slots}
+        return command
+
+    return declare
 
 
 def open_lab(db: Path | None) -> "Lab":

@@ -1,51 +1,32 @@
 """The commands that play rounds."""
 
-import inspect
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from rollbook.api.notices import announced
-from rollbook.cli.options import Code, Db, OneRun, open_run, printing_lab
+from rollbook.cli.options import Code, Db, OneRun, open_run, printing_lab, with_flags
 from rollbook.cli.output import Across, As, Digits, Format, print_frame, print_played
 from rollbook.define import spec
 from rollbook.errors import InputError, brief
 
-Command = TypeVar("Command", bound=Callable[..., None])
 Assignments = Annotated[
     list[str] | None,
     Argument(metavar="[NAME=VALUE]...", help="Parameters. Sweeps: n=5,10,30 or hit=14..18."),
 ]
 
 
-def with_flags(name_of_command: str) -> Callable[[Command], Command]:
-    """Typer reads a command's signature, so `RunSpec`'s options take the place of `**flags`."""
-
-    def declare(command: Command) -> Command:
-        signature = inspect.signature(command)
-        *own, _ = signature.parameters.values()
-        flags = [
-            _flag(name, option)
-            for name, option in spec.options_of(name_of_command).items()
-            if option.help
-        ]
-        slots = sorted([*flags, *own], key=lambda slot: slot.kind)
-        vars(command)["__signature__"] = signature.replace(parameters=slots)
-        command.__annotations__ = {slot.name: slot.annotation for slot in slots}
-        return command
-
-    return declare
+def flags_of(command: str) -> dict[str, Any]:
+    """From `RunSpec`'s options."""
+    options = spec.options_of(command).items()
+    return {name: _flag(name, option) for name, option in options if option.help}
 
 
-def _flag(name: str, option: spec.Option) -> inspect.Parameter:
+def _flag(name: str, option: spec.Option) -> Any:
     kind = list[str] if option.repeats else str if option.value else bool
     spelled = spec.flag_of(name) + f"/{spec.flag_of(f'no_{name}')}" * option.has_opposite
-    flag = Option(spelled, metavar=option.value or None, help=option.help)
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, flag]
-    )
+    return Annotated[kind | None, Option(spelled, metavar=option.value or None, help=option.help)]
 
 
 def typed(words: list[str] | None) -> dict[str, Any]:
@@ -59,7 +40,7 @@ def options_from(flags: dict[str, Any]) -> dict[str, Any]:
     return given | {"progress": True}
 
 
-@with_flags("run")
+@with_flags(flags_of("run"))
 def run(
     experiment: Annotated[
         str,
@@ -105,7 +86,7 @@ def _check_studies(files: list[str], name: str | None) -> None:
         )
 
 
-@with_flags("resume")
+@with_flags(flags_of("resume"))
 def resume(
     run: Annotated[
         str | None, Argument(metavar="[RUN]", help="A name or id. Default: the latest unfinished.")

@@ -76,8 +76,7 @@ def delete(
     words = [word for word in run[1:] if "=" in word and word not in lab]
     params = {name: Typed(text) for name, text in split_assignments(words).items()}
     deletions = planned(lab.path, [word for word in run if word not in words], params)
-    live = set(lab.runs(status="running")["id"]) & {deletion.run.id for deletion in deletions}
-    if not yes and not live:  # a live run is refused below, without asking
+    if not (yes or any(deletion.is_live for deletion in deletions)):  # a live one is refused below
         say(f"Delete {', and '.join(map(str, deletions))}, for good? [y/N]")
         try:
             answer = input()

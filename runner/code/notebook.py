@@ -14,13 +14,12 @@ from typing import Any
 import numpy as np
 
 from rollbook.code.code_text import compiled, parse
-from rollbook.code.outline import is_named_as_a_setter, root_name, top_level
+from rollbook.code.outline import DEFINITIONS, is_named_as_a_setter, root_name, top_level
 from rollbook.code.own_code import nested_code, package_of, references
 
 FILE = "notebook.py"  # its name among a launch's sources
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_SURE_TO_BIND = (ast.Assign, ast.AnnAssign, ast.Import, ast.ImportFrom, *_DEFINITIONS)
+_SURE_TO_BIND = (ast.Assign, ast.AnnAssign, ast.Import, ast.ImportFrom, *DEFINITIONS)
 _PLAIN_DATA = ("builtins", "numpy", "pandas")  # whose methods mostly only show or give something
 _IN_PLACE = re.compile(
     r"add|append|clear|discard|extend|fill.*|insert|pop.*|put|remove|resize|reverse|shuffle|sort"
@@ -98,10 +97,10 @@ def _statements(cell: str, names: Mapping[str, Any]) -> Iterator[_Statement]:
         bound, changes = _written(node, names)
         changes |= {name for name in reads if isinstance(names.get(name), _GENERATORS)}
         text = ast.get_source_segment(cell, node) or ""
-        if isinstance(node, _DEFINITIONS) and node.decorator_list:
+        if isinstance(node, DEFINITIONS) and node.decorator_list:
             text = "\n".join(lines[node.decorator_list[0].lineno - 1 : node.end_lineno])
         binds = bound - {"*"} if isinstance(node, _SURE_TO_BIND) else set()
-        is_definition = isinstance(node, _DEFINITIONS) or "lambda" in text
+        is_definition = isinstance(node, DEFINITIONS) or "lambda" in text
         yield _Statement(text, binds, changes | bound, reads, later if is_definition else set())
 
 

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from rollbook.code.code_text import parse
 from rollbook.code.own_code import Import
 
-_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _CONTAINERS = (ast.List, ast.Dict, ast.Set, ast.ListComp, ast.DictComp, ast.SetComp)
 _DECLARES = {
     "experiment",
@@ -46,7 +46,7 @@ class Outline:
         left_out.update(tree.body)
         for node in _loaded(tree.body):
             is_about_runs, starts = self._about_runs(node)
-            if starts and not isinstance(node, _DEFINITIONS):
+            if starts and not isinstance(node, DEFINITIONS):
                 break
             if not is_about_runs:
                 left_out.discard(node)
@@ -54,7 +54,7 @@ class Outline:
             if is_about_runs:
                 self.about_runs |= names
                 self._starters |= names if starts else set()
-            if isinstance(node, _DEFINITIONS):
+            if isinstance(node, DEFINITIONS):
                 node = _undeclared(node)
             for name in names:
                 self.statements[name].append(node)
@@ -116,7 +116,7 @@ class Outline:
                     changed += [d for d in node.decorator_list if self._changes_something(d)]
                     self._setters |= {node.name} if self._sets_something(node) else set()
                     if isinstance(node, ast.ClassDef):  # its body runs now
-                        run_now = (n for n in node.body if not isinstance(n, _DEFINITIONS))
+                        run_now = (n for n in node.body if not isinstance(n, DEFINITIONS))
                         has_effect |= self._sets_something(ast.Module(list(run_now), []))
         for expression in changed:
             root = root_name(expression)
@@ -190,7 +190,7 @@ def top_level(statement: ast.stmt) -> Iterator[ast.AST]:
         yield (node := pending.pop())
         if isinstance(node, ast.comprehension):
             pending += [node.iter, *node.ifs]
-        elif not isinstance(node, (*_DEFINITIONS, ast.Lambda)):
+        elif not isinstance(node, (*DEFINITIONS, ast.Lambda)):
             pending += reversed(list(ast.iter_child_nodes(node)))
 
 

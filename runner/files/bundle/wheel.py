@@ -13,7 +13,7 @@ from rollbook.version import __version__
 WHEEL = f"rollbook-{__version__}-py3-none-any.whl"
 
 _PACKAGES = ("rollbook", "rollbook.db", "rollbook.experiments")  # in a checkout, they lie apart
-_KINDS = {".py", ".typed", ".mako", ".html", ".css", ".js"}
+_KINDS = {".py", ".typed", ".mako", ".sql", ".html", ".css", ".js"}
 _FIELDS = (
     "Metadata-Version",
     "Name",
