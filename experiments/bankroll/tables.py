@@ -39,11 +39,5 @@ def chances(weights: Mapping[int, float], start: int, bet: int) -> list[float]:
 def outlook(cell: rollbook.Cell) -> Rows:
     final, start, bet = cell["final"], cell.params["start"], cell.params["bet"]
     exact = chances(law.outlook(start, bet, cell.params["games"])[0], start, bet)
-    yield (
-        final.n,
-        final.mean,
-        final.se,
-        *chances(final.counts, start, bet),
-        cell.exact["final"],
-        *exact,
-    )
+    seen = chances(final.counts, start, bet)
+    yield final.n, final.mean, final.se, *seen, cell.exact["final"], *exact

@@ -22,7 +22,7 @@ from rollbook.errors import InputError, RollbookError
 from rollbook.query.rows.snapshot import Snapshot
 from rollbook.query.tables import overview, run_list
 from rollbook.reporting import Reporter
-from rollbook.upkeep import labels, stopping
+from rollbook.upkeep import labels
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -217,7 +217,7 @@ class Lab:
         progress: bool = False,
     ) -> "pd.DataFrame":
         """Check one run, or all. `replay` loads the code, and plays that share of chunks again."""
-        from rollbook.upkeep.verify import VerifyOptions, verify
+        from rollbook.upkeep.verify.verifying import VerifyOptions, verify
 
         checks = VerifyOptions(replay, repair, code, Reporter(enabled=progress))
         return announced(verify(self.path, run, checks))
@@ -248,7 +248,12 @@ class Lab:
 
     def stop(self, run: str | int) -> bool:
         """End a live run cleanly, and wait until it has. False if it was not running."""
-        return stopping.stop(self.path, run)
+        with Store(self.path) as store:
+            with store.reading() as db:
+                record = db.run(run)
+            if is_live := store.is_held(record.id):
+                store.stop(record)
+        return is_live
 
     def _start(self, command: str, experiment: Any, options: dict[str, Any]) -> Run:
         loading.stop_if_loading(options.get("sweep"))

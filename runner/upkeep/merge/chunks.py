@@ -9,7 +9,6 @@ from rollbook.db.records import CellRecord, ChunkRef, RunChanged, RunRecord
 from rollbook.db.store import Store, StoredChunk, Writer
 from rollbook.errors import DamageError, InputError, RollbookError
 from rollbook.launch.advice import round_name
-from rollbook.query.rows.snapshot import in_threads
 from rollbook.rounds import ranges
 from rollbook.rounds.digest import chunk_digest
 from rollbook.rounds.tally import Tallies, add_tallies
@@ -69,7 +68,7 @@ class ChunkMerger:
             fetched, first = db.tallies_later(run, cells), db.first_tallies(run)
         cached = fetched() if run.identity.batch == self._run.identity.batch else {}
         jobs = [(cell, chunk) for cell in cells for chunk in chunks.get(cell.id, ())]
-        contents = in_threads(StoredChunk.checked, source.chunks(run, jobs))
+        contents = map(StoredChunk.checked, source.chunks(run, jobs))
         for theirs in (cell for cell in cells if cell.id in chunks):
             own = chunks[theirs.id]
             cell = self._counterpart(run, theirs, spans := _spans(own))

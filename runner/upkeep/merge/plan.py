@@ -1,5 +1,6 @@
 """Whether runs of one name in several files are one study, and the run that they make together."""
 
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -155,12 +156,13 @@ def _joined_cells(
         params = {k: v for k, v in cell.params.items() if k not in run.identity.paired_by}
         return identity(params, run.defaults), cell.key
 
-    known = set(map(data_of, widest.cells))
+    keys = {place: cell.key for place, cell in cells.items()}
+    known = functools.cache(lambda: set(map(data_of, widest.cells)))
     spans: dict[str, list[range]] = defaultdict(list)
     for _, (part, *_) in itertools.groupby(parts, lambda part: part.cells):  # shards are alike
         for cell in part.cells:
             place = identity(cell.params, run.defaults)
-            if data_of(cell) not in known:
+            if keys.get(place) != cell.key and data_of(cell) not in known():
                 raise _other_parameters(run.name, part, cell.params, widest)
             other = cells.setdefault(place, cell)
             furthest = max(other, cell, key=lambda c: (c.target, c.verdict != OPEN, c.asked))
