@@ -13,6 +13,7 @@ from rollbook.db.writer import Writer
 from rollbook.errors import RollbookError
 from rollbook.rounds import ranges
 from rollbook.rounds.columns import Column
+from rollbook.rounds.digest import chunk_digest
 from rollbook.rounds.shelf import Shelf
 from rollbook.rounds.tally import Tallies, add_tallies
 from rollbook.rounds.widening import join_columns, widen_tallies
@@ -61,7 +62,9 @@ class ChunkWriter:
         """Give a summary its rounds. The chunk must have its range and digest."""
         stored = db.chunk_before(cell.id, chunk.stop)
         assert stored and stored.span == chunk.span
-        if db.chunk(self.run, cell, stored).checked().digest != chunk.digest:
+        summary = db.chunk(self.run, cell, stored).checked()
+        rounds = replace(summary, data=chunk.data, digest=b"").rounds()
+        if summary.digest != chunk_digest(rounds, self.run.columns):
             raise RollbookError(
                 f"rounds {chunk.start} to {chunk.stop - 1} of {self.run.name!r} came out "
                 "differently when played again, so they were not stored."

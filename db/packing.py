@@ -24,7 +24,7 @@ class PackedChunk:
     data: bytes  # empty when only summaries are kept
     checksum: int  # of the data, or without any, of the digest
     tallies: Tallies
-    digest: bytes
+    digest: bytes  # of the rounds, if there is no data
     columns: tuple[Column, ...]  # those that it was coded and tallied with
 
     @property
@@ -45,9 +45,12 @@ class PackedChunk:
         from rollbook.db import codec
 
         rounds = widen_rounds(rounds, columns)
-        digest, coding = chunk_digest(rounds, columns), code_outcomes(rounds, columns, loops)
-        held = _without_empty(rounds, columns) if identity.paired_by else (rounds, columns)
-        data = b"" if keep == "summaries" else codec.encode(*held, coding)
+        coding, data, digest = code_outcomes(rounds, columns, loops), b"", b""
+        if keep == "summaries":
+            digest = chunk_digest(rounds, columns)
+        else:
+            held = _without_empty(rounds, columns) if identity.paired_by else (rounds, columns)
+            data = codec.encode(*held, coding)
         crc = checksum(data or digest, key, rounds.start, rounds.stop)
         tallies = tally_rounds(rounds, columns, identity.covariances, identity.units, coding)
         return cls(cell_id, rounds.start, rounds.stop, data, crc, tallies, digest, tuple(columns))

@@ -154,6 +154,11 @@ class CellRecord:
     asked: int = 0  # its --rounds, of which a shard's share or a driver may leave `target` short
     verdict: str = ""  # of the run's driver
 
+    def with_id(self, number: int) -> "CellRecord":
+        """Several times as fast as `replace`."""
+        rest = self.done, self.asked, self.verdict
+        return CellRecord(self.params, self.key, self.target, self.share, number, *rest)
+
     @property
     def wanted(self) -> list[range]:
         return [range(self.target)] if self.share is None else list(self.share)

@@ -1,5 +1,6 @@
 """The cache of tallies. A row that fails its checksum counts as absent."""
 
+import functools
 import json
 import marshal
 import sys
@@ -86,7 +87,7 @@ def is_spotless(connection: Connection, run: RunRecord, cells: Sequence[CellReco
     """Whether the cache says of all the run's cells that no round failed, warned or gave NaN."""
     names, places = (ERROR.name, WARNING.name), (run.id, cells[0].id, cells[-1].id)
     checksums = sum(
-        alike * _row(name, Tally(counts=None), rounds)[0][-1]
+        alike * _empty_row(name, rounds)[0][-1]
         for rounds, alike in Counter(cell.done for cell in cells if cell.done).items()
         for name in names
     )
@@ -126,7 +127,8 @@ def save_tallies(
         if JOINT in earlier and JOINT not in tallies:
             rows[_DROP_TALLY].append((cell, JOINT))
         for name, tally in tallies.items():
-            row, counts = _row(name, tally, rounds)
+            is_none = not (tally.n or tally.nan or tally.batches) and tally.counts is None
+            row, counts = _empty_row(name, rounds) if is_none else _row(name, tally, rounds)
             rows[_SAVE_TALLY].append((cell, *row))
             old = (earlier[name].counts if name in earlier and name != JOINT else None) or {}
             if counts:
@@ -171,6 +173,12 @@ def _row(name: str, tally: Tally, rounds: int) -> tuple[Row, dict[Any, int] | No
     row = (name, *sums, *figures, counts is not None, write_extra(tally, name))
     listed = None if counts is None else sorted(counts.items())
     return (*row, _checksum(row, listed, rounds)), counts
+
+
+@functools.lru_cache(64)
+def _empty_row(name: str, rounds: int) -> tuple[Row, dict[Any, int] | None]:
+    """Most cells have two, for their errors and warnings."""
+    return _row(name, Tally(counts=None), rounds)
 
 
 def _tally(row: Row, counts: Iterable[Any], rounds: int, run: RunRecord) -> Tally | None:

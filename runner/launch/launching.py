@@ -116,7 +116,7 @@ class _Launch:
         self.spec = replace(self.spec, round_timeout=timeout)
         for note in target.notes:
             self.reporter.warn(note)
-        cells = [replace(c, id=c.id or _UNWRITTEN_ID + i) for i, c in enumerate(target.cells)]
+        cells = [c.with_id(c.id or _UNWRITTEN_ID + i) for i, c in enumerate(target.cells)]
         self.cells = {cell.id: cell for cell in cells}
         target, self._resting = replace(target, cells=cells), target.resting
         self.checks = Checks(self.store, self.stored, self.loaded, self.spec, target, code)
@@ -194,7 +194,7 @@ class _Launch:
                     run = self.checks.new_columns.store(db, run)
                 ids = [cell.id for cell in db.cells(now)]  # `run` may sweep a new parameter
             ids += [0] * (len(target.cells) - len(ids))
-            db.save_cells(run, (replace(c, id=i) for c, i in zip(target.cells, ids, strict=True)))
+            db.save_cells(run, (c.with_id(i) for c, i in zip(target.cells, ids, strict=True)))
             self.cells |= {cell.id: cell for cell in db.cells(run)}
             if launch and not target.kept:
                 db.forget_launches(run)

@@ -24,8 +24,8 @@ class Board(NamedTuple):
     rows: list[tuple[list[str], list[Entry]]]
 
 
-def boards(study: Judging, measures: Sequence[str]) -> list[Board]:
-    """Last comes that of the rounds that failed, if any did."""
+def boards(study: Judging, measures: Sequence[str], most: int) -> list[Board]:
+    """Last comes that of the rounds that failed, if any did. Each has at most `most` rows."""
     found = [_of_measure(study, measure) for measure in measures]
     failed = {
         (at, method): Entry(f"{cell.failed:,}", f"{100 * cell.failed / cell.stored:.3g}%")
@@ -37,7 +37,10 @@ def boards(study: Judging, measures: Sequence[str]) -> list[Board]:
         places = [at for at, method in enumerate(study.methods) if method in failing]
         rows = [(keys, [entries[at] for at in places]) for keys, entries in board.rows]
         found.append(board._replace(methods=[board.methods[at] for at in places], rows=rows))
-    return found
+    if len(study.cells) <= most:
+        return found
+    cut = f" These are the first {most:,} scenarios, of {len(study.cells):,}."
+    return [board._replace(rows=board.rows[:most], legend=board.legend + cut) for board in found]
 
 
 def _of_measure(study: Judging, measure: str) -> Board:

@@ -82,6 +82,8 @@ def pick_plot(
     results: Results, name: str | None, options: Mapping[str, object]
 ) -> tuple[str, Callable[..., Any]]:
     """With no name, the first that takes the options."""
+    if name and name in GENERAL_PLOTS.keys() - own_plots(results).keys():
+        return name, GENERAL_PLOTS[name]  # with many cells, finding those that suit takes long
     plots = plots_of(results)
     every = plots | {key: plot for key, plot in GENERAL_PLOTS.items() if key not in plots}
     own = own_plots(results)

@@ -20,11 +20,16 @@ MOST_COLUMNS = 4  # that get plots of their own
 _FEW_PANELS = 12
 
 
+def _played(results: Results) -> Results:
+    """Choosing changes nothing, so it needs a view only to leave out cells without outcomes."""
+    return results if all(cell.rounds for cell in results.cells) else view_of(results)
+
+
 def first_picture(
     results: Results, column: str | None = None, given: Mapping[str, Any] | None = None
 ) -> Wanted:
     """It is about the finding. `given` are options of `performance`."""
-    view, given = view_of(results), given or {}
+    view, given = _played(results), given or {}
     headline = results.experiment and results.experiment.declared.headline
     if not (column or given):
         if search := results.search:
@@ -97,7 +102,7 @@ def further_pictures(
     results: Results, column: str | None, study: Mapping[str, Any] | None
 ) -> tuple[list[Wanted], list[str]]:
     """What follows the finding's, and a remark on any columns that there is no room for."""
-    view, own, singles = view_of(results), own_plots(results), single_columns(results)
+    view, own, singles = _played(results), own_plots(results), single_columns(results)
     wanted: list[Wanted] = [(name, {}) for name in own]
     if results.search and not column:
         return [], []

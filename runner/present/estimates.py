@@ -6,8 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from rollbook.errors import InputError, brief, counted
-from rollbook.present.measure import Measure, note_gaps
+from rollbook.present.measure import Measure, note_gaps, pick_column
 from rollbook.query.rows.cells import Cell
 from rollbook.query.stats.measures import MEASURES, is_allowed
 from rollbook.query.tables.estimands import options_in_use
@@ -126,13 +128,24 @@ def estimates(
 
 
 def _means(results: Results, column: str | None, value: str | None) -> Estimates:
-    mean = Measure.pick(results, column, value)
-    note_gaps(results, results.cells, mean.column)
-    found = {
-        cell: Point(of.mean, *of.interval, of.n, mean.exact(cell))
-        for cell in results.cells
-        for of in [mean.of(cell)]
-    }
+    """A page wants the same ones for its finding and for several plots, so they are kept."""
+    column = pick_column(results, column)
+    places = [(cell._record.id, *cell._group) for cell in results.cells]
+    key, kept = repr(("means", column, value, places)), results._selection.worked_out
+    if key not in kept:
+        before, results._said = results._said, {}
+        try:
+            mean = Measure.pick(results, column, value)
+            note_gaps(results, results.cells, column)
+            each = map(mean.of, results.cells)
+            figures = np.fromiter(((of.mean, *of.interval, of.n) for of in each), "f8,f8,f8,i8")
+            kept[key] = mean, figures, list(map(mean.exact, results.cells)), [*results._said]
+        finally:
+            results._said = before | results._said
+    mean, figures, targets, notes = kept[key]
+    results._said |= dict.fromkeys(notes)
+    points = map(Point, *(figures[name].tolist() for name in figures.dtype.names), targets)
+    found = dict(zip(results.cells, points, strict=True))
     return Estimates(mean.words, mean.axis_label, mean.is_share, EXACT, found)
 
 

@@ -18,7 +18,7 @@ from rollbook.present.estimates import (
 from rollbook.present.judging import ENOUGH, Judging
 from rollbook.present.labels import to_precision
 from rollbook.present.measure import declared_column, outcomes, single_columns
-from rollbook.present.plots import note_gaps_in_use, view_of
+from rollbook.present.plots import fresh_view, note_gaps_in_use, view_of
 from rollbook.present.verdict import verdict
 from rollbook.query.stats.intervals import Z
 from rollbook.query.tables.building import explaining
@@ -37,11 +37,10 @@ def finding(
     results: Results, column: str | None = None, study: Mapping[str, Any] | None = None
 ) -> Finding:
     """The experiment's own, unless a column or options of `performance` are given."""
-    view = view_of(results)
-    if not view.cells:
-        return Finding("There are no rounds to draw a finding from.", [])
     own = results.experiment and results.experiment.declared.finding
-    with explaining("state the finding"):
+    with fresh_view(results) as view, explaining("state the finding"):
+        if not view.cells:
+            return Finding("There are no rounds to draw a finding from.", [])
         if is_of_a_study(results, column, study or {}):
             return _of_a_study(results.narrow(), study or {})
         search = results.search
@@ -81,7 +80,10 @@ def headline_column(results: Results) -> str | None:
     if headline and headline.name in names:
         return headline.name
     names = [name for name in names if name in outcomes(results)]
-    gaps = {name: _gap(results, name) for name in names}
+    if len(names) == 1:
+        return names[0]
+    gaps = results._selection.worked_out.setdefault(repr(("gaps", results._narrowing)), {})
+    gaps |= {name: _gap(results, name) for name in names if name not in gaps}
     return max(names, key=lambda name: (gaps[name], results.kinds[name] == "bool"), default=None)
 
 
@@ -89,18 +91,18 @@ def _gap(results: Results, column: str) -> float:
     """Between the cells' estimates, as a share of the column's range. 0 if it may be noise."""
     if len(results.cells) < 2:
         return 0
-    view = view_of(results)
-    try:
-        found = estimates(view, None, column, None, None)
-    except InputError:  # it has no mean
-        return 0
+    with fresh_view(results) as view:
+        try:
+            found = estimates(view, None, column, None, None)
+        except InputError:  # it has no mean
+            return 0
     lowest, highest = (end(found.of.values(), key=lambda of: of.value) for end in (min, max))
     # A column that never varies within a cell only repeats a parameter.
-    summaries = [cell[column] for cell in view.cells]
+    summaries = (cell[column] for cell in found.of)
     is_echo = all(len(of.counts) == 1 if of.is_counted else of.min == of.max for of in summaries)
     if is_echo or not _are_apart(lowest, highest, len(found.of)):
         return 0
-    ends = (0, 1) if found.is_share else [end for of in summaries for end in of.extremes]
+    ends = (0, 1) if found.is_share else [end for c in found.of for end in c[column].extremes]
     return (highest.value - lowest.value) / (max(ends) - min(ends))
 
 

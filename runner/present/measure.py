@@ -44,12 +44,15 @@ def pick_column(results: Results, name: str | None) -> str:
 
 
 def keep_cells_with(results: Results, column: str) -> None:
-    results.cells = [cell for cell in results.cells if column in cell.columns] or results.cells
+    if results.snapshot.has_methods:
+        results.cells = [cell for cell in results.cells if column in cell.columns] or results.cells
 
 
 def note_gaps(results: Results, cells: list[Cell], column: str) -> None:
-    found = [cell[column] for cell in cells if column in cell.columns]
-    gaps = {"missing": sum(of.missing for of in found), "NaN": sum(of.nan for of in found)}
+    gaps = {"missing": 0, "NaN": 0}
+    for of in (cell[column] for cell in cells if column in cell.columns):
+        gaps["missing"] += of.missing
+        gaps["NaN"] += of.nan
     for state, count in gaps.items():
         if count:
             results.note(f"Left out: {counted(count, 'round')} where {column} is {state}.")
@@ -68,7 +71,8 @@ class Measure:
     def pick(cls, results: Results, name: str | None = None, value: str | None = None) -> Self:
         column = pick_column(results, name)
         kind = results.kinds[column]
-        if bounded := sum(cell[column].above.total() for cell in results.cells):
+        has_bounds = column in results._selection.bounds
+        if has_bounds and (bounded := sum(cell[column].above.total() for cell in results.cells)):
             raise InputError(
                 f"the mean of {column} cannot be known, since it was recorded only as above a "
                 f"bound in {counted(bounded, 'round')}. Its histogram shows the rest."

@@ -16,6 +16,7 @@ from rollbook.present.panels import (
     values_of,
     varying,
 )
+from rollbook.query.rows.cells import swept_values
 from rollbook.query.tables.results import MOST_SERIES, Results
 
 if TYPE_CHECKING:
@@ -31,9 +32,11 @@ def nested_loop(ax: "Axes", results: Results, found: Estimates, across: str | No
     if not names:
         raise InputError("nested-loop needs a swept parameter beside the method. Plot lollipop.")
     ordered = in_order(results.cells, names)
-    scenarios = list(dict.fromkeys(tuple(cell.swept[name] for name in names) for cell in ordered))
+    own = list(zip(*(swept_values(ordered, name) for name in names), strict=True))
+    scenarios = list(dict.fromkeys(own))
     places = {scenario: place for place, scenario in enumerate(scenarios)}
-    edges = np.arange(len(scenarios) + 1) + 0.5
+    whose = swept_values(ordered, across) if across else [None] * len(ordered)
+    at = np.repeat(np.arange(len(scenarios) + 1) + 0.5, 2)[1:-1]  # both ends of each step
 
     figure: Any = ax.figure
     ax.remove()
@@ -44,20 +47,20 @@ def nested_loop(ax: "Axes", results: Results, found: Estimates, across: str | No
     targets = np.full(len(scenarios), math.nan)
     for number, method in enumerate(methods):
         steps = np.full((3, len(scenarios)), math.nan)
-        for cell in ordered:
-            if across is None or cell.swept[across] == method:
-                place, estimate = places[tuple(cell.swept[n] for n in names)], found.of[cell]
-                steps[:, place] = estimate.value, estimate.low, estimate.high
+        for cell, scenario, its_method in zip(ordered, own, whose, strict=True):
+            if its_method == method:
+                place, estimate = places[scenario], found.of[cell]
+                steps[:, place] = estimate[:3]
                 targets[place] = math.nan if estimate.target is None else estimate.target
         label = f"{across}={value_label(method)}" if across else "Estimate"
         middle, low, high = np.repeat(steps, 2, axis=1)
-        at, colour = np.repeat(edges, 2)[1:-1], f"C{number}"
+        colour = f"C{number}"
         # Each is thinner than the last, as methods often share an estimate and so a line.
         width = 1.2 + min(0.9, 2.4 / len(methods)) * (len(methods) - 1 - number)
         top.plot(at, middle, color=colour, lw=width, label=label.removeprefix("method="))
         top.fill_between(at, low, high, color=colour, alpha=0.15, lw=0)
     if not np.isnan(targets).all():
-        top.stairs(targets, edges, baseline=None, color="k", ls="--", label=found.target_label)
+        top.plot(at, np.repeat(targets, 2), "k--", lw=1, label=found.target_label)
     top.fill_between([], [], color="grey", alpha=0.25, lw=0, label="95% Monte Carlo interval")
     top.set(ylabel=found.axis_label)
     top.tick_params(bottom=False)
@@ -67,16 +70,17 @@ def nested_loop(ax: "Axes", results: Results, found: Estimates, across: str | No
 
     for row, name in enumerate(names):
         values = values_of(ordered, name)
-        levels = np.array([values.index(scenario[row]) for scenario in scenarios])
+        level_of = {value: level for level, value in enumerate(values)}
+        levels = np.array([level_of[scenario[row]] for scenario in scenarios])
         heights = 0.38 * levels / max(len(values) - 1, 1) - row
-        key.stairs(heights, edges, baseline=None, color="#666666", lw=1)
+        key.plot(at, np.repeat(heights, 2), color="#666666", lw=1)
         words = shortened(f"{name}: {', '.join(map(value_label, values))}", 90)
         key.annotate(words, (0.005, 0.5 - row), xycoords=("axes fraction", "data"), size=8.5)
     sizes = [len(values_of(ordered, name)) for name in names]
     is_grid = len(names) > 1 and math.prod(sizes) == len(scenarios)
     design = " \N{MULTIPLICATION SIGN} ".join(map(str, sizes))
     key.set_xlabel(f"Scenario, of {design} in order" if is_grid else "Scenario")
-    key.set(xlim=edges[[0, -1]], ylim=(0.85 - len(names), 0.9), yticks=[])
+    key.set(xlim=at[[0, -1]], ylim=(0.85 - len(names), 0.9), yticks=[])
     key.locator_params("x", integer=True)
     key.spines["left"].set_visible(False)
     key.grid(False)

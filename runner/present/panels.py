@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from rollbook.errors import InputError, brief, suggest
 from rollbook.present.labels import shortened
-from rollbook.query.rows.cells import Cell
+from rollbook.query.rows.cells import Cell, swept_values
 from rollbook.query.tables.results import Results, cell_label, first_few
 from rollbook.text import spelled
 
@@ -17,13 +17,14 @@ if TYPE_CHECKING:
 
 MOST_PANELS = 24
 MOST_ROWS = 30
+MANY_CELLS = 5_000  # far more than a picture has columns of pixels
 _MOST_ACROSS = 4
 _LEAST_INCHES = 1.5  # of the figure's width, for each panel
 
 
-def values_of(cells: Iterable[Cell], parameter: str) -> list[Any]:
+def values_of(cells: Sequence[Cell], parameter: str) -> list[Any]:
     """Numbers in order, and anything else as it was given."""
-    values: list[Any] = list(dict.fromkeys(cell.swept[parameter] for cell in cells))
+    values: list[Any] = list(dict.fromkeys(swept_values(cells, parameter)))
     return sorted(values) if are_numbers(values) else values
 
 
@@ -53,7 +54,8 @@ def swept_parameter(results: Results, name: str) -> str:
 def first_values(results: Results, parameter: str, most: int = MOST_ROWS) -> list[Any]:
     """Cells with any later value leave `results`, with a note."""
     values = first_few(results, values_of(results.cells, parameter), most, f"values of {parameter}")
-    results.cells = [cell for cell in results.cells if cell.swept[parameter] in values]
+    each = zip(results.cells, swept_values(results.cells, parameter), strict=True)
+    results.cells = [cell for cell, value in each if value in values]
     return values
 
 
@@ -67,8 +69,11 @@ def pick_methods(results: Results, across: str | None, *, guess: bool = True) ->
 
 def in_order(cells: list[Cell], names: Sequence[str]) -> list[Cell]:
     """As nested loops over these parameters would visit them."""
-    ranks = {n: {value: rank for rank, value in enumerate(values_of(cells, n))} for n in names}
-    return sorted(cells, key=lambda cell: [ranks[name][cell.swept[name]] for name in names])
+    ranks = []
+    for name in names:
+        rank_of = {value: rank for rank, value in enumerate(values_of(cells, name))}
+        ranks.append(map(rank_of.get, swept_values(cells, name)))
+    return [cells[at] for *_, at in sorted(zip(*ranks, range(len(cells)), strict=True))]
 
 
 def panels(

@@ -1,7 +1,8 @@
 """Drawing a plot, for a file or for a page."""
 
 import base64
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,6 +11,8 @@ from rollbook.errors import InputError, brief, counted
 from rollbook.output_files import whole_file
 from rollbook.present.catalogue import own_plots, pick_plot
 from rollbook.present.measure import note_gaps
+from rollbook.present.panels import MANY_CELLS
+from rollbook.query.rows.cells import swept_values
 from rollbook.query.tables.building import explaining
 from rollbook.query.tables.results import Results, cell_label
 
@@ -75,11 +78,10 @@ def picture(
     noted: bool = True,
 ) -> ShownPicture:
     """`inches` is the width to aim for. Unless it is `noted`, its notes are left to the page."""
-    form = "svg"
-    drawing = draw(results, name, options, form, inches=inches, noted=noted)
-    if len(data := drawing.saved(form)) > _MOST_SVG_BYTES:
-        form = "png"
-        data = draw(results, name, options, form, inches=inches, noted=noted).saved(form)
+    for form in ["png"] if len(results._selection.cells) > MANY_CELLS else ["svg", "png"]:
+        drawing = draw(results, name, options, form, inches=inches, noted=noted)
+        if len(data := drawing.saved(form)) <= _MOST_SVG_BYTES:
+            break
     title = " ".join(str(drawing.figure.get_label()).split())
     width, height = drawing.figure.get_size_inches() * 100
     return ShownPicture(
@@ -109,8 +111,7 @@ def draw(
         # It names the axis, and a column becomes one by grouping the rounds.
         names = [word.strip() for word in arguments["by"].split(",")]
         view, arguments["by"] = view.narrow(by=[n for n in names if n in view.columns]), names[0]
-    view = view_of(view)
-    with explaining(f"draw the plot {name}"), canvas.house_style():
+    with fresh_view(view) as view, explaining(f"draw the plot {name}"), canvas.house_style():
         figure, ax = canvas.blank(inches)
         if view.cells:
             function(ax, view, **arguments)
@@ -130,6 +131,16 @@ def view_of(results: Results) -> Results:
     return view
 
 
+@contextlib.contextmanager
+def fresh_view(results: Results) -> Iterator[Results]:
+    """`view_of`, whose cells are let go at the end. They point back to it, so would linger."""
+    view = view_of(results)
+    try:
+        yield view
+    finally:
+        del view.cells
+
+
 def note_gaps_in_use(view: Results) -> None:
     """An experiment's own function need not own up to the missing values of what it looked at."""
     for column in view.columns:
@@ -140,7 +151,7 @@ def _source(view: Results) -> str:
     run, cells = view.snapshot.run, view.cells
     sizes = {(c._record.id, c._group): c.rounds for c in cells}  # estimands share their rounds
     rounds = counted(sum(sizes.values()), "round")
-    shared = [name for name in view.swept if len({cell.swept[name] for cell in cells}) == 1]
+    shared = [name for name in view.swept if len(set(swept_values(cells, name))) == 1]
     parts = [
         run.name,
         cell_label(cells[0], shared) if cells else "",

@@ -14,7 +14,7 @@ from rollbook.present.estimates import STUDY_OPTIONS, lead_measures, with_perfor
 from rollbook.present.finding import finding, is_of_a_study
 from rollbook.present.measure import check_column
 from rollbook.present.pages import ShownTable, render
-from rollbook.present.panels import swept_parameter, value_label, values_of
+from rollbook.present.panels import MANY_CELLS, swept_parameter, value_label, values_of
 from rollbook.present.plots import ShownPicture, picture, view_of
 from rollbook.present.recipe import recipe
 from rollbook.query.tables import overview
@@ -26,6 +26,7 @@ Part = TypeVar("Part")
 
 MOST_ROWS = 200  # of a table, or else
 ROWS_OF_A_CELL = 50
+MOST_CELLS = 1_000  # in a table
 PHONE_INCHES = 3.7
 
 
@@ -81,15 +82,16 @@ def report_page(
     further: list[Wanted] = []
     remarks: list[str] = []
     if view.cells:
-        first = leading_pictures(results, column, given)
         if is_study:
             first = [wanted for name in measures for wanted in of_measure(view, name, given)]
-        further, remarks = further_pictures(results, column, given if is_study else None)
+        else:
+            first = leading_pictures(view, column, given)
+        further, remarks = further_pictures(view, column, given if is_study else None)
     judged = None if isinstance(found, str) else found.study
     pictures = drawn(first, leads=True), drawn([w for w in further if w not in first], leads=False)
     tables = {
         name: attempt(f"the table {name}", _table, name, options)
-        for name, options in (_tables(results, given) if results.cells else {}).items()
+        for name, options in (_tables(results, given) if results._selection.cells else {}).items()
     }
     page = render(
         "report.html",
@@ -97,7 +99,7 @@ def report_page(
         about=about(results),
         notes=notes,
         finding=found,
-        boards=boards(judged, measures) if judged else [],
+        boards=boards(judged, measures, MOST_CELLS) if judged else [],
         first=pictures[0],
         pictures=[*pictures[1], *remarks],
         tables=tables,
@@ -120,7 +122,8 @@ def _figure(
 ) -> tuple[ShownPicture, ShownPicture | None]:
     """One that leads is drawn again for a phone, where its letters would be too small."""
     wide = picture(results, name, options)
-    return wide, picture(results, name, options, inches=PHONE_INCHES) if leads else None
+    is_redrawn = leads and len(results._selection.cells) <= MANY_CELLS
+    return wide, picture(results, name, options, inches=PHONE_INCHES) if is_redrawn else None
 
 
 def or_reason(make: Callable[[], Part], opening: str) -> Part | str:
@@ -172,9 +175,15 @@ def _tables(results: Results, given: Mapping[str, Any]) -> dict[str, Mapping[str
 
 
 def _table(results: Results, name: str, options: Mapping[str, Any]) -> ShownTable:
-    """A long table is cut short in each cell, so that no cell is missing."""
-    table = results.narrow().table(name, **options)
-    most = max(MOST_ROWS // len(results.cells), ROWS_OF_A_CELL)
+    """A long table is cut short in each cell, so that no cell is missing, up to a thousand."""
+    cells = len(results._selection.cells)
+    across = tables_of(results.experiment, run=results.snapshot.run)[name].across
+    is_of_each_cell = not (across or name in ("errors", *answer_tables(results.snapshot.run)))
+    is_cut = cells > MOST_CELLS and is_of_each_cell
+    table = (results._first_cells(MOST_CELLS) if is_cut else results.narrow()).table(
+        name, **options
+    )
+    most = max(MOST_ROWS // cells, ROWS_OF_A_CELL)
     keys = [
         key for key in table.attrs["roles"]["keys"] if key.removeprefix("param_") in results.swept
     ]
@@ -182,10 +191,16 @@ def _table(results: Results, name: str, options: Mapping[str, Any]) -> ShownTabl
     is_kept = []
     for cell in zip([0] * len(table), *(table[key].astype(str) for key in keys), strict=True):
         seen[cell] += 1
-        is_kept.append(seen[cell] <= most or name == "performance")
+        is_kept.append(len(seen) <= MOST_CELLS or cells <= MOST_CELLS or is_cut)
+        is_kept[-1] &= seen[cell] <= most or name == "performance"
     first = table.loc[is_kept]
     shown = ShownTable.of(first, len(first))
-    if len(first) < len(table):
+    if max(seen.values(), default=0) > most and name != "performance":
         whose = " of each cell" * bool(keys)
         shown.notes.append(f"These are the first {most:,} rows{whose}, of {len(table):,} in all.")
+    if (is_cut and len(first)) or min(cells, len(seen)) > MOST_CELLS:
+        shown.notes.append(
+            f"The table {name} shows only its first {MOST_CELLS:,} cells, of "
+            f"{cells if is_cut else len(seen):,}. 'rollbook query' prints them all."
+        )
     return shown

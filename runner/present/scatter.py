@@ -8,6 +8,7 @@ from rollbook.errors import InputError
 from rollbook.present.estimates import Estimates, of_estimates
 from rollbook.present.labels import percent_axis
 from rollbook.present.panels import (
+    MANY_CELLS,
     are_numbers,
     first_values,
     pick_methods,
@@ -15,7 +16,7 @@ from rollbook.present.panels import (
     value_label,
     values_of,
 )
-from rollbook.present.sweep import MARKERS, along
+from rollbook.present.sweep import MARKERS, along, thinned
 from rollbook.query.tables.results import MOST_SERIES, Results
 
 if TYPE_CHECKING:
@@ -45,7 +46,8 @@ def scatter(
         at, colour = np.array([cell.swept[by] for cell in cells], float), f"C{number}"
         middle, low, high = np.array([found.of[cell][:3] for cell in cells]).T
         label = f"{across}={value_label(method)}".removeprefix("method=") if across else "A cell"
-        ax.vlines(at, low, high, color=colour, alpha=0.3, lw=0.8)
+        bars = thinned(ax, at, low, high) if len(found.of) > MANY_CELLS else (at, low, high)
+        ax.vlines(*bars, color=colour, alpha=0.3, lw=0.8)
         ax.plot(at, middle, MARKERS[number], color=colour, ms=size, mew=0, alpha=0.85, label=label)
     ax.plot([], [], "|", color="grey", markersize=10, label="95% Monte Carlo interval")
     known = [(c.swept[by], t) for c in results.cells if (t := found.of[c].target) is not None]

@@ -14,6 +14,7 @@ from rollbook.present.estimates import (
 )
 from rollbook.present.labels import percent_axis
 from rollbook.present.panels import (
+    MANY_CELLS,
     are_numbers,
     first_values,
     panels,
@@ -22,13 +23,14 @@ from rollbook.present.panels import (
     values_of,
     varying,
 )
-from rollbook.query.rows.cells import Cell
+from rollbook.query.rows.cells import Cell, swept_values
 from rollbook.query.tables.results import MOST_SERIES, Results
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MARKERS = "osD^vPX*"
+_PIXELS = 1500  # more than a plot is wide
 
 
 @with_performance_options
@@ -107,9 +109,11 @@ def _draw(
     for number, (label, group) in enumerate(series.items()):
         cells = sorted(group, key=lambda cell: places[cell.swept[by]])
         shift = 0 if is_numeric else 0.6 * ((number + 0.5) / len(series) - 0.5)
-        at = [places[cell.swept[by]] + shift for cell in cells]
+        at = [places[value] + shift for value in swept_values(cells, by)]
         mean, low, high = np.array([found.of[cell][:3] for cell in cells]).reshape(-1, 3).T
         size, colour = 5.0 if len(cells) <= 40 else 2.0, f"C{number}"
+        if is_crowded := is_numeric and len(found.of) > MANY_CELLS:
+            ax.vlines(*thinned(ax, at, low, high), color=colour, lw=1.2, alpha=0.35)
         errors = np.abs([mean - low, high - mean])
         x, y, yerr, xerr = (at, mean, errors, None) if is_numeric else (mean, at, None, errors)
         ax.errorbar(
@@ -117,7 +121,8 @@ def _draw(
             y,
             yerr,
             xerr,
-            fmt=MARKERS[number] + "-" * is_numeric,
+            fmt=MARKERS[number] + "-" * (is_numeric and not is_crowded),
+            errorevery=len(cells) + 1 if is_crowded else 1,
             color=colour,
             markersize=size,
             capsize=size - 2,
@@ -138,6 +143,21 @@ def _draw(
         line(target, color="black", ls=":", lw=1.2, label=f"Target, {words}")
     if found.is_share:
         percent_axis(ax.yaxis if is_numeric else ax.xaxis)
+
+
+def thinned(ax: "Axes", at: Any, low: Any, high: Any) -> Any:
+    """Upright bars, with those that overlap in one column of pixels made one."""
+    at, low, high = np.array([at, low, high], float)[:, low <= high]
+    spots = ax.xaxis.get_transform().transform(at)
+    columns = np.digitize(spots, np.linspace(min(spots, default=0), max(spots, default=0), _PIXELS))
+    ordered = np.column_stack([columns, at, low, high])[np.lexsort([low, columns])]
+    bars: list[list[float]] = []
+    for bar in ordered.tolist():
+        if bars and bar[0] == bars[-1][0] and bar[2] <= bars[-1][3]:
+            bars[-1][3] = max(bars[-1][3], bar[3])
+        else:
+            bars.append(bar)
+    return np.reshape(bars, (-1, 4)).T[1:]
 
 
 def along(ax: "Axes", values: list[Any]) -> dict[Any, float]:

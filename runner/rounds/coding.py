@@ -21,7 +21,7 @@ MAX_CODED_COLUMNS = 32
 ESCAPE = 255  # the byte of every outcome but the 255 commonest
 _TABLE = 1 << 20  # the most indexes that are counted in a table, and not by sorting
 _SEARCHES = 16  # for first rows, beyond which one pass over all rows is quicker
-_FEW = 256  # indexes, which are not worth renumbering
+_FEW = 256  # indexes, which are not worth renumbering; or values, which are not worth NumPy
 _REPEATS = 16  # rounds to an outcome, from which a list of outcomes saves time and space
 
 Integers: TypeAlias = NDArray[Any]
@@ -117,6 +117,8 @@ def code_outcomes(rounds: Rounds, columns: Sequence[Column], loops: Loops = PLAI
     """None unless the outcomes are discrete and few."""
     if not (len(rounds) and is_codable(columns)):
         return None
+    if len(rounds) * len(columns) <= _FEW:
+        return _coded_in_python(rounds, columns)
     index = _digits(rounds[columns[0]])
     for column in columns[1:]:
         more = _digits(rounds[column])
@@ -131,6 +133,15 @@ def code_outcomes(rounds: Rounds, columns: Sequence[Column], loops: Loops = PLAI
     found = np.flatnonzero(counts)
     found = found[np.argsort(firsts[found])]
     return None if len(found) > MAX_DISTINCT else Coding(index, firsts[found], counts[found], loops)
+
+
+def _coded_in_python(rounds: Rounds, columns: Sequence[Column]) -> Coding:
+    """Of so few that NumPy would take longer to start."""
+    firsts: dict[tuple[Any, ...], int] = {}
+    outcomes = zip(*[rounds[column].to_list(column) for column in columns], strict=True)
+    digits = np.array([firsts.setdefault(one, at) for at, one in enumerate(outcomes)], np.uint8)
+    rows = np.array(list(firsts.values()))
+    return Coding(Index((digits,), (len(digits),)), rows, np.bincount(digits)[rows], PLAIN)
 
 
 def _digits(values: Values) -> Index:

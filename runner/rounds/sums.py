@@ -37,9 +37,11 @@ def exact_sums(
 ) -> tuple[int, int, Fraction, Fraction]:
     """How many values are +inf and -inf, then the sum of the others, and of their squares."""
     if counts is not None:
-        exact = Fraction if data.dtype.kind == "f" else int
-        finite = [(exact(value), n) for value, n in counts.items() if abs(value) != math.inf]
-        total, squares = sum(v * n for v, n in finite), sum(v * v * n for v, n in finite)
+        exact: Any = Fraction if data.dtype.kind == "f" else int
+        total = squares = 0
+        for value, n in counts.items():
+            if abs(value) != math.inf:
+                total, squares = total + exact(value) * n, squares + exact(value) ** 2 * n
         return counts.get(math.inf, 0), counts.get(-math.inf, 0), Fraction(total), Fraction(squares)
     if data.dtype.kind != "f":
         total, squares = _integer_sums(data)
@@ -106,12 +108,13 @@ def _float_sums(data: NDArray[np.float64], low: float, high: float) -> tuple[Fra
         total, squares = _float_sums(np.ldexp(data, -exponent), *ends)
         return total * Fraction(2) ** exponent, squares * Fraction(4) ** exponent
     # Summing deviations keeps the digits that a large mean would push out.
-    centre = float(data.sum()) / n
+    centre = float(np.add.reduce(data)) / n
     if 100 * abs(centre) < high - low:
         centre = 0.0  # near zero, subtracting would only add rounding
     deviations = data - centre
-    first = float(deviations.sum())
-    return _from_deviations(n, centre, first, float(np.square(deviations, out=deviations).sum()))
+    first = float(np.add.reduce(deviations))
+    second = float(np.add.reduce(np.square(deviations, out=deviations)))
+    return _from_deviations(n, centre, first, second)
 
 
 def safe_exponent(largest: float) -> int:
@@ -124,7 +127,7 @@ def _from_deviations(
     n: int, centre: float, first: float, second: float
 ) -> tuple[Fraction, Fraction]:
     """In integers over one denominator, since arithmetic on Fractions is slow."""
-    ratios = [number.as_integer_ratio() for number in (centre, first, second)]
-    unit = max(below for _, below in ratios)
-    c, f, s = (above * (unit // below) for above, below in ratios)
+    (c, under_c), (f, under_f), (s, under_s) = map(float.as_integer_ratio, (centre, first, second))
+    unit = max(under_c, under_f, under_s)
+    c, f, s = c * (unit // under_c), f * (unit // under_f), s * (unit // under_s)
     return Fraction(n * c + f, unit), Fraction(n * c * c + 2 * c * f + s * unit, unit * unit)

@@ -85,11 +85,12 @@ class Values:
         values = self.data.tolist()
         if self.offsets is not None:
             values = [values[start:stop] for start, stop in pairwise(self.offsets.tolist())]
-        gaps = [False] * len(values) if self.missing is None else self.missing.tolist()
-        return [
-            None if gap else self.labels[value] if column.kind == "str" else value
-            for value, gap in zip(values, gaps, strict=True)
-        ]
+        if self.missing is not None:
+            gaps = zip(values, self.missing.tolist(), strict=True)
+            values = [None if gap else value for value, gap in gaps]
+        if column.kind == "str":
+            return [None if code is None else self.labels[code] for code in values]
+        return list(values)
 
 
 @dataclass(frozen=True, slots=True)
@@ -166,9 +167,15 @@ def narrowed(data: NDArray[Any]) -> NDArray[Any]:
     """Integers in the smallest type that holds them."""
     if data.dtype.kind not in "iu" or data.dtype.itemsize == 1 or not len(data):
         return data
-    low, high = int(data.min()), int(data.max())
+    low, high = extremes(data)
     fit = next(dtype for least, most, dtype in _INTEGERS if least <= low and high <= most)
     return data.astype(fit, copy=False)
+
+
+def extremes(data: NDArray[Any]) -> tuple[Any, Any]:
+    if len(data) < 1000:  # `min` takes ten times as long to start
+        return data.item(data.argmin()), data.item(data.argmax())
+    return data.min().item(), data.max().item()
 
 
 def narrowest(data: NDArray[Any]) -> NDArray[Any]:

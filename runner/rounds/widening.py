@@ -43,8 +43,9 @@ def _described(column: Column) -> str:
 
 
 def widen_rounds(rounds: Rounds, columns: Sequence[Column]) -> Rounds:
-    cast = {c.name: as_kind(rounds[c], c) for c in columns if c.name in rounds.values}
-    return Rounds(rounds.start, rounds.stop, rounds.values | cast)
+    held = rounds.values
+    cast = {c.name: as_kind(held[c.name], c) for c in columns if c.name in held}
+    return Rounds(rounds.start, rounds.stop, held | cast)
 
 
 def widen_tallies(

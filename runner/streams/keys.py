@@ -6,15 +6,23 @@ from collections.abc import Mapping
 
 from rollbook.rounds.columns import Scalar
 
+_COMPACT = json.JSONEncoder(sort_keys=True, separators=(",", ":"))
+
 
 def identity(params: Mapping[str, Scalar], defaults: Mapping[str, Scalar]) -> str:
     """What tells a cell from any other: its parameters that differ from their defaults."""
     differing = {
         name: value
         for name, value in params.items()
-        if name not in defaults or json.dumps(value) != json.dumps(defaults[name])
+        if name not in defaults or not _is_same(value, defaults[name])
     }
-    return json.dumps(differing, sort_keys=True, separators=(",", ":"))
+    return _COMPACT.encode(differing)
+
+
+def _is_same(value: Scalar, default: Scalar) -> bool:
+    """As JSON has it: 1 is not 1.0, and NaN is NaN."""
+    may_be = value == default or value != value
+    return may_be and json.dumps(value) == json.dumps(default)
 
 
 def cell_key(

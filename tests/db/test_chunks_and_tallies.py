@@ -20,6 +20,7 @@ from rollbook.db.store import ChunkWriter, Store
 from rollbook.db.stored_chunk import checksum
 from rollbook.limits import MAX_CHUNK_BYTES, MAX_DISTINCT
 from rollbook.rounds.columns import ERROR, Column
+from rollbook.rounds.digest import chunk_digest
 from rollbook.rounds.tally import JOINT, add_tallies, joint_counts, tallies_agree
 from rollbook.rounds.values import MAX_ARRAY, Rounds, Values
 
@@ -181,8 +182,8 @@ def test_a_coded_chunk_is_within_a_few_percent_of_the_entropy():
 def test_a_summary_has_the_digest_and_tallies_of_the_chunk_and_no_blob():
     rounds = discrete_rounds(500, 3)
     kept, summary = pack(rounds), pack(rounds, keep="summaries")
-    assert summary.data == b"" and summary.checksum == checksum(kept.digest, 0, 0, 500)
-    assert (summary.digest, summary.tallies) == (kept.digest, kept.tallies)
+    assert summary.data == b"" and summary.checksum == checksum(summary.digest, 0, 0, 500)
+    assert (summary.digest, summary.tallies) == (chunk_digest(rounds, DISCRETE), kept.tallies)
 
 
 def test_pooling_moves_tallies_within_an_unbroken_stretch_of_a_cell_and_loses_none():

@@ -96,7 +96,7 @@ def test_a_nested_loop_visits_the_scenarios_in_order(studies):
     run = studies["grid"]
     top, key = run.plot("nested-loop").axes
     table = measured(run, "bias")
-    for line, method in zip(top.lines, METHODS, strict=True):
+    for line, method in zip(top.lines[:-1], METHODS, strict=True):
         wanted = [table.loc[n, mu, method].value for n in SIZES for mu in (1, 2)]
         assert (line.get_label(), list(line.get_ydata()[::2])) == (method, wanted)
     assert [text.get_text() for text in key.texts] == ["n: 5, 40", "mu: 1, 2"]

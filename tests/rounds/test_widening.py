@@ -34,7 +34,7 @@ def test_an_old_chunk_reads_and_counts_as_if_it_had_had_the_wider_columns(more):
     wide = rounds_of([row + (None,) * (len(new) - 2) for row in ROWS], columns=new)
     read = codec.decode(chunk.data, 0, len(ROWS), new)
     assert repr(rows_of(read, new)) == repr(rows_of(wide, new))
-    assert chunk.digest == chunk_digest(wide, new)
+    assert chunk_digest(rounds_of(ROWS, columns=OLD), OLD) == chunk_digest(wide, new)
     digests = CellDigest(new), CellDigest(new)
     digests[0].add(read), digests[1].add(wide)
     assert digests[0].finish() == digests[1].finish()

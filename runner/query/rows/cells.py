@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -33,6 +33,7 @@ if TYPE_CHECKING:  # workers import this module with the experiment, and need no
 ESTIMAND = "estimand"
 
 _BATCH_VALUES = 1 << 22
+_SUMMARIES_KEPT = 4_000  # of all cells, at over a kilobyte each
 _EXTRAS = {column.name: column for column in (ROUND, ERROR, WARNING)}
 
 
@@ -76,7 +77,7 @@ class Cell:
         self._family, self._selection = family, selection
         self._record, self._group = record, group
         self._snapshot, self._units = selection.snapshot, selection.units
-        self._summaries: dict[str, Summary] = {}
+        self._summaries: dict[str, Summary | None] = {}
         self._rounds: int | None = None
 
     @property
@@ -187,7 +188,12 @@ class Cell:
         low, high = whole.minimum, whole.maximum
         is_count = bool(low and high and (low.value not in (0, 1) or high.value not in (0, 1)))
         setting = Setting(self.rounds, self._units, self._family.note, is_located, is_count)
-        summary = self._summaries[column] = Summary(found, tally, self._read, bounds, setting)
+        read = functools.partial(selection.read, self._record, self._group)
+        summary = self._summaries[column] = Summary(found, tally, read, bounds, setting)
+        selection.looked_at.append((self._summaries, column))
+        if len(selection.looked_at) > _SUMMARIES_KEPT:
+            summaries, oldest = selection.looked_at.popleft()
+            summaries[oldest] = None
         return summary
 
     def covariance(self, first: str, second: str) -> float:
@@ -354,6 +360,13 @@ class Cell:
 
     def _read(self) -> Iterator[Rounds]:
         return self._selection.read(self._record, self._group)
+
+
+def swept_values(cells: Sequence[Cell], name: str) -> list[Any]:
+    """`cell.swept[name]` for each, several times as fast."""
+    if cells and name in cells[0]._snapshot.run.swept:
+        return [shown(cell._record.params[name]) for cell in cells]
+    return [cell.swept[name] for cell in cells]
 
 
 def tallier(cell: Cell, *columns: str, beside: Cell | None = None) -> Tallier:

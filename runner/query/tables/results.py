@@ -11,7 +11,7 @@ from rollbook.define.goals import figures_of, search_of
 from rollbook.define.spec import analysis_change, read_analysis
 from rollbook.define.tables import TableSpec
 from rollbook.errors import DamageError, InputError, brief, suggest
-from rollbook.query.rows.cells import ESTIMAND, Cell
+from rollbook.query.rows.cells import ESTIMAND, Cell, swept_values
 from rollbook.query.rows.labels import USUAL_DIGITS
 from rollbook.query.rows.narrowing import NARROWING, Narrowing, chosen_values
 from rollbook.query.tables import building
@@ -103,7 +103,7 @@ class Results:
         self.snapshot = snapshot
         self.experiment = experiment
         self._narrowing = narrowing or Narrowing()
-        self._selection = selection = selection or self._select(self._records())
+        self._selection = selection = selection or self._select(self._records(self._narrowing))
         self.name = snapshot.run.name
         self.swept = (*snapshot.run.swept, *(column.name for column in selection.by))
         self.kinds = {name: column.kind for name, column in selection.columns.items()}
@@ -129,9 +129,9 @@ class Results:
                 hint = "For an outcome, use --where." if name in self.columns else hint
                 raise InputError(f"--only: {self.name!r} does not sweep {brief(name)}. {hint}")
 
-    def _records(self) -> list["CellRecord"]:
+    def _records(self, narrowing: Narrowing) -> list["CellRecord"]:
         records = everything = self.snapshot.cells
-        for name, given in self._narrowing.only:
+        for name, given in narrowing.only:
             if name in self.snapshot.run.swept:
                 wanted = chosen_values(name, given, [shown(c.params[name]) for c in everything])
                 records = [cell for cell in records if shown(cell.params[name]) in wanted]
@@ -190,8 +190,15 @@ class Results:
         `by` splits each cell by the values of columns. `let` adds columns, each given in SQL.
         """
         asked = self._narrowing.further(where, by, only, let, self.columns)
-        is_same = where is None and not (by or only or let)
+        is_same = where is None and not (by or let)
+        if is_same and only:  # if it leaves out no cell, what has been worked out still serves
+            is_same = [cell for cell in self._records(asked) if cell.done] == self._selection.cells
         return Results(self.snapshot, self.experiment, asked, self._selection if is_same else None)
+
+    def _first_cells(self, most: int) -> "Results":
+        """With the groups and estimands of only so many of its stored cells."""
+        fewer = self._select(list(self._selection.cells[:most]))
+        return Results(self.snapshot, self.experiment, self._narrowing, fewer)
 
     def narrowed_for(
         self,
@@ -229,7 +236,7 @@ class Results:
     def series(self, across: str | None = None) -> dict[str, list[Cell]]:
         """As `groups`, or else each cell alone, by a label. A note tells of any past the eighth."""
         groups = self.groups(across) if across else [[cell] for cell in self.cells]
-        names = [n for n in self.swept if n != across and len({c.swept[n] for c in self.cells}) > 1]
+        names = [n for n in self.swept if n != across and len(set(swept_values(self.cells, n))) > 1]
         series: dict[str, list[Cell]] = {}
         for place, group in enumerate(first_few(self, groups, MOST_SERIES, "series"), 1):
             label = cell_label(group[0], names)
