@@ -65,8 +65,10 @@ def numbered(groups: Sequence[Group], numbers: Read, data: NDArray[Any]) -> list
     """With `data` as their rounds' numbers. None if that leaves too many gaps."""
     found, most = [], MAX_ROUND_GAPS // len(groups) + 10
     for group in groups:
-        rows = group.rows[np.argsort(data[group.rows], kind="stable")]
-        own = data[rows].astype(np.int64)
+        rows, own = group.rows, data[group.rows]
+        if (own[1:] < own[:-1]).any():
+            rows = rows[np.argsort(own, kind="stable")]
+            own = data[rows]
         if (at := first(own[1:] == own[:-1])) is not None:
             raise numbers.field.refusal(
                 int(rows[at + 1]),
@@ -74,8 +76,8 @@ def numbered(groups: Sequence[Group], numbers: Read, data: NDArray[Any]) -> list
                 "with --by or --method, or pool them with --by none.",
             )
         if len(breaks := np.flatnonzero(np.diff(own) > 1)) <= most:
-            ends = own[np.append(0, breaks + 1)].tolist(), (own[np.append(breaks, -1)] + 1).tolist()
-            found.append(Group(group.params, rows, list(map(range, *ends))))
+            ends = own[np.column_stack([np.append(0, breaks + 1), np.append(breaks, -1)])].tolist()
+            found.append(Group(group.params, rows, [range(low, high + 1) for low, high in ends]))
     return found if len(found) == len(groups) else None
 
 

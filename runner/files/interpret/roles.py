@@ -81,7 +81,7 @@ def _round_numbers(sheet: Sheet, field: Field | None, *, is_named: bool) -> Read
         return None
     try:
         read = read_values(sheet, field, Column("round", "int"))
-        data = read.values.data.astype(np.int64)
+        data = read.values.data
         field.refuse(
             ~present(read.values) | (data < 0) | (data >= MAX_ROUNDS),
             "is not the number of a round.",

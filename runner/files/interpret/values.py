@@ -41,6 +41,7 @@ class Read:
 
 def read_values(sheet: Sheet, field: Field, column: Column | None = None) -> Read:
     """Without `column`, the values tell the type. Other columns may show what its commas mean."""
+    pa.default_memory_pool().release_unused()  # Arrow would keep the last column's working space
     array, kind = field.array, column.kind if column else None
     if field.is_text and kind in (None, "int", "float") and not (field.literal and kind is None):
         mark = sheet.decimal or ("." if sheet.point == "fraction" else "")
@@ -96,8 +97,8 @@ def _spelled_arrays(field: Field) -> Any:
 def _native(field: Field, array: Any) -> Values:
     missing = mask(array.is_null()) if array.null_count else None
     if array.type != ARRAYS:
-        data = array.fill_null(pa.scalar(0).cast(array.type)).to_numpy(zero_copy_only=False)
-        return Values(narrowed(data), missing)
+        whole = array if missing is None else array.fill_null(pa.scalar(0).cast(array.type))
+        return Values(narrowed(whole.to_numpy(zero_copy_only=False)), missing)
     lengths = pc.list_value_length(array).fill_null(0).to_numpy()
     field.refuse(lengths > MAX_ARRAY, f"is longer than the limit of {MAX_ARRAY:,} numbers.")
     data = array.flatten().fill_null(math.nan).to_numpy()
