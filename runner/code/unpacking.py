@@ -58,6 +58,8 @@ class Unpacked:
         watcher.loaded(code)
         self.generators, self._texts = code.generators, code.texts
         self.experiment.generators = self.generators
+        if not package.entry_point:
+            self.experiment.libraries = {x for r in code.scopes.values() for x in r.libraries}
         if "" in package.sent_scopes:
             _check_same_as_the_callers(package, code.traits)
             self._traits = {k: p for k, p in code.traits.items() if k[1] in package.remade}

@@ -92,6 +92,7 @@ class Experiment:
         self.analysis = read_analysis(analysis or {})
         self.analysis |= read_analysis({"estimands": estimands or {}})
         self.generators: Sequence[tuple[str, Any]] = ()  # that outlive a round, once they are found
+        self.libraries: set[str] | None = None  # that a round can reach, likewise
         self.declared = Declarations()
         self.methods: dict[str, Function] = {}
         self.method_values: dict[str, dict[str, object]] = {}  # from a method's own sweep

@@ -63,8 +63,10 @@ def fields_of(outcome: Any, *, batch: bool = False) -> dict[str, Any]:
 
 def _parts(value: Any, holder: str, batch: bool) -> dict[str, Any] | None:
     """None for one column's value. In a batch, a Series or a tuple of numbers is one column."""
-    if type(value) in SCALAR_TYPES:
+    if type(value) in SCALAR_TYPES or type(value) is np.ndarray:
         return None
+    if type(value) is dict and set(map(type, value)) == {str}:
+        return value
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return dict(zip(value._fields, value, strict=True))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

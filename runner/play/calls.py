@@ -3,7 +3,8 @@
 import functools
 import hashlib
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from types import FunctionType
 from typing import Any, TypeAlias, TypeVar
 
 from rollbook.define.calling import GENERATOR_NAME, METHOD, SEED_NAMES, asked_by, seed_name
@@ -42,26 +43,55 @@ def round_seed(key: int, number: int) -> int:
 
 
 def function_call(
-    experiment: Experiment, key: int, arguments: Mapping[str, Any], sources: Sources, size: int = 0
+    experiment: Experiment,
+    key: int,
+    arguments: Mapping[str, Any],
+    sources: Sources,
+    size: int = 0,
+    spared: Collection[str] = (),
 ) -> Call:
-    """`arguments` are read at each call, so a round's inputs can be put there."""
+    """`arguments` are read at each call, so a round's inputs can be put there.
+
+    The global generators in `spared` are not seeded, so call it through `unless_it_draws`.
+    """
     function, told = experiment.function, [size or experiment.size] if experiment.size else []
     if experiment.is_twinned and experiment.seeding != "generator":
         return _drawing_from_twins(experiment, arguments, sources(key))
+    if not (experiment.inputs or experiment.is_twinned):  # twins are put among its own defaults
+        function, arguments = _with_defaults(function, arguments)
     if experiment.seeding == "global":
-        return _seeded_globally(lambda _: function(*told, **arguments), key, experiment)
+        seed = _seeder(key, experiment, spared)
+        if told or arguments:
+            return _seeded(lambda _: function(*told, **arguments), seed)
+        return _seeded(lambda _: function(), seed)
     if experiment.seeding == "argument":
         name = seed_name(function)
         # Libraries such as scikit-learn draw from the global generators wherever they get no seed.
-        return _seeded_globally(
+        return _seeded(
             lambda number: function(*told, **arguments, **{name: round_seed(key, number)}),
-            key ^ _OTHER_KEY,
-            experiment,
+            _seeder(key ^ _OTHER_KEY, experiment, spared),
         )
     source = sources(key)
     if told or arguments:
         return lambda number: function(source(number), *told, **arguments)
     return lambda number: function(source(number))
+
+
+def _with_defaults(
+    function: Callable[..., Any], arguments: Mapping[str, Any]
+) -> tuple[Callable[..., Any], Mapping[str, Any]]:
+    """A copy that has these as its defaults, and those that are left. Keywords cost up to 1 µs."""
+    if type(function) is not FunctionType:
+        return function, arguments
+    code, left, defaults = function.__code__, dict(arguments), [*(function.__defaults__ or ())]
+    for back, name in enumerate(code.co_varnames[: code.co_argcount][::-1], 1):
+        if name in left:
+            defaults[-back : len(defaults) - back + 1] = [left.pop(name)]
+        elif back > len(defaults):
+            break
+    copy = FunctionType(code, function.__globals__, None, tuple(defaults), function.__closure__)
+    copy.__kwdefaults__ = function.__kwdefaults__
+    return copy, left
 
 
 def _drawing_from_twins(experiment: Experiment, arguments: Mapping[str, Any], begin: Call) -> Call:
@@ -75,19 +105,24 @@ def _drawing_from_twins(experiment: Experiment, arguments: Mapping[str, Any], be
     return call
 
 
-def _seeder(key: int, experiment: Experiment) -> Callable[[int], None]:
-    """Sets every generator that outlives a round."""
-    high, seed_held = key >> 64 << 32, global_state.seeder(experiment.generators, key)
+def _seeder(key: int, experiment: Experiment, spared: Collection[str] = ()) -> Call:
+    """Sets the generators that outlive a round."""
+    high, held = key >> 64 << 32, global_state.seeders(experiment.generators, key)
+    has_python, has_numpy = global_state.PYTHON not in spared, global_state.NUMPY not in spared
 
     def seed(number: int) -> None:
-        global_state.seed_all(high | number, round_seed(key, number))
-        seed_held(number)
+        if has_python:
+            global_state.seed_wide(high | number)
+        if has_numpy:
+            global_state.seed_narrow(round_seed(key, number))
+        for seed_held in held:
+            seed_held(number)
 
     return seed
 
 
-def _seeded_globally(play: Call, key: int, experiment: Experiment) -> Call:
-    seed, modules = _seeder(key, experiment), sys.modules
+def _seeded(play: Call, seed: Call) -> Call:
+    modules = sys.modules
 
     def call(number: int) -> Any:
         had_numba = "numba" in modules
@@ -105,11 +140,25 @@ def has_only_shared_generators(experiment: Experiment) -> bool:
     return experiment.seeding == "global" and not has_others
 
 
-def unless_it_draws(play: Callable[[], Result]) -> Result | None:
-    """What it gives with no seeding for each round. None if that was needed after all."""
+def to_spare(experiment: Experiment) -> set[str]:
+    """The global generators that its rounds most likely leave alone. Seeding one takes long."""
+    is_seeded = experiment.seeding != "generator" and not experiment.is_twinned
+    if not is_seeded or experiment.batch or experiment.methods:
+        return set()
+    if experiment.inputs and has_only_shared_generators(experiment):
+        return {*global_state.NAMES}
+    if experiment.libraries is None:
+        return set()
+    return global_state.out_of_reach(experiment.libraries)
+
+
+def unless_it_draws(
+    play: Callable[[], Result], spared: Collection[str] = global_state.NAMES
+) -> Result | None:
+    """What it gives if these are not seeded for each round. None if that was needed after all."""
     global_state.scramble(1)
     in_use, result = global_state.in_use(), play()
-    has_drawn = global_state.in_use() != in_use or global_state.moved_since(1)
+    has_drawn = global_state.in_use() != in_use or global_state.moved_since(1).keys() & spared
     return None if has_drawn else result
 
 

@@ -33,7 +33,8 @@ def row_of(
     if some and outcome is None:
         fields = {}
     if fields.keys() == set(names) or (some and fields.keys() <= set(names)):
-        return tuple([_own(fields.get(name)) for name in names])
+        row = map(fields.get, names)
+        return tuple(row if batch else map(_own, row))  # `from_array` makes the copy
     got = f"the columns {', '.join(fields)}" if fields.get("value", ...) is not outcome else None
     raise OutcomeError(f"returned {got or brief(outcome)}, but the run has {', '.join(names)}")
 
@@ -58,7 +59,7 @@ def from_scalars(items: Sequence[Any], column: Column, *, inferred: bool) -> Val
     types = set(map(type, items))
     if column.kind != "str" and types <= _NATIVE[column.kind]:
         try:
-            return Values(narrowed(np.array(items, _DTYPES[column.kind])))
+            return Values(narrowed(np.fromiter(items, _DTYPES[column.kind], len(items))))
         except OverflowError:
             pass  # the slow way finds the row
     if inferred and types <= _NATIVE["int"] | _NATIVE["float"] and column.kind in ("int", "float"):
@@ -101,6 +102,8 @@ def as_array(given: Any, name: str, size: int) -> Any:
 
 
 def from_array(given: Any, column: Column, size: int, *, inferred: bool) -> Values:
+    if type(given) is np.ndarray and (given.shape, given.dtype) == ((size,), _DTYPES.get(column.kind)) and column.kind in _DTYPES:
+        return Values(narrowed(given.copy()))
     array = as_array(given, column.name, size)
     if array.ndim == 2 or column.kind == "array":
         return from_scalars(list(array), column, inferred=inferred)

@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from rollbook.code.own_code import closure_values, global_values, is_local, references_within
+from rollbook.play.global_state import SHARED
 
 Constants = Mapping[int, object]  # by their ids
 
-_ALWAYS = {id(v): v for v in (np.nan, np.random.random.__self__)}  # type: ignore[attr-defined]
+_ALWAYS = {id(v): v for v in (np.nan, SHARED[1])}
 _MOST_REACHED = 10_000
 
 

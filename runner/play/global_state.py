@@ -7,7 +7,7 @@ import random
 import secrets
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,35 +23,51 @@ SEEDED_ADVICE = (
     "--unrepeatable."
 )
 SHARED = (random.random.__self__, np.random.random.__self__)  # type: ignore[attr-defined]
-_NAMES = (
+_HARMLESS = {"rollbook", "None"}  # a built-in method has no module, but its object counts
+PYTHON, NUMPY, NUMBA = NAMES = (
     "Python's random module",
     "NumPy's global generator (np.random.*)",
     "numba's global generator",
 )
 
 
+seed_wide = random.seed  # Python's own, and not the one that the checks listen to
+
+
 def seed_all(wide: int, narrow: int) -> None:
+    seed_wide(wide)
+    seed_narrow(narrow)
+
+
+def seed_narrow(seed: int) -> None:
     """NumPy and numba take 32 bits, and would give the same numbers for the same seed."""
-    random.seed(wide)
-    np.random.seed(narrow)
+    np.random.seed(seed)
     if "numba" in sys.modules:
-        _in_numba()(narrow ^ 0x5BD1E995, narrow ^ 0x2545F491)
+        _in_numba()(seed ^ 0x5BD1E995, seed ^ 0x2545F491)
 
 
-def seeder(held: Sequence[tuple[str, Any]], key: int) -> Callable[[int], None]:
+def out_of_reach(libraries: Collection[str]) -> set[str]:
+    """The generators that code has no name for, if it uses only these libraries."""
+    others = {name.lstrip("_") for name in libraries} - sys.stdlib_module_names - _HARMLESS
+    found = set() if others else {NUMPY, NUMBA}
+    if others <= {"numpy"} and not {"random", "_random"} & {*libraries}:
+        found.add(PYTHON)
+    return found
+
+
+def seeders(held: Sequence[tuple[str, Any]], key: int) -> list[Callable[[int], None]]:
     """From a round's number to setting these generators of the user's, each by its name."""
+
+    def seed(text: str, set_to: Callable[[int], object], number: int) -> None:
+        set_to(int.from_bytes(hashlib.sha256(f"{text}{number}".encode()).digest()))
+
     places: Counter[str] = Counter()
-    setters = []
+    found: list[Callable[[int], None]] = []
     for name, generator in held:
         if generator not in SHARED and not isinstance(generator, random.SystemRandom):
             places[name] += 1
-            setters.append((f"{key}:{name}:{places[name]}:", _setter(generator)))
-
-    def seed(number: int) -> None:
-        for text, set_to in setters:
-            set_to(int.from_bytes(hashlib.sha256(f"{text}{number}".encode()).digest()))
-
-    return seed
+            found.append(functools.partial(seed, f"{key}:{name}:{places[name]}:", _setter(generator)))
+    return found
 
 
 def _setter(generator: Any) -> Callable[[int], object]:
@@ -102,7 +118,7 @@ def place_of(generator: Any) -> bytes:
 
 
 def in_use() -> tuple[str, ...]:
-    return _NAMES if "numba" in sys.modules else _NAMES[:-1]
+    return NAMES if "numba" in sys.modules else NAMES[:-1]
 
 
 def scramble(number: int) -> None:
@@ -115,7 +131,7 @@ def places() -> dict[str, object]:
     draws = [random.random(), np.random.random()]
     if "numba" in sys.modules:
         draws.append(_in_numba()(-1, -1))
-    return dict(zip(_NAMES, draws, strict=False))
+    return dict(zip(NAMES, draws, strict=False))
 
 
 def moved_since(number: int) -> dict[str, object]:

@@ -129,7 +129,7 @@ def _narrate(worker: Worker, task: Task, narration: _Narration) -> Replayed:
     player.sources = functools.partial(_sources, experiment, narration)
     if experiment.is_twinned:
         player.use(Twins(experiment, narration.watched))
-    player.may_draw, result = True, narration.result
+    result = narration.result
     for name, value in player.feed.at(piece, piece.start) if player.feed else ():
         drawn = _short(value[0] if experiment.batch else value)
         result.steps.append((drawn, f"Input {name}, from {task.identity.laws[name]}"))

@@ -10,7 +10,7 @@ import numpy as np
 
 from rollbook.define.experiment import Experiment
 from rollbook.define.outcomes import fields_of
-from rollbook.play import calls, convert
+from rollbook.play import calls, convert, global_state
 from rollbook.play.calls import Call
 from rollbook.play.copying import Constants, own_copy
 from rollbook.play.failures import error_text, failure_of, is_recorded, with_messages
@@ -43,9 +43,7 @@ class Player:
         self.lines_unshown = 0  # that compiled rounds would have printed
         self.catching: Callable[[], contextlib.AbstractContextManager[Caught]] = every_warning
         self.feed = Feed(experiment) if experiment.inputs else None
-        # A model with inputs may have no draws of its own, and then needs no seeding.
-        is_watched = self.feed and not experiment.batch
-        self.may_draw = not (is_watched and calls.has_only_shared_generators(experiment))
+        self.spared: set[str] = set()  # global generators, until a round is seen to use one
         self._cell: tuple[tuple[int, int], dict[str, Any], Call] | None = None
 
     def use(self, twins: Twins) -> None:
@@ -94,7 +92,11 @@ class Player:
         if not self.feed:
             return play(piece, task)
         numbers = range(piece.start, piece.stop) if numbers is None else numbers
-        return self.feed.play(play, piece, numbers, task, lambda: self.may_draw)
+        return self.feed.play(play, piece, numbers, task, self._may_draw)
+
+    def _may_draw(self) -> bool:
+        is_idle = self.spared == {*global_state.NAMES}
+        return not (is_idle and calls.has_only_shared_generators(self.experiment))
 
     def plain_outcome(self, piece: Piece) -> dict[str, Any]:
         """The unchecked fields of the piece's first round, or of its batch."""
@@ -112,12 +114,12 @@ class Player:
     def outcomes(self, piece: Piece, task: Task, numbers: Sequence[int] | None = None) -> Slab:
         """The piece's rounds, without the columns of their inputs."""
         arguments, call = self.enter(piece)
-        if not self.may_draw:
-            unseeded = self._fed(lambda _: self.experiment.function(**arguments), piece, arguments)
-            slab = calls.unless_it_draws(lambda: self.play_by(unseeded, piece, task, numbers))
-            if slab is not None:
+        if spared := self.spared:
+            quick = calls.function_call(self.experiment, piece.key, arguments, self.sources, 0, spared)
+            play = functools.partial(self.play_by, self._fed(quick, piece, arguments))
+            if slab := calls.unless_it_draws(lambda: play(piece, task, numbers), spared):
                 return slab
-            self.may_draw = True
+            self.spared = set()
         return self.play_by(call, piece, task, numbers)
 
     def play_by(

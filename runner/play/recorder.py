@@ -1,10 +1,10 @@
 """Collecting one cell's outcomes, errors and warnings, round by round."""
 
 import contextlib
-import operator
+import itertools
 import time
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from rollbook.define.outcomes import SCALAR_COLUMN, SCALAR_TYPES, OutcomeError
@@ -31,56 +31,59 @@ class Recorder:
         self._piece, self._task, self._marker, self._caught = piece, task, marker, caught
         self._names = tuple(column.name for column in task.columns)
         self._is_flat = all(column.kind != "array" for column in task.columns)
-        self._rows: list[tuple[Any, ...]] = []
-        self._numbers: list[int] = []
+        self._values: list[Any] = []  # row after row: tuples that stayed would busy the collector
+        self._numbers: list[Sequence[int]] = []
         self._errors: dict[int, str] = {}  # by row, as are the warnings
         self._warned: dict[int, str] = {}
         self.failure: Failure | None = None
 
-    def play(self, call: Call, numbers: Iterable[int]) -> None:
+    def play(self, call: Call, numbers: Sequence[int]) -> None:
         """Stops at a failure. This loop is the whole cost of a quick round, hence its shortcuts."""
-        marker, caught, rows, names = self._marker, self._caught, self._rows, self._names
-        width, pick = len(names), operator.itemgetter(*names)
+        marker, caught, values, names = self._marker, self._caught, self._values, self._names
+        width, in_order = len(names), list(names)
         scalars = SCALAR_TYPES if names == (SCALAR_COLUMN,) else frozenset()
         flat_dict, flat_record = dict if self._is_flat else None, None
-        self._numbers += (numbers := list(numbers))
+        self._numbers.append(numbers)
         for number in numbers:
             marker[ROUND] = number
             try:
                 row = call(number)
                 kind = type(row)
                 if kind in scalars:
-                    row = (row,)
-                elif kind is flat_dict and tuple(row) == names:
-                    row = pick(row) if width > 1 else (pick(row),)
-                elif kind is not flat_record:
+                    values.append(row)
+                elif kind is flat_record:
+                    values += row
+                elif kind is flat_dict and [*row] == in_order:
+                    values += row.values()
+                else:
                     if self._is_flat and isinstance(row, tuple):
                         flat_record = kind if getattr(row, "_fields", ()) == names else None
-                    row = convert.row_of(row, names, some=bool(self._task.identity.paired_by))
+                    values += convert.row_of(row, names, some=bool(self._task.identity.paired_by))
             except BaseException as error:
                 if not is_recorded(error, self._task):
                     self.failure = failure_of(error, self._piece.cell_id, number)
                     return
-                self._errors[len(rows)], row = error_text(error), (None,) * width
+                self._errors[len(values) // width] = error_text(error)
+                values += [None] * width
             if caught:
-                self._warned[len(rows)] = drain(caught)
-            rows.append(row)
+                self._warned[len(values) // width - 1] = drain(caught)
 
     def finish(self) -> Slab:
         """The rows are numbered on from the piece's start, in the order of playing."""
-        began, rows, task, start = time.perf_counter(), self._rows, self._task, self._piece.start
+        began, flat, task, width = time.perf_counter(), self._values, self._task, len(self._names)
         while True:
             try:
                 values = {
-                    c.name: convert.from_scalars(items, c, inferred=task.identity.inferred)
-                    for c, items in zip(task.columns, zip(*rows, strict=True), strict=False)
+                    c.name: convert.from_scalars(flat[at::width], c, inferred=task.identity.inferred)
+                    for at, c in enumerate(task.columns if flat else ())
                 }
                 break
             except OutcomeError as error:
-                self.failure = failure_of(error, self._piece.cell_id, self._numbers[error.row])
-                del rows[error.row :]
-        rounds = with_messages(Rounds(0, len(rows), values), self._errors, self._warned)
-        return Slab(rounds.moved_to(start), self.failure, time.perf_counter() - began)
+                number = [*itertools.chain(*self._numbers)][error.row]
+                self.failure = failure_of(error, self._piece.cell_id, number)
+                del flat[error.row * width :]
+        rounds = with_messages(Rounds(0, len(flat) // width, values), self._errors, self._warned)
+        return Slab(rounds.moved_to(self._piece.start), self.failure, time.perf_counter() - began)
 
 
 @contextlib.contextmanager

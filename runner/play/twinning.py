@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rollbook.define.experiment import Experiment
+from rollbook.play.global_state import SHARED
 from rollbook.play.reaching import Holder, holders
 from rollbook.streams.stream import Stream
 from rollbook.streams.twins.numpy_random import Generator, RandomState
@@ -20,7 +21,7 @@ KINDS: dict[type, type[Twin]] = {
     np.random.RandomState: RandomState,
     np.random.Generator: Generator,
 }
-_MODULES = {random: random.randint.__self__, np.random: np.random.randint.__self__}  # type: ignore[attr-defined]
+_MODULES = dict(zip((random, np.random), SHARED, strict=True))
 _DEFAULT_RNG = np.random.default_rng
 _LOOSE = (np.random.seed, np.random.sample, np.random.ranf)  # they are functions, not methods
 

@@ -14,7 +14,7 @@ from rollbook.code import inputs
 from rollbook.code.shipping import Package
 from rollbook.code.unpacking import Inventory, Unpacked
 from rollbook.db.packing import PackedChunk, pooled
-from rollbook.play import convert, global_state
+from rollbook.play import calls, convert, global_state
 from rollbook.play.checks.audit import Audit
 from rollbook.play.checks.replaying import (
     Replay,
@@ -41,6 +41,7 @@ class Worker:
         self.package, self.code = package, Unpacked(package)
         self.load_seconds = time.perf_counter() - began
         self.player = self._new_player(marker)
+        self.player.spared = calls.to_spare(self.code.experiment)
         self.printed = Printed()  # by the rounds of this task, and not by its checks
         self.pacer = Pacer(self.player)
         self.audit = Audit(self.player, self.code, is_installed=bool(package.installed))

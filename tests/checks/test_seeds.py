@@ -28,6 +28,12 @@ def test_an_unseeded_coin_in_a_rare_branch_is_refused_though_it_looks_like_any_r
     assert "makes an unseeded generator" in said and "line 6" in said
 
 
+def test_a_rare_call_of_seed_with_nothing_is_refused(cli):
+    text = "def f():\n  if random.random() < 0.002: random.seed()\n  return random.random() < 0.5"
+    said = run(cli, text, code=1)
+    assert "makes an unseeded generator" in said and "line 5" in said
+
+
 def test_a_rare_seed_from_the_clock_is_refused(cli):
     text = "import time\ndef f(rng):\n  x = rng.random()\n"
     text += "  return random.Random(time.time_ns()).random() if x < 0.001 else x"

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import rollbook
+from rollbook.play import global_state
 from rollbook.play.calls import round_seed
+from rollbook.streams.keys import cell_key
 
 from support import digest
 
@@ -111,3 +113,52 @@ def test_a_library_that_draws_beside_the_seed_still_repeats(cli, lab):
     cli.write("f.py", f"import numpy as np\n{text}")
     cli("run f.py --seeding argument --rounds 100 --jobs 1")
     assert lab.verify(replay=1)["ok"].all() and lab.open().rounds(where="value_0 = value_1").empty
+
+
+ONLY_PYTHON, ONLY_NUMPY = "random.random()", "np.random.random()"
+PEEKING = "(s := np.random.get_state(), np.random.random(), np.random.set_state(s))[1]"
+
+
+@pytest.mark.parametrize(
+    ("usual", "rare"),
+    [
+        (ONLY_PYTHON, "draw()"),
+        (ONLY_NUMPY, ONLY_NUMPY),
+        (ONLY_NUMPY, "draw()"),
+        (ONLY_NUMPY, "statistics.NormalDist().samples(1)[0]"),
+        (ONLY_PYTHON, PEEKING),
+        (ONLY_PYTHON, "pydoc.locate('numpy.random.random')()"),
+    ],
+)
+def test_a_generator_that_only_a_rare_branch_uses_is_seeded_for_that_round(cli, lab, usual, rare):
+    text = "import pydoc, random, statistics\nimport numpy as np\nfrom random import random as draw\n"
+    text += f"def f():\n  x = {usual}\n  return {rare} if x < 0.002 else x"
+    cli.write("f.py", text)
+    cli("run f.py:f --seeding global --rounds 3000 --seed 1 --name a")
+    key, names, expected = cell_key(1, {}, {}), {}, []
+    exec(text, names)
+    for number in range(3000):
+        random.seed(key >> 64 << 32 | number)
+        np.random.seed(round_seed(key, number))
+        expected.append(names["f"]())
+    assert lab["a"].rounds()["value"].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("libraries", "spared"),
+    [
+        ({"random", "math"}, {global_state.NUMPY, global_state.NUMBA}),
+        ({"numpy", "math"}, {global_state.PYTHON}),
+        ({"numpy", "random"}, set()),
+        ({"scipy"}, set()),
+    ],
+)
+def test_only_generators_that_the_code_cannot_name_go_unseeded(libraries, spared):
+    assert global_state.out_of_reach(libraries) == spared
+
+
+def test_parameters_reach_a_function_of_any_signature(cli):
+    text = "def f(rng, a, b=2, unlisted=(3,), c=4, *, d=5, e=6):\n"
+    cli.write("f.py", text + "  return int(''.join(map(str, (a, b, *unlisted, c, d, e))))")
+    rows = cli.json("run f.py:f a=1 c=7,8 e=9 --rounds 3")
+    assert [row["mean"] for row in rows] == [123759, 123859]

@@ -43,6 +43,7 @@ class Audit:
         self.unseeded = Unseeded(player, code.is_own_frame, is_on=not is_installed)
         self._held = None if is_installed else HeldState(code.experiment)
         self._credit = Occasion.DURING.budget(0)
+        self._seconds = 0.0  # of playing so far
         self._chosen: deque[Sample] = deque(maxlen=_CELLS_PASSED_ON)
 
     def is_watching(self, task: Task) -> bool:
@@ -59,16 +60,17 @@ class Audit:
     ) -> Failure | None:
         """Plays them again if they have done something suspect."""
         found, cells = None, list(zip(piece.apart(), played, strict=True))
-        if self.is_watching(task) and (moved := self.draws.moved()):
+        if not self.is_watching(task):
+            found = _against_the_trial(cells, task)
+            return found and self.explained(found, task)
+        if moved := self.draws.moved():
             if failed:  # that round has drawn too, and is not among those that are played again
                 self.draws.start()
                 self._player.play_cells(piece.part(played[0].start, played[0].stop), task)
                 moved = self.draws.moved()
             found = self.draws.judge(piece, played, moved, task)
-        if self.is_watching(task):
-            found = found or self.unseeded.judge(cells, task)
-        found = found or _against_the_trial(cells, task)
-        if not found and self._held and self.is_watching(task):
+        found = found or self.unseeded.judge(cells, task) or _against_the_trial(cells, task)
+        if not found and self._held:
             found = self._after_a_move(cells, self._held.moved(seconds), task)
         return found and self.explained(found, task)
 
@@ -102,14 +104,17 @@ class Audit:
         if task.policy.unrepeatable or self._is_installed:
             return None
         began, units = time.perf_counter(), len(rounds) / self._player.unit
+        self._seconds += seconds
         left = self._credit = Occasion.DURING.budget(units, seconds, saved=self._credit)
         count = policy.in_rounds(left, seconds / units, task)
         if not count or left.seconds < _LEAST_SECONDS:
             if len(self._chosen) < _CELLS_PASSED_ON:  # the audit at the end remains
                 self._chosen.append(witnesses.sample_of(piece, rounds, task.columns, tallies, 0))
             return None
-        self._chosen.append(witnesses.sample_of(piece, rounds, task.columns, tallies, count))
+        others = min(count, policy.others_during(units, self._seconds))
+        self._chosen.append(witnesses.sample_of(piece, rounds, task.columns, tallies, others))
         samples = policy.within(Budget(count, count, 0), [self._chosen[-1]])
+        count = len(samples[0].numbers) if samples else 0
         found = first_fault_in_python(self._player, samples, task, left.seconds)
         self._credit = Budget(0, left.rounds - count, left.seconds - (time.perf_counter() - began))
         return found and self.explained(found, task)

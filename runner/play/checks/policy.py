@@ -15,6 +15,7 @@ from rollbook.play.tasks import Sample, Task
 Item = TypeVar("Item")
 
 SLOW_SECONDS = 5  # a round that takes longer is tried once, and compared when the run plays it
+_THOROUGH_SECONDS = 2
 _PYTHON_IS_SLOWER = 300  # than compiled code
 
 
@@ -52,6 +53,14 @@ class Occasion(enum.Enum):
         saved = saved or Budget(0, 0, rule.seconds)
         affordable = min(saved.rounds + rule.share_of_rounds * rounds, rule.most)
         return Budget(rule.least, affordable, saved.seconds + rule.share_of_time * seconds)
+
+
+def others_during(rounds: float, seconds_played: float) -> int:
+    """How many of a chunk's rounds to try beside its witnesses.
+
+    Once a worker has tried many, a fault that is common enough to move a table has shown itself.
+    """
+    return MAX_CHUNK_ROUNDS if seconds_played < _THOROUGH_SECONDS else math.ceil(rounds / 1000)
 
 
 def in_rounds(budget: Budget, cost: float, task: Task) -> int:

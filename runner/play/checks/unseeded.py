@@ -13,13 +13,14 @@ import traceback
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from types import FrameType
+from types import FrameType, MethodType
 from typing import Any
 
 import numpy as np
 
 from rollbook.play.checks.policy import Occasion
 from rollbook.play.checks.replaying import first_fault
+from rollbook.play.global_state import SHARED
 from rollbook.play.players import Player
 from rollbook.play.round_marker import CELL, IDLE, ROUND
 from rollbook.play.tasks import Failure, Piece, Sample, Task, Verdict
@@ -68,6 +69,9 @@ class Unseeded:
                 setattr(module, name, function(usual, verdict))
         seed = method(random.Random.seed, lambda a=None, version=2: a is None)
         type.__setattr__(random.Random, "seed", seed)
+        # numba and the twins know this function by its identity.
+        if "numba" not in sys.modules and not self._player.twins:
+            random.seed = MethodType(seed, SHARED[0])
         for name in ("random", "getrandbits", "randbytes"):
             draw = method(getattr(random.SystemRandom, name), lambda *_, **__: True)
             setattr(random.SystemRandom, name, draw)
