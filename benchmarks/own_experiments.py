@@ -1,6 +1,9 @@
 """Users' experiments, for the benchmarks."""
 
+import functools
+import os
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +28,19 @@ def two_seconds(rng: np.random.Generator) -> float:
     done = time.process_time() + 2
     while time.process_time() < done:
         sum(range(10**6))
+    return rng.random()
+
+
+@functools.cache
+def sign_in(folder: str) -> None:
+    Path(folder, f"{os.getpid()} {time.time()}").touch()
+
+
+@rollbook.experiment
+def nap(rng: np.random.Generator, folder: str) -> float:
+    """It needs no core, so many workers fit on a small machine. Each notes when it began."""
+    sign_in(folder)
+    time.sleep(0.01)
     return rng.random()
 
 

@@ -35,10 +35,10 @@ class Committer:
         self._waiting += chunks
         self._waiting_bytes += sum(len(chunk.data) for chunk in chunks)
 
-    @property
-    def is_due(self) -> bool:
+    def is_due(self, patience: float = 0) -> bool:
         is_large = self._waiting_bytes >= _MOST_WAITING_BYTES
-        return is_large or time.monotonic() - self._last_commit >= _LONGEST_WAIT_SECONDS
+        waited = time.monotonic() - self._last_commit
+        return is_large or waited >= max(_LONGEST_WAIT_SECONDS, patience)
 
     def commit(self) -> set[int]:
         """Gives the ids of the cells that grew."""

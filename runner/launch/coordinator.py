@@ -53,6 +53,9 @@ class Coordinator:
         self._driver, self._resting = driver, resting
         self._witnesses: deque[Sample] = deque(maxlen=64)
         self._grown: set[int] = set()
+        self._began = time.monotonic()
+        self._busy, self._answers = 0.0, 0  # seconds not spent waiting, and what they went on
+        self._round_trip = workers.round_trip(run)
         self._plan_the_rest()
         self._tried: dict[int, list[Sample]] = {}
         ids = {repr(cell.params): cell.id for cell in self._cells.values()} if tried else {}
@@ -112,13 +115,15 @@ class Coordinator:
         while pool.in_flight or self._has_work:
             self._dispatch()
             self._report()
-            answers = self._workers.collect()
+            answers, began = self._workers.collect(), time.monotonic()
             for task, answer in answers:
                 if isinstance(answer, Played):
                     self._take(task, answer)
             self._dispatch()  # first, so that workers play during the commit
-            if self.committer.is_due or not self._plan.remaining:
+            if self.committer.is_due(self._plan.seconds / 4) or not self._plan.remaining:
                 self._commit()
+            self._busy += time.monotonic() - began
+            self._answers += len(answers)
             for task, answer in answers:
                 if isinstance(answer, Lost):
                     self._retry(task, answer)
@@ -138,7 +143,12 @@ class Coordinator:
 
     def _dispatch(self) -> None:
         pool, plan = self._workers.pool, self._plan
-        pool.grow(min(math.ceil(plan.seconds_left / _SECONDS_WORTH_A_WORKER), plan.remaining))
+        wanted = min(math.ceil(plan.seconds_left / _SECONDS_WORTH_A_WORKER), plan.remaining)
+        pool.grow(wanted, min(int(plan.seconds_left / plan.seconds), plan.remaining))
+        # A first answer or commit is slow, and stands for none of the rest.
+        task_cost = self._round_trip + self._busy / (self._answers + pool.workers + 1)
+        elapsed = time.monotonic() - self._began
+        plan.pace(pool.workers, task_cost, elapsed, self._workers.watch.seconds_left)
         # One slow task waits its turn, so that no worker idles during a commit.
         most = 3 * pool.workers if plan.has_quick_rounds else pool.workers + bool(plan.cost)
         while self._has_work and pool.in_flight < most:
@@ -149,9 +159,10 @@ class Coordinator:
             )
             tried = [
                 sample
-                for cell in (cell for piece in pieces for cell in piece.apart())
-                for sample in self._tried.get(cell.cell_id, ())
-                if cell.start <= sample.piece.start < cell.stop
+                for piece in pieces
+                for cell_id in piece.cell_ids
+                for sample in self._tried.get(cell_id, ())
+                if piece.start <= sample.piece.start < piece.stop
             ]
             pool.submit(replace(task, samples=tuple(tried)))
 
@@ -169,7 +180,8 @@ class Coordinator:
         self._witnesses += played.witnesses
         for index, piece in enumerate(task.pieces):
             count = played.counts[index] if index < len(played.counts) else 0
-            self._plan.give_back(piece.part(piece.start + count, piece.stop))
+            if count < len(piece):
+                self._plan.give_back(piece.part(piece.start + count, piece.stop))
             if count:
                 self._plan.observe(piece.cell_id, played.seconds[index] / count, played.overhead)
         self._on_played(played, self._plan.seconds_left / max(self._workers.pool.workers, 1))

@@ -11,7 +11,10 @@ from rollbook.db.records import CellRecord, RunRecord
 from rollbook.limits import MAX_CHUNK_ROUNDS
 from rollbook.play.tasks import Piece
 
-TASK_SECONDS = 0.25
+TASK_SECONDS = 0.25  # at the least
+LONGEST_TASK_SECONDS = 40.0
+_HEADROOM = 2  # tasks that could be handled, for each that the workers finish
+_SETTLED_SECONDS = 1.0  # of a task in Python, beside which checking and committing it are small
 _SECONDS_A_COLUMN = 0.002  # packing and committing a chunk cost so much that it must be longer
 _SHORTEST_SHARE = 0.08  # of a task's usual time
 _FIRST_PASS_SECONDS = 2.0  # by when every cell should have some rounds
@@ -25,7 +28,10 @@ class Plan:
     def __init__(self, run: RunRecord, chunk_size: int | None = None) -> None:
         self.remaining = 0
         self.unit, self.chunk_size = run.identity.batch or 1, chunk_size
-        self.seconds = max(TASK_SECONDS, _SECONDS_A_COLUMN * len(run.columns))  # of a task
+        self._least = max(TASK_SECONDS, _SECONDS_A_COLUMN * len(run.columns))
+        self.seconds = self._least  # of a task
+        self._shortest = _SHORTEST_SHARE * self._least  # of one at the run's end
+        self._settled = 0 if run.policy.compiled else _SETTLED_SECONDS  # a thread is not ended
         self._room = MAX_CHUNK_ROUNDS if run.policy.keep == "rounds" else math.inf
         self._missing: dict[int, list[Piece]] = {}
         self._turns: deque[int] = deque()
@@ -69,6 +75,13 @@ class Plan:
         self._costs[cell_id] = self._last_cost = max(seconds_a_round, 1e-10)
         self._overhead = overhead
 
+    def pace(self, workers: int, task_cost: float, elapsed: float, time_left: float) -> None:
+        """All tasks pass one writer, and any scheduler, at `task_cost` seconds each."""
+        turn = workers * task_cost
+        wanted = max(min(_HEADROOM * turn, LONGEST_TASK_SECONDS), min(elapsed / 4, self._settled))
+        self.seconds = max(min(wanted, time_left / 3), self._least)
+        self._shortest = max(min(turn, self.seconds) / 4, _SHORTEST_SHARE * self._least)
+
     @property
     def has_isolated(self) -> bool:
         return bool(self._suspects)
@@ -86,7 +99,7 @@ class Plan:
     @property
     def has_quick_rounds(self) -> bool:
         """Whether a task may queue behind another without leaving a core idle at the end."""
-        return 0 < self.cost < TASK_SECONDS / 2
+        return 0 < self.cost < max(TASK_SECONDS / 2, self._shortest)
 
     def take(self, workers: int) -> tuple[Piece, ...]:
         if self._suspects:
@@ -94,7 +107,7 @@ class Plan:
             return (self._suspects.popleft(),)
         # Tasks shrink near the end, so that the workers finish together.
         share = self.seconds_left / (2 * workers) if self._last_cost else self.seconds
-        seconds = min(self.seconds, max(share, _SHORTEST_SHARE * self.seconds, 4 * self._overhead))
+        seconds = min(self.seconds, max(share, self._shortest, 4 * self._overhead))
         room = self._room if self._last_cost else -(self.remaining // -workers)
         pieces: list[Piece] = []
         while self._turns and len(pieces) < _MOST_PIECES:
@@ -115,7 +128,7 @@ class Plan:
     def _size(self, cell_id: int, cost: float, seconds: float) -> int:
         size = self.chunk_size
         if size is None:
-            first = max(100, _FIRST_PASS_SECONDS / cost / len(self._turns))
+            first = max(100, max(_FIRST_PASS_SECONDS, self.seconds) / cost / len(self._turns))
             size = max(1, int(min(seconds / cost, max(first, 4 * self._planned.get(cell_id, 0)))))
         return min(size, len(self._missing[cell_id][0]), MAX_CHUNK_ROUNDS)
 

@@ -1,5 +1,6 @@
 """Signals and `--max-time`, turned into a stop between two commits."""
 
+import math
 import signal
 import threading
 import time
@@ -47,9 +48,13 @@ class Interruptions:
             raise Interrupted("interrupted.", self._caught[0])  # asked again, and we seem stuck
         self._caught = self._caught or (number, time.monotonic())
 
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic() if self._deadline else math.inf
+
     def check(self) -> None:
         if self._caught:
             raise Interrupted("interrupted.", self._caught[0])
-        if self._deadline and time.monotonic() > self._deadline:
+        if self.seconds_left < 0:
             raise TimeIsUp
         self._poll()

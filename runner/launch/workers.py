@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import itertools
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -19,6 +20,7 @@ from rollbook.pools.local import LocalPool
 from rollbook.reporting import Reporter
 
 _POLL_SECONDS = 0.05
+_ROUND_TRIPS = 3
 _MOST_LOSSES_IN_A_ROW = 10  # for each worker
 
 
@@ -123,6 +125,15 @@ class Workers:
 
     def ask(self, task: Task) -> Any:
         return self.ask_all([task])[0]
+
+    def round_trip(self, run: RunRecord) -> float:
+        """The seconds that a task costs if it does nothing. The pool must be idle."""
+        took = []
+        for _ in range(_ROUND_TRIPS):
+            began = time.monotonic()
+            self.ask(self.task(worker.nothing, run))
+            took.append(time.monotonic() - began)
+        return min(took)
 
     def answers(self, tasks: Iterator[Task], ahead: int) -> Iterator[Any]:
         """In order. Only `ahead` tasks a worker are made at a time, as they may be large."""

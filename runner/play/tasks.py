@@ -35,14 +35,19 @@ class Piece:
         return self.stop - self.start
 
     def part(self, start: int, stop: int) -> Self:
-        return replace(self, start=start, stop=stop)
+        return type(self)(self.cell_id, self.key, self.params, start, stop, self.siblings)
+
+    @property
+    def cell_ids(self) -> tuple[int, ...]:
+        return (self.cell_id, *(cell.id for cell in self.siblings))
 
     def holds(self, cell_id: int, number: int) -> bool:
-        cells = (self.cell_id, *(cell.id for cell in self.siblings))
-        return cell_id in cells and self.start <= number < self.stop
+        return cell_id in self.cell_ids and self.start <= number < self.stop
 
     def apart(self) -> list[Self]:
         """A piece for each of its cells."""
+        if not self.siblings:
+            return [self]
         span = range(self.start, self.stop)
         return [replace(self, siblings=()), *(self.of(cell, span) for cell in self.siblings)]
 
@@ -159,8 +164,8 @@ class Pool(Protocol):
     @property
     def in_flight(self) -> int: ...
 
-    def grow(self, workers: int) -> None:
-        """There is enough work for this many."""
+    def grow(self, workers: int, tasks: int = 0) -> None:
+        """There is enough work for this many workers, and so many tasks are still to come."""
 
     def submit(self, task: Task) -> None: ...
 

@@ -90,6 +90,10 @@ def _has_room_for_a_library() -> bool:
     return True
 
 
+def nothing(worker: Worker, task: Task) -> None:
+    pass
+
+
 def inventory(worker: Worker, task: Task) -> Inventory:
     return worker.code.inventory(task.evidence.inputs)
 

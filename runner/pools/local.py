@@ -66,7 +66,7 @@ class LocalPool:
     def workers(self) -> int:
         return len(self._inboxes)
 
-    def grow(self, workers: int) -> None:
+    def grow(self, workers: int, tasks: int = 0) -> None:
         while self.workers < min(workers, self._jobs):
             self._add(self._new_worker())
 

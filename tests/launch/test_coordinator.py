@@ -29,7 +29,7 @@ class FaultyPool:
 
     in_flight = property(lambda self: len(self.tasks))
 
-    def grow(self, workers): ...
+    def grow(self, workers, tasks): ...
 
     def submit(self, task):
         self.tasks.append(task)

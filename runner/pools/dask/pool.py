@@ -9,6 +9,7 @@ import concurrent.futures
 import contextlib
 import itertools
 import pickle
+import queue
 import time
 import uuid
 import warnings
@@ -29,6 +30,8 @@ from rollbook.pools.workers import Suspects
 from rollbook.reporting import Reporter
 
 _CLOSE_SECONDS = 2
+_STAND_INS = 400  # enough for twenty workers at first, and more as tasks lengthen
+_NOWHERE = {"rollbook-stand-in": 1}  # a resource that no worker has
 _VETTING_SECONDS = 10  # for which the start waits on the slowest worker
 
 
@@ -59,7 +62,10 @@ class DaskPool:
                 bytes, pickle.dumps(briefing), key=f"briefing-{self._token}"
             )
         self._roster = Roster(client, briefing.needs)
+        self._finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
         self._watching = self._start(self._roster.watch())
+        self._roll: object = None  # the roster, when the seats were last given out
+        self._stand_ins: list[Any] = []
         self._seats: dict[str, int] = {}  # how many tasks each worker in use plays at once
         self._load: Counter[str] = Counter()
         self._sent: dict[Future[Any], _Errand] = {}
@@ -77,24 +83,36 @@ class DaskPool:
     def in_flight(self) -> int:
         return len(self._sent) + len(self._unsent)
 
-    def grow(self, workers: int) -> None:
-        """The cluster's owner decides its size."""
+    def grow(self, workers: int, tasks: int = 0) -> None:
+        """An adaptive cluster goes by the tasks that wait at its scheduler, and ours are cut late.
+
+        So others stand in for them there. No worker can take one, and Dask takes them to be as long
+        as ours since their names begin alike.
+        """
+        is_wanted = self.workers < min(workers, self._jobs or workers)
+        wanted = min(tasks, max(_STAND_INS, 2 * self.workers)) * is_wanted
+        while len(self._stand_ins) > wanted:
+            self._stand_ins.pop().release()
+        if wanted > 2 * len(self._stand_ins):
+            keys = [self._new_key() for _ in range(wanted - len(self._stand_ins))]
+            self._stand_ins += self._client.map(bool, range(len(keys)), key=keys, resources=_NOWHERE)
 
     def submit(self, task: Task) -> None:
         self._unsent.append(_Errand(task))
         self._send()
 
     def collect(self, timeout: float) -> list[Answer]:
-        done, _ = concurrent.futures.wait(
-            [*self._sent, self._watching], timeout, concurrent.futures.FIRST_COMPLETED
-        )
+        done: list[Future[Any]] = []
+        with contextlib.suppress(queue.Empty):
+            while True:
+                done.append(self._finished.get(timeout=0 if done else timeout))
         if self._watching.done() or self._client.status != "running":
             raise PoolLost(f"the Dask scheduler at {self._address} was lost.")
-        answers = [answer for future in done for answer in self._receive(future)]
-        self._take_roll()
-        for future in [f for f, errand in self._sent.items() if errand.address not in self._seats]:
-            future.cancel()
-            answers += self._try_again(self._recall(future))
+        answers = [a for future in done if future in self._sent for a in self._receive(future)]
+        if self._take_roll():
+            for future in [f for f, sent in self._sent.items() if sent.address not in self._seats]:
+                future.cancel()
+                answers += self._try_again(self._recall(future))
         self._send()
         return answers
 
@@ -103,12 +121,18 @@ class DaskPool:
             future.cancel()
         if self._client.status == "running":
             self._briefing.release()
+            self.grow(0)
             with contextlib.suppress(Exception):  # they also tidy up alone, a minute later
                 self._start(self._dismiss()).result(_CLOSE_SECONDS)
 
     def _start(self, work: Coroutine[Any, Any, Any]) -> Future[Any]:
         """On the client's loop, so that this thread never waits on the network."""
-        return asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop)
+        future = asyncio.run_coroutine_threadsafe(work, self._client.loop.asyncio_loop)
+        future.add_done_callback(self._finished.put)
+        return future
+
+    def _new_key(self) -> str:
+        return f"rollbook-{self._token}{next(self._serials):08x}"
 
     async def _dismiss(self) -> None:
         if self._load:
@@ -120,7 +144,7 @@ class DaskPool:
             errand = self._unsent.popleft()
             errand.address = min(self._seats, key=lambda at: self._load[at] / self._seats[at])
             self._load[errand.address] += 1
-            key = f"rollbook-{self._token}{next(self._serials):08x}"
+            key = self._new_key()
             seats, afresh = self._seats[errand.address], self._suspects.are_in(errand.task)
             order = pickle.dumps(Order(self._token, key, seats, errand.task, afresh))
             self._sent[self._start(self._ask(errand.address, key, order))] = errand
@@ -175,12 +199,14 @@ class DaskPool:
         self._unsent.append(errand)
         return []
 
-    def _take_roll(self) -> None:
-        threads, verdicts = self._roster.threads, self._roster.verdicts.copy()
-        if threads is None or (
-            not self._seats and threads.keys() - verdicts and time.monotonic() < self._start_by
-        ):
-            return
+    def _take_roll(self) -> bool:
+        """Whether anything has changed."""
+        threads, verdicts = roll = self._roster.threads, self._roster.verdicts.copy()
+        if threads is None or roll == self._roll:
+            return False
+        if not self._seats and threads.keys() - verdicts and time.monotonic() < self._start_by:
+            return False
+        self._roll = roll
         unfit = {at: verdict for at in threads if (verdict := verdicts.get(at))}
         faults = {at: f"the worker {self._roster.label(at)} {unfit[at].reason}" for at in unfit}
         if unfit and len(unfit) == len(threads):
@@ -202,7 +228,8 @@ class DaskPool:
         self._seats = seats
         if not threads and not self._is_waiting:
             self._reporter.warn(
-                f"the scheduler has no workers, so the run is waiting. Start some with: "
-                f"dask worker {self._address}"
+                "the scheduler has no workers, so the run is waiting. Unless the cluster is "
+                f"adaptive, start some with: dask worker {self._address}"
             )
         self._is_waiting = not threads
+        return True
