@@ -44,6 +44,12 @@ def nap(rng: np.random.Generator, folder: str) -> float:
     return rng.random()
 
 
+@rollbook.experiment(batch=10_000)
+def three_floats(rng: np.random.Generator, size: int) -> dict[str, np.ndarray]:
+    """It stores what an ordinary study would, at a rate that a small machine could not reach."""
+    return dict(zip(("estimate", "low", "high"), rng.random((3, size)), strict=True))
+
+
 @rollbook.experiment
 def coverage_in_cells(rng: np.random.Generator, cell: int = 0, n: int = 10) -> dict[str, object]:
     x = rng.exponential(size=n)

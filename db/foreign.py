@@ -87,11 +87,9 @@ class ForeignFile:
 
     def columns(self, table: str, *, is_ours: bool) -> dict[str, list[Any]]:
         types = self._types(table)
-        columns: dict[str, list[Any]] = {name: [] for name in types}
         cursor = self._execute(f"SELECT {', '.join(map(quoted, types))} FROM {quoted(table)}")
-        while page := cursor.fetchmany(1 << 14):
-            for values, more in zip(columns.values(), zip(*page, strict=True), strict=True):
-                values += more
+        cells = list(itertools.chain.from_iterable(cursor))  # rows that were kept would wake the GC
+        columns = {name: cells[at :: len(types)] for at, name in enumerate(types)}
         if is_ours and self._types("special_values"):
             self._restore_special_values(columns)
         for name, values in columns.items():

@@ -1,8 +1,6 @@
 """Bringing a file to the current format, in one transaction."""
 
 import contextlib
-import functools
-import sqlite3
 import threading
 from pathlib import Path
 
@@ -10,13 +8,15 @@ from sqlalchemy import Connection
 
 from rollbook.db import identity
 from rollbook.db.backup import write_backup
-from rollbook.db.connections import driver, for_sqlalchemy, side_file
+from rollbook.db.connections import driver, side_file
 from rollbook.db.locks import held_runs
 from rollbook.db.transactions import Transactions
 from rollbook.errors import InputError, RollbookError
 from rollbook.reporting import say
 
 MOST_BYTES_SAVED = 32 << 20  # a larger file gets no copy, which could fill the disk
+# What the migrations make of nothing. Importing Alembic would add an eighth to a small run.
+NEW_FILE = identity.MIGRATIONS / "new_file.sql"
 _ONE_MIGRATION = threading.Lock()  # Alembic keeps its connection in a module's globals
 
 
@@ -30,7 +30,7 @@ def upgrade(path: Path, revision: str | None) -> None:
         if revision == identity.HEAD:
             return  # another process got here first
         if revision is None:
-            for statement in _new_file():
+            for statement in NEW_FILE.read_text().split(";"):
                 driver(connection).execute(statement)
             return
         _check_unused(path)
@@ -53,19 +53,6 @@ def _check_unused(path: Path) -> None:
             f"{path} is in an older format, and has a hard link, beside which there may be rounds "
             "that this name does not see. Remove the link, or go on in a 'rollbook backup'."
         )
-
-
-@functools.cache
-def _new_file() -> list[str]:
-    """The SQL for what the migrations make of nothing. They take as long as a whole small run."""
-    with for_sqlalchemy(empty := sqlite3.connect(":memory:")) as connection, connection.begin():
-        _migrate(connection)
-        schema = "SELECT sql FROM sqlite_master WHERE name NOT GLOB 'sqlite_*' ORDER BY rowid"
-        return [
-            f"PRAGMA application_id = {identity.APPLICATION_ID}",
-            *(statement for (statement,) in empty.execute(schema)),
-            *(statement for statement in empty.iterdump() if statement.startswith("INSERT")),
-        ]
 
 
 def _migrate(connection: Connection) -> None:

@@ -4,7 +4,7 @@ import importlib
 
 from rollbook.pools.processes import fork_server
 
-LIBRARIES = ("pytest", "hypothesis", "pandas", "psutil", "rollbook.db.codec", "rollbook.api.lab")
+LIBRARIES = ("pytest", "hypothesis", "pandas", "psutil", "rollbook.api.lab")
 
 
 def main(compiled):

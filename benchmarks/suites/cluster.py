@@ -1,17 +1,14 @@
-"""Dask beside a local run on the same cores, what a chunk costs to move, and merging shards."""
+"""Dask beside a local run on the same cores, and merging shards."""
 
 import contextlib
 import json
 import os
 import signal
-import sqlite3
 import subprocess
 import time
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import distributed
 import joblib
@@ -44,14 +41,13 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def started() -> Iterator[Cluster]:
-    """A scheduler, and a worker for each core, as the manual starts them."""
-    cores = joblib.cpu_count()
+def started(workers: int, threads: int = 1) -> Iterator[Cluster]:
+    """A scheduler and its workers, as the manual starts them."""
     with harness.scratch() as folder, contextlib.ExitStack() as running:
         file, groups = folder / "scheduler.json", []
         for words in (
             ("scheduler", "--port", "0"),
-            ("worker", "--nworkers", str(cores), "--nthreads", "1"),
+            ("worker", "--nworkers", str(workers), "--nthreads", str(threads)),
         ):
             command = [harness.BIN / "dask", *words, "--scheduler-file", file, *LOOPBACK]
             child = subprocess.Popen(
@@ -61,7 +57,7 @@ def started() -> Iterator[Cluster]:
             running.callback(child.wait)
             running.callback(child.terminate)
         with distributed.Client(scheduler_file=str(file)) as client:
-            client.wait_for_workers(cores, timeout=60)
+            client.wait_for_workers(workers, timeout=300)
         yield Cluster(json.loads(file.read_text())["address"], groups)
 
 
@@ -82,54 +78,6 @@ def compare_rates(title: str, experiment: str, rounds: int, cluster: Cluster) ->
     harness.print_ratio(
         f"{title} on Dask, beside a local run", *rates.values(), "rounds/s", at_least=0.8
     )
-
-
-def weigh_chunks(title: str, experiment: str, rounds: int, cluster: Cluster, keep: str) -> None:
-    """Heartbeats and other chatter are counted in."""
-
-    def traffic() -> Counter[str]:  # nested, so that Dask sends it by value
-        """What this process has sent since the first call, and its CPU time."""
-        from distributed.comm.tcp import TCP
-
-        if not hasattr(TCP, "sent"):
-            write, TCP.sent = TCP.write, Counter()
-
-            async def counted(comm: TCP, msg: Any, *args: Any, **kwargs: Any) -> int:
-                size = await write(comm, msg, *args, **kwargs)
-                TCP.sent.update(bytes=size, messages=len(msg) if isinstance(msg, list) else 1)
-                return size
-
-            TCP.write = counted
-        return TCP.sent + Counter(seconds=time.process_time())
-
-    with distributed.Client(cluster.address) as client, harness.scratch() as folder:
-
-        def counts() -> list[Counter[str]]:
-            workers = sum(client.run(traffic).values(), Counter())
-            return [traffic(), client.run_on_scheduler(traffic), workers]
-
-        lab = rollbook.Lab(folder / "weighed.sqlite")
-        lab.run(experiment, rounds=1000, scheduler=client)  # so that imports are not timed
-        before, began = counts(), time.perf_counter()
-        run = lab.run(experiment, rounds=rounds, seed=1, scheduler=client, keep=keep)
-        core_seconds, stored = (
-            joblib.cpu_count() * (time.perf_counter() - began),
-            run.info()["bytes"],
-        )
-        writer, scheduler, workers = (b - a for a, b in zip(before, counts(), strict=True))
-        with contextlib.closing(sqlite3.connect(lab.path)) as connection:
-            query = "SELECT count(*) FROM chunks WHERE cell_id = (SELECT max(id) FROM cells)"
-            (chunks,) = connection.execute(query).fetchone()
-    busiest = max(writer["seconds"], scheduler["seconds"])
-    playing = core_seconds - (writer + scheduler + workers)["seconds"]
-    for what, value, unit in (
-        ("stored", stored / rounds, "bytes a round"),
-        ("Dask messages", (writer + scheduler + workers)["messages"] / chunks, "a chunk"),
-        ("other bytes", ((writer + workers)["bytes"] - stored) / chunks, "a chunk"),
-        ("what the scheduler and writer could pass", chunks / busiest, "chunks/s"),
-        ("projected, what they could keep busy", playing / busiest, "cores"),
-    ):
-        harness.print_value(f"{title}: {what}", value, unit)
 
 
 def make_shards(folder: Path, rounds: int) -> list[Path]:
@@ -186,14 +134,11 @@ def compare_merging() -> None:
 
 
 def main() -> None:
-    with started() as cluster:
+    with started(joblib.cpu_count()) as cluster:
         studies = (
             ("Craps", "craps", CRAPS_ROUNDS),
             ("Plain coverage study", f"{COVERAGE}:coverage", COVERAGE_ROUNDS),
         )
         for study in studies:
             compare_rates(*study, cluster)
-        for title, experiment, rounds in studies:  # last, as counting slows Dask
-            for keep in ("rounds", "summaries"):
-                weigh_chunks(f"{title}, keeping {keep}", experiment, rounds // 4, cluster, keep)
     compare_merging()

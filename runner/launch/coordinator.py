@@ -141,14 +141,17 @@ class Coordinator:
     def _has_work(self) -> bool:
         return bool(self._plan.has_isolated if self._failures else self._plan.remaining)
 
+    @property
+    def _task_cost(self) -> float:
+        """To the pool and to us. Starting a worker is slow, and counts as a task of its own."""
+        return self._round_trip + self._busy / (self._answers + self._workers.pool.workers + 1)
+
     def _dispatch(self) -> None:
         pool, plan = self._workers.pool, self._plan
         wanted = min(math.ceil(plan.seconds_left / _SECONDS_WORTH_A_WORKER), plan.remaining)
         pool.grow(wanted, min(int(plan.seconds_left / plan.seconds), plan.remaining))
-        # A first answer or commit is slow, and stands for none of the rest.
-        task_cost = self._round_trip + self._busy / (self._answers + pool.workers + 1)
         elapsed = time.monotonic() - self._began
-        plan.pace(pool.workers, task_cost, elapsed, self._workers.watch.seconds_left)
+        plan.pace(pool.workers, self._task_cost, elapsed, self._workers.watch.seconds_left)
         # One slow task waits its turn, so that no worker idles during a commit.
         most = 3 * pool.workers if plan.has_quick_rounds else pool.workers + bool(plan.cost)
         while self._has_work and pool.in_flight < most:

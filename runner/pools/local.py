@@ -6,6 +6,7 @@ and that holds the workers back behind a slow disk.
 """
 
 import contextlib
+import importlib
 import multiprocessing
 import os
 import queue
@@ -61,6 +62,9 @@ class LocalPool:
         turn = joblib.delayed(self._take_turn)
         self._results = parallel(turn() for _ in iter(lambda: self._is_closed, True))
         self._add(first)
+        if isinstance(first, ProcessWorker):  # the table at the end needs it, and now we only wait
+            with LOCK:
+                importlib.import_module("pandas")
 
     @property
     def workers(self) -> int:

@@ -194,4 +194,4 @@ def test_a_new_file_is_what_the_migrations_make(lab, tmp_path):
     with contextlib.closing(migrated), migrated.writing() as connection:
         upgrading._migrate(connection)
     with Store(lab.path, create=True):
-        assert contents(lab.path) == contents(tmp_path / "migrated.sqlite")
+        assert contents(lab.path) == contents(tmp_path / "migrated.sqlite"), "mend new_file.sql"

@@ -29,7 +29,8 @@ def preload(*, compiled: bool) -> None:
     # First in, so it runs after every library's own tidying, and spares us the slow rest.
     atexit.register(os._exit, 0)
     keep_freed_memory()
-    importlib.import_module("rollbook.play.checks.trial")
+    for module in ("rollbook.play.checks.trial", "rollbook.db.codec", "cloudpickle", "numpy.ma"):
+        importlib.import_module(module)
     if compiled:
         importlib.import_module("rollbook.play.compiled.player")
         importlib.import_module("numba").njit(lambda: 0)()  # it loads the rest at its first use
