@@ -90,7 +90,8 @@ class Victim:
             if cold:
                 os.execv(words[0], words)
             sys.argv = words
-            plan.TASK_SECONDS, committing._LONGEST_WAIT_SECONDS = 0.05, 0
+            plan.TASK_SECONDS, committing._WAIT_SECONDS = 0.05, 0
+            plan._SETTLED_SECONDS = committing._LONGEST_WAIT = 0
             rollbook.__main__.main()
         except SystemExit as done:
             os._exit(int(done.code or 0))

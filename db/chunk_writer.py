@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Self
 
 from rollbook.db.first_rounds import Lead, Tallied, beginnings, has_gap
-from rollbook.db.packing import PackedChunk
+from rollbook.db.packing import PackedChunk, Stretch
 from rollbook.db.records import CellRecord, RunRecord
 from rollbook.db.writer import Writer
 from rollbook.errors import RollbookError
@@ -19,6 +19,7 @@ from rollbook.rounds.tally import Tallies, add_tallies
 from rollbook.rounds.widening import join_columns, widen_tallies
 
 Columns = tuple[Column, ...]
+Packed = PackedChunk | Stretch
 
 
 class ChunkWriter:
@@ -39,9 +40,9 @@ class ChunkWriter:
     def for_new_run(cls, run: RunRecord) -> Self:
         return cls(run, {}, Shelf())
 
-    def add(self, db: Writer, chunks: Sequence[PackedChunk]) -> None:
+    def add(self, db: Writer, chunks: Sequence[Packed]) -> None:
         self._widen(db, chunks)
-        by_cell: dict[int, list[PackedChunk]] = defaultdict(list)
+        by_cell: dict[int, list[Packed]] = defaultdict(list)
         for chunk in chunks:
             by_cell[chunk.cell_id].append(chunk)
         before = {cell_id: dict(self.tallies.get(cell_id, {})) for cell_id in by_cell}
@@ -54,7 +55,7 @@ class ChunkWriter:
             self.done[cell_id] = self.done.get(cell_id, 0) + rounds
             self.tallies.put(cell_id, tallies := self._sum(before[cell_id], own))
             changed.append((cell_id, self.done[cell_id], tallies))
-        db.insert_chunks([(c.cell_id, c.span, c.checksum, c.data, c.digest) for c in chunks])
+        db.insert_chunks([row for chunk in chunks for row in chunk.rows])
         db.save_tallies(changed, before)
         db.set_rate(self.run, self._added / max(time.monotonic() - self._began, 1e-3))
 
@@ -71,7 +72,7 @@ class ChunkWriter:
             )
         db.fill_chunk(stored, chunk.data, chunk.checksum)
 
-    def _follow_gaps(self, db: Writer, by_cell: dict[int, list[PackedChunk]]) -> None:
+    def _follow_gaps(self, db: Writer, by_cell: dict[int, list[Packed]]) -> None:
         """Before the chunks are added to the cells' tallies."""
         first, closed = {}, []
         for cell_id, chunks in by_cell.items():
@@ -89,7 +90,7 @@ class ChunkWriter:
         db.save_first_tallies(first)
         db.drop_first_tallies(closed)
 
-    def _widen(self, db: Writer, chunks: Sequence[PackedChunk]) -> None:
+    def _widen(self, db: Writer, chunks: Sequence[Packed]) -> None:
         columns = self.run.columns
         for chunk in chunks:
             if chunk.columns != columns:
@@ -103,7 +104,7 @@ class ChunkWriter:
                 )
             self.run = replace(self.run, columns=columns)
 
-    def _sum(self, tallies: Tallies, chunks: Sequence[PackedChunk]) -> Tallies:
+    def _sum(self, tallies: Tallies, chunks: Sequence[Packed]) -> Tallies:
         more = (self._widened(c.tallies, c.columns, self.run.columns) for c in chunks)
         return add_tallies(*filter(None, (tallies, *more)))
 

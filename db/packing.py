@@ -1,8 +1,8 @@
 """From rounds to what is committed: a blob, its checksum, a digest and tallies."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 from rollbook.db.records import CellRecord, Identity, RunRecord
 from rollbook.db.stored_chunk import checksum
@@ -12,6 +12,9 @@ from rollbook.rounds.digest import chunk_digest
 from rollbook.rounds.tally import Tallies, add_tallies, tally_rounds
 from rollbook.rounds.values import Rounds
 from rollbook.rounds.widening import widen_rounds
+
+# A cell's id, its rounds, the checksum, the blob, and a digest that is kept if there is no blob.
+ChunkRow = tuple[int, range, int, bytes, bytes]
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class PackedChunk:
     @property
     def span(self) -> range:
         return range(self.start, self.stop)
+
+    @property
+    def rows(self) -> list[ChunkRow]:
+        return [(self.cell_id, self.span, self.checksum, self.data, self.digest)]
 
     @classmethod
     def of(
@@ -76,22 +83,32 @@ def tally_for(rounds: Rounds, columns: Sequence[Column], identity: Identity) -> 
     return tally_rounds(rounds, columns, identity.covariances, identity.units, coding)
 
 
-def pooled(chunks: Sequence[PackedChunk]) -> tuple[PackedChunk, ...]:
-    """The tallies of each unbroken stretch on its first chunk, which spares the one writer adding
-    them up. The chunks must then be committed together.
-    """
-    stretches: list[list[PackedChunk]] = []
+class Stretch(NamedTuple):
+    """Neighbouring chunks of a cell. The worker adds their tallies, to spare the one writer."""
+
+    cell_id: int
+    span: range
+    tallies: Tallies
+    columns: tuple[Column, ...]
+    rows: list[ChunkRow]
+
+
+def pooled(chunks: Sequence[PackedChunk]) -> tuple[Stretch, ...]:
+    groups: list[list[PackedChunk]] = []
     by_end: dict[object, list[PackedChunk]] = {}
     for chunk in chunks:
-        stretch = by_end.pop((chunk.cell_id, chunk.columns, chunk.start), [])
-        if not stretch:
-            stretches.append(stretch)
-        stretch.append(chunk)
-        by_end[chunk.cell_id, chunk.columns, chunk.stop] = stretch
+        own = by_end.pop((chunk.cell_id, chunk.columns, chunk.start), [])
+        if not own:
+            groups.append(own)
+        own.append(chunk)
+        by_end[chunk.cell_id, chunk.columns, chunk.stop] = own
     return tuple(
-        replace(chunk, tallies={} if at else add_tallies(*(own.tallies for own in stretch)))
-        if len(stretch) > 1
-        else chunk
-        for stretch in stretches
-        for at, chunk in enumerate(stretch)
+        Stretch(
+            own[0].cell_id,
+            range(own[0].start, own[-1].stop),
+            add_tallies(*(chunk.tallies for chunk in own)) if own[1:] else own[0].tallies,
+            own[0].columns,
+            [row for chunk in own for row in chunk.rows],
+        )
+        for own in groups
     )

@@ -14,6 +14,7 @@ from rollbook.db.first_rounds import Tallied
 from rollbook.db.listing import COUNTED_SIZE
 from rollbook.db.locks import RunLock
 from rollbook.db.models import Cell, Chunk, Launch, Run, RunTag
+from rollbook.db.packing import ChunkRow
 from rollbook.db.reader import SMALL_BLOB, Reader
 from rollbook.db.records import CellRecord, ChunkRef, LaunchRecord, RunRecord, check_run_name
 from rollbook.errors import DamageError, InputError, RollbookError
@@ -21,9 +22,6 @@ from rollbook.limits import MAX_NAME
 from rollbook.rounds.columns import Column
 from rollbook.rounds.tally import Tallies
 from rollbook.rounds.widening import widen_tallies
-
-# A cell's id, its rounds, the checksum, the blob, and a digest that is kept if there is no blob.
-ChunkRow = tuple[int, range, int, bytes, bytes]
 
 _INSERT_CHUNK = "INSERT INTO chunks VALUES (?, ?, ?, ?, ?, {})"
 _CELL = "params, target, share, asked, verdict"

@@ -6,20 +6,22 @@ from dataclasses import dataclass
 from unittest import mock
 
 import distributed
+from suites import cluster, stages
 
 import rollbook
 from rollbook.db.records import CellRecord, Policy, RunRecord
 from rollbook.launch.coordinator import Coordinator
 from rollbook.launch.plan import Plan
+from rollbook.limits import MAX_CHUNK_ROUNDS
 
 import harness
-from suites import cluster
 
 OWN = harness.HERE / "own_experiments.py"
 WORKERS, NAP_SECONDS = 64, 0.01
 PROCESSES = int(os.environ.get("PROCESSES", "8"))  # of Dask, which share the 64 threads
 NAPS = harness.sized(WORKERS * 3000)
 CORES = 1000
+SUMMARY_BYTES = 70 / MAX_CHUNK_ROUNDS  # a round, as they travel
 
 
 def share_of_the_ideal(where: str) -> float:
@@ -38,7 +40,6 @@ class Load:
     """What a run's tasks cost. Heartbeats and waiting are counted in."""
 
     tasks: int
-    chunks: int
     bytes: int
     scheduler: float  # CPU seconds
     writer: float  # and for the writer, any more that it waited for the disk
@@ -52,7 +53,7 @@ def load_of(client: distributed.Client, experiment: str, **options: object) -> L
     sizes, take, play, found = [], Coordinator._take, Coordinator._loop, []
 
     def counted(self, task, played):
-        sizes.append([len(chunk.data) for chunk in played.chunks])
+        sizes.append(sum(len(row[3]) for stretch in played.chunks for row in stretch.rows))
         take(self, task, played)
 
     def timed(self):
@@ -65,23 +66,22 @@ def load_of(client: distributed.Client, experiment: str, **options: object) -> L
     with harness.scratch() as folder, mock.patch.multiple(Coordinator, _take=counted, _loop=timed):
         lab = rollbook.Lab(folder / "weighed.sqlite")
         lab.run(experiment, seed=1, scheduler=client, progress=False, **options)
-    return Load(len(sizes), sum(map(len, sizes)), sum(map(sum, sizes)), *found)
+    return Load(len(sizes), sum(sizes), *found)
 
 
 def project(client: distributed.Client) -> None:
     with harness.scratch() as folder:
         small = load_of(client, f"{OWN}:nap", params={"folder": str(folder)}, rounds=NAPS // 2)
-    few = {"jobs": 2, "chunk_size": 10**5}
-    chunky = load_of(client, "craps", rounds=harness.sized(10**9), keep="summaries", **few)
+    craps = stages.Game("craps")
+    a_summary = stages.writer_nanoseconds(craps, "summaries") * craps.size / 1e9
+    harness.print_value("The writer: a chunk's summary", 1e6 * a_summary, "µs")
     heavy = load_of(client, f"{OWN}:three_floats", rounds=harness.sized(3 * 10**7), jobs=2)
     costs = {}
     for who in ("scheduler", "writer"):
         a_task = getattr(small, who) / small.tasks
-        a_chunk = (getattr(chunky, who) - a_task * chunky.tasks) / chunky.chunks
         a_byte = (getattr(heavy, who) - a_task * heavy.tasks) / heavy.bytes
-        costs[who] = a_task, max(a_chunk, 0), a_byte
+        costs[who] = a_task, a_summary * (who == "writer"), a_byte
         harness.print_value(f"The {who}: a task", 1e3 * a_task, "ms")
-        harness.print_value(f"The {who}: each further chunk", 1e3 * a_chunk, "ms")
         harness.print_value(f"The {who}: a megabyte", 1e9 * a_byte, "ms")
     for title, seconds, size, keep in (
         ("10 ms rounds, three floats", 1e-2, 24, "rounds"),
@@ -89,8 +89,8 @@ def project(client: distributed.Client) -> None:
         ("100 µs rounds, a flag", 1e-4, 1 / 8, "rounds"),
         ("100 µs rounds, three floats", 1e-4, 24, "rounds"),
         ("The coverage study", 2e-5, 8, "rounds"),
-        ("The coverage study, summaries", 2e-5, 0, "summaries"),
-        ("Craps, summaries", 9e-9, 0, "summaries"),
+        ("The coverage study, summaries", 2e-5, SUMMARY_BYTES, "summaries"),
+        ("Craps, summaries", 9e-9, SUMMARY_BYTES, "summaries"),
         ("Craps", 1.2e-8, 0.71, "rounds"),
     ):
         plan = Plan(RunRecord("", "", 1, 1, (), policy=Policy(keep=keep)))
@@ -99,7 +99,9 @@ def project(client: distributed.Client) -> None:
         plan.pace(CORES, small.task_cost, 1e9, 1e9)
         pieces = [plan.take(CORES) for _ in range(20)][-1]
         rounds = sum(map(len, pieces))
-        busiest = max(t + c * (len(pieces) - 1) + b * rounds * size for t, c, b in costs.values())
+        busiest = max(
+            t + c * (rounds // MAX_CHUNK_ROUNDS) + b * rounds * size for t, c, b in costs.values()
+        )
         title = f"{title}, in tasks of {rounds * seconds:.2g} s: projected"
         harness.print_value(title, rounds * seconds / busiest, "cores", at_least=CORES)
 

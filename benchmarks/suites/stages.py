@@ -4,7 +4,6 @@ import os
 import pickle
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from statistics import median
 
 import numpy as np
@@ -16,7 +15,6 @@ from rollbook.db.packing import PackedChunk, pooled
 from rollbook.db.records import CellRecord, Identity, Policy, RunRecord
 from rollbook.db.store import Store
 from rollbook.launch.committing import Committer
-from rollbook.launch.plan import TASK_SECONDS
 from rollbook.limits import MAX_CHUNK_ROUNDS
 from rollbook.play.compiled.player import CompiledPlayer
 from rollbook.play.round_marker import open_marker
@@ -37,7 +35,7 @@ GAMES = {
     "boxcars": ({}, None),
     "bankroll": ({}, None),
 }
-CORES = {"rounds": 8, "summaries": 200}  # of craps, that one writer should serve
+CORES = {"rounds": 8, "summaries": 1000}  # of craps, that one writer should serve
 KERNEL_ROUNDS = 1 << 18  # at a time, so that its results stay in cache
 
 
@@ -95,27 +93,27 @@ def generator_nanoseconds() -> float:
     return nanoseconds(lambda: blocks(2000), 2000 * 2048)
 
 
-def writer_nanoseconds(game: Game, keep: str, worker: float) -> float:
-    """To unpickle and commit a round, fed the answers of workers that take so long over one."""
-    a_task = 1 if keep == "rounds" else max(1, int(TASK_SECONDS * 1e9 / worker / game.size))
-    message, at = pickle.dumps(pooled([game.pack(keep)] * a_task)), 0
-    tasks = harness.sized(150 if keep == "rounds" else 3000)
+def writer_nanoseconds(game: Game, keep: str) -> float:
+    """To unpickle and commit a round. Summaries come many chunks to a task, as on a cluster."""
+    tasks, a_task = harness.sized(150), 1 if keep == "rounds" else 500
+    (one,) = pooled([game.pack(keep)])
+    messages, size = [], game.size
+    for start in range(0, tasks * a_task * size, a_task * size):
+        span = range(start, start + a_task * size)
+        rows = [(one.cell_id, range(at, at + size), *one.rows[0][2:]) for at in span[::size]]
+        messages.append(pickle.dumps([one._replace(span=span, rows=rows)]))
     with harness.scratch() as folder, Store(folder / "writer.sqlite", create=True) as store:
         with store.writing() as db:
             run = RunRecord("", "game", 1, 10**13, game.columns, policy=Policy(keep=keep))
             run = db.add_run(run)
             db.save_cells(run, [CellRecord({}, 1, run.rounds)])
         committer, began = Committer(store, run, Reporter(enabled=False)), time.perf_counter()
-        for _ in range(tasks):
-            chunks = []
-            for chunk in pickle.loads(message):
-                chunks.append(replace(chunk, start=at, stop=at + game.size))
-                at += game.size
-            committer.add(chunks, {})
-            if committer.is_due:
+        for message in messages:
+            committer.add(pickle.loads(message), {})
+            if committer.is_due():
                 committer.commit()
         committer.commit()
-        return (time.perf_counter() - began) / at * 1e9
+        return (time.perf_counter() - began) / span.stop * 1e9
 
 
 def disk_megabytes() -> float:
@@ -146,7 +144,7 @@ def profile(name: str) -> None:
     costs |= {stage: nanoseconds(action, game.size) for stage, action in stages.items()}
     for keep, target in CORES.items():
         worker = costs["play"] + costs[f"pack {keep}"]
-        writer = median(writer_nanoseconds(game, keep, worker) for _ in range(harness.REPEATS))
+        writer = median(writer_nanoseconds(game, keep) for _ in range(harness.REPEATS))
         costs[f"commit {keep}"] = writer
         title = f"{name}: cores that a writer serves, keeping {keep}"
         harness.print_value(

@@ -5,12 +5,13 @@ import time
 from collections.abc import Mapping, Sequence
 
 from rollbook.code import inputs
-from rollbook.db.packing import PackedChunk
+from rollbook.db.packing import Stretch
 from rollbook.db.records import RunRecord
 from rollbook.db.store import Store
 from rollbook.reporting import Reporter
 
-_LONGEST_WAIT_SECONDS = 0.25  # every commit is flushed, so they are worth sharing
+_WAIT_SECONDS = 0.25  # every commit is flushed, so they are worth sharing
+_LONGEST_WAIT = 1.0  # behind long tasks
 _MOST_WAITING_BYTES = 1 << 24
 
 
@@ -19,7 +20,7 @@ class Committer:
         self._store, self._reporter = store, reporter
         self.writer = store.chunk_writer(run)
         self._inputs = run.evidence.inputs
-        self._waiting: list[PackedChunk] = []
+        self._waiting: list[Stretch] = []
         self._waiting_bytes, self._last_commit = 0, 0.0
         self._bytes = self.rounds = 0  # committed by this launch
         self._has_warned = False
@@ -29,16 +30,16 @@ class Committer:
         """Its columns may have widened."""
         return self.writer.run
 
-    def add(self, chunks: Sequence[PackedChunk], reads: Mapping[str, str]) -> None:
+    def add(self, chunks: Sequence[Stretch], reads: Mapping[str, str]) -> None:
         if reads and not self.run.policy.unrepeatable:
             self._inputs = inputs.joined(self._inputs, reads)
         self._waiting += chunks
-        self._waiting_bytes += sum(len(chunk.data) for chunk in chunks)
+        self._waiting_bytes += sum(len(data) for chunk in chunks for *_, data, _ in chunk.rows)
 
-    def is_due(self, patience: float = 0) -> bool:
+    def is_due(self, task_seconds: float = 0) -> bool:
         is_large = self._waiting_bytes >= _MOST_WAITING_BYTES
         waited = time.monotonic() - self._last_commit
-        return is_large or waited >= max(_LONGEST_WAIT_SECONDS, patience)
+        return is_large or waited >= max(_WAIT_SECONDS, min(task_seconds / 4, _LONGEST_WAIT))
 
     def commit(self) -> set[int]:
         """Gives the ids of the cells that grew."""
@@ -52,7 +53,7 @@ class Committer:
                 self.writer.run = self.run.with_evidence(inputs=self._inputs)
                 db.update_run(self.run)
             self.writer.add(db, chunks)
-        self.rounds += sum(chunk.stop - chunk.start for chunk in chunks)
+        self.rounds += sum(len(chunk.span) for chunk in chunks)
         self._bytes += size
         return {chunk.cell_id for chunk in chunks}
 

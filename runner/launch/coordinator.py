@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from rollbook.db.packing import PackedChunk
+from rollbook.db.packing import PackedChunk, pooled
 from rollbook.db.records import OPEN, RunRecord
 from rollbook.db.store import Store
 from rollbook.errors import RollbookError
@@ -120,7 +120,7 @@ class Coordinator:
                 if isinstance(answer, Played):
                     self._take(task, answer)
             self._dispatch()  # first, so that workers play during the commit
-            if self.committer.is_due(self._plan.seconds / 4) or not self._plan.remaining:
+            if self.committer.is_due(self._plan.seconds) or not self._plan.remaining:
                 self._commit()
             self._busy += time.monotonic() - began
             self._answers += len(answers)
@@ -152,8 +152,7 @@ class Coordinator:
         pool.grow(wanted, min(int(plan.seconds_left / plan.seconds), plan.remaining))
         elapsed = time.monotonic() - self._began
         plan.pace(pool.workers, self._task_cost, elapsed, self._workers.watch.seconds_left)
-        # One slow task waits its turn, so that no worker idles during a commit.
-        most = 3 * pool.workers if plan.has_quick_rounds else pool.workers + bool(plan.cost)
+        most = plan.most_in_flight(pool.workers)
         while self._has_work and pool.in_flight < most:
             is_whole = plan.has_isolated or plan.chunk_size is not None
             pieces = plan.take(pool.workers)
@@ -230,7 +229,8 @@ class Coordinator:
             range(piece.start, piece.stop), (TIMED_OUT if lost.final else KILLED) + lost.cause
         )
         rounds = with_messages(Rounds(piece.start, piece.stop, {}), errors, {})
-        self.committer.add([PackedChunk.kept(rounds, self._cells[piece.cell_id], self.run)], {})
+        chunk = PackedChunk.kept(rounds, self._cells[piece.cell_id], self.run)
+        self.committer.add(pooled([chunk]), {})
 
     def _commit(self) -> None:
         if grown := self.committer.commit():

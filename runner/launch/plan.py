@@ -96,10 +96,12 @@ class Plan:
         """On one core."""
         return self.remaining * (self._last_cost or 0) + len(self._turns) * self._overhead
 
-    @property
-    def has_quick_rounds(self) -> bool:
-        """Whether a task may queue behind another without leaving a core idle at the end."""
-        return 0 < self.cost < max(TASK_SECONDS / 2, self._shortest)
+    def most_in_flight(self, workers: int) -> int:
+        """Tasks queue, so that no worker idles during a commit. Of slow rounds only one does, or
+        cores would idle at the end.
+        """
+        is_quick = 0 < self.cost < max(TASK_SECONDS / 2, self._shortest)
+        return 3 * workers if is_quick else workers + bool(self.cost)
 
     def take(self, workers: int) -> tuple[Piece, ...]:
         if self._suspects:
@@ -130,7 +132,7 @@ class Plan:
         if size is None:
             first = max(100, max(_FIRST_PASS_SECONDS, self.seconds) / cost / len(self._turns))
             size = max(1, int(min(seconds / cost, max(first, 4 * self._planned.get(cell_id, 0)))))
-        return min(size, len(self._missing[cell_id][0]), MAX_CHUNK_ROUNDS)
+        return int(min(size, len(self._missing[cell_id][0]), self._room))
 
     def _cut(self, cell_id: int, size: int) -> Piece:
         missing = self._missing[cell_id]

@@ -54,7 +54,8 @@ def function_call(
 
     The global generators in `spared` are not seeded, so call it through `unless_it_draws`.
     """
-    function, told = experiment.function, [size or experiment.size] if experiment.size else []
+    function: Callable[..., Any] = experiment.function
+    told = [size or experiment.size] if experiment.size else []
     if experiment.is_twinned and experiment.seeding != "generator":
         return _drawing_from_twins(experiment, arguments, sources(key))
     if not (experiment.inputs or experiment.is_twinned):  # twins are put among its own defaults

@@ -102,7 +102,11 @@ def as_array(given: Any, name: str, size: int) -> Any:
 
 
 def from_array(given: Any, column: Column, size: int, *, inferred: bool) -> Values:
-    if type(given) is np.ndarray and (given.shape, given.dtype) == ((size,), _DTYPES.get(column.kind)) and column.kind in _DTYPES:
+    if (
+        type(given) is np.ndarray
+        and (given.shape, given.dtype) == ((size,), _DTYPES.get(column.kind))
+        and column.kind in _DTYPES
+    ):
         return Values(narrowed(given.copy()))
     array = as_array(given, column.name, size)
     if array.ndim == 2 or column.kind == "array":

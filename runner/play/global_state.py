@@ -66,7 +66,9 @@ def seeders(held: Sequence[tuple[str, Any]], key: int) -> list[Callable[[int], N
     for name, generator in held:
         if generator not in SHARED and not isinstance(generator, random.SystemRandom):
             places[name] += 1
-            found.append(functools.partial(seed, f"{key}:{name}:{places[name]}:", _setter(generator)))
+            found.append(
+                functools.partial(seed, f"{key}:{name}:{places[name]}:", _setter(generator))
+            )
     return found
 
 

@@ -115,7 +115,9 @@ class Player:
         """The piece's rounds, without the columns of their inputs."""
         arguments, call = self.enter(piece)
         if spared := self.spared:
-            quick = calls.function_call(self.experiment, piece.key, arguments, self.sources, 0, spared)
+            quick = calls.function_call(
+                self.experiment, piece.key, arguments, self.sources, 0, spared
+            )
             play = functools.partial(self.play_by, self._fed(quick, piece, arguments))
             if slab := calls.unless_it_draws(lambda: play(piece, task, numbers), spared):
                 return slab

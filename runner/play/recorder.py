@@ -74,7 +74,9 @@ class Recorder:
         while True:
             try:
                 values = {
-                    c.name: convert.from_scalars(flat[at::width], c, inferred=task.identity.inferred)
+                    c.name: convert.from_scalars(
+                        flat[at::width], c, inferred=task.identity.inferred
+                    )
                     for at, c in enumerate(task.columns if flat else ())
                 }
                 break

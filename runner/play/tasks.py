@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, Self, TypeAlias
 
-from rollbook.db.packing import PackedChunk
+from rollbook.db.packing import Stretch
 from rollbook.db.records import CellRecord, Evidence, Identity, Policy
 from rollbook.errors import RollbookError
 from rollbook.limits import MAX_CHUNK_ROUNDS
@@ -127,7 +127,7 @@ class Failure:
 class Played:
     """What came of the task's first pieces. The last may be cut short."""
 
-    chunks: tuple[PackedChunk, ...]
+    chunks: tuple[Stretch, ...]
     counts: tuple[int, ...]  # of each piece's rounds
     seconds: tuple[float, ...]  # that those rounds took
     overhead: float = 0.0  # seconds a piece, on all else

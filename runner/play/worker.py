@@ -4,7 +4,8 @@ import contextlib
 import mmap
 import threading
 import time
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from rollbook.code import inputs
 from rollbook.code.shipping import Package
 from rollbook.code.unpacking import Inventory, Unpacked
 from rollbook.db.packing import PackedChunk, pooled
+from rollbook.limits import MAX_CHUNK_ROUNDS
 from rollbook.play import calls, convert, global_state
 from rollbook.play.checks.audit import Audit
 from rollbook.play.checks.replaying import (
@@ -138,24 +140,25 @@ def play(worker: Worker, task: Task) -> Played:
     began, room, worker.printed = time.perf_counter(), TASK_BYTES, Printed()
     worker.player.left_to_python = 0
     chunks: list[PackedChunk] = []
-    counts: list[int] = []
-    seconds: list[float] = []
-    for piece in task.pieces:
-        allowed = task.seconds - sum(seconds)
+    counts: Counter[int] = Counter()
+    seconds: dict[int, float] = defaultdict(float)
+    allowed, parts = task.seconds, 0
+    for index, piece in _in_chunks(task.pieces, worker.player.unit):
         played, packed, busy, failure = play_audited(worker, piece, task, allowed, room)
         if failure and not failure.repeats:  # none of this task's rounds can be trusted
             return Played((), (), (), failure=failure)
         chunks += packed
-        counts.append(len(played[0]))
-        seconds.append(busy)
+        counts[index] += len(played[0])
+        seconds[index] += busy
+        allowed, parts = allowed - busy, parts + 1
         room -= sum(rounds.nbytes for rounds in played) * (task.policy.keep == "rounds")
-        if failure or counts[-1] < len(piece) or room <= 0 or busy >= allowed:
+        if failure or len(played[0]) < len(piece) or room <= 0 or allowed <= 0:
             break
-    overhead = (time.perf_counter() - began - sum(seconds)) / len(counts)
+    overhead = (time.perf_counter() - began - sum(seconds.values())) / parts
     return Played(
         pooled(chunks),
-        tuple(counts),
-        tuple(seconds),
+        tuple(counts.values()),
+        tuple(seconds.values()),
         overhead,
         failure,
         worker.code.reads(piece.params for piece in task.pieces),
@@ -163,6 +166,16 @@ def play(worker: Worker, task: Task) -> Played:
         worker.printed,
         worker.player.left_to_python,
     )
+
+
+def _in_chunks(pieces: Sequence[Piece], unit: int) -> Iterator[tuple[int, Piece]]:
+    """Each with the place of its piece. Only a piece of summaries is longer than a chunk."""
+    for index, piece in enumerate(pieces):
+        while len(piece) > MAX_CHUNK_ROUNDS:
+            cut = (piece.start + MAX_CHUNK_ROUNDS) // unit * unit
+            yield index, piece.part(piece.start, cut)
+            piece = piece.part(cut, piece.stop)
+        yield index, piece
 
 
 def play_audited(
@@ -178,7 +191,7 @@ def play_audited(
     found = audit.review(piece, played, busy, task, failed=bool(failure))
     packed = _packed(worker, piece, played, task)
     for cell, rounds, chunk in zip(piece.apart(), played, packed, strict=False):
-        widened = replace(task, columns=chunk.columns)
+        widened = task if chunk.columns == task.columns else replace(task, columns=chunk.columns)
         found = found or audit.spot_check(cell, rounds, chunk.tallies, busy / len(packed), widened)
     return played, packed, busy, found or failure
 

@@ -186,14 +186,13 @@ def test_a_summary_has_the_digest_and_tallies_of_the_chunk_and_no_blob():
     assert (summary.digest, summary.tallies) == (chunk_digest(rounds, DISCRETE), kept.tallies)
 
 
-def test_pooling_moves_tallies_within_an_unbroken_stretch_of_a_cell_and_loses_none():
+def test_pooling_adds_tallies_within_an_unbroken_stretch_of_a_cell_and_loses_none():
     places = [(0, 0), (1, 50), (0, 50), (0, 150)]
     chunks = [replace(pack(discrete_rounds(50, 3, start)), cell_id=cell) for cell, start in places]
-    assert {(chunk.cell_id, chunk.start): chunk.tallies for chunk in pooled(chunks)} == {
-        (0, 0): add_tallies(chunks[0].tallies, chunks[2].tallies),
-        (0, 50): {},
-        (0, 150): chunks[3].tallies,
-        (1, 50): chunks[1].tallies,
+    assert {(s.cell_id, s.span): (s.tallies, len(s.rows)) for s in pooled(chunks)} == {
+        (0, range(100)): (add_tallies(chunks[0].tallies, chunks[2].tallies), 2),
+        (0, range(150, 200)): (chunks[3].tallies, 1),
+        (1, range(50, 100)): (chunks[1].tallies, 1),
     }
 
 

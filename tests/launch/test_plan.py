@@ -1,11 +1,15 @@
 """The planner, on its own."""
 
+import heapq
+import math
+
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from rollbook.db.records import CellRecord, RunRecord
 from rollbook.db.rows import grouped
-from rollbook.launch.plan import Plan
+from rollbook.launch.plan import LONGEST_TASK_SECONDS, TASK_SECONDS, Plan
 from rollbook.limits import MAX_CHUNK_ROUNDS
 from rollbook.rounds.columns import Column
 
@@ -55,12 +59,50 @@ def test_overhead_does_not_shrink_chunks_and_many_columns_lengthen_them():
     assert sizes == [250, 250, 2000]
 
 
-def test_a_task_holds_one_chunk_of_quick_rounds_but_several_of_summaries():
-    for keep, chunks in (("rounds", 1), ("summaries", 6)):
+def test_a_task_holds_one_chunk_of_quick_rounds_but_more_of_summaries():
+    for keep, rounds in (("rounds", MAX_CHUNK_ROUNDS), ("summaries", 25_000_000)):
         plan = plan_for([range(10**11)], keep=keep)
         plan.observe(1, 1e-8)
-        pieces = plan.take(1)
-        assert len(pieces) == chunks and max(map(len, pieces)) == MAX_CHUNK_ROUNDS
+        assert [*map(len, plan.take(1))] == [pytest.approx(rounds)]
+
+
+@pytest.mark.parametrize(
+    ("workers", "task_cost", "time_left", "seconds"),
+    [
+        (2, 0.01, math.inf, TASK_SECONDS),
+        (64, 0.01, math.inf, 1.28),
+        (1000, 0.01, math.inf, 20),
+        (1000, 0.001, math.inf, 2),
+        (1000, 1, math.inf, LONGEST_TASK_SECONDS),
+        (1000, 0.01, 6, 2),
+    ],
+)
+def test_tasks_lengthen_with_the_workers_and_their_cost(workers, task_cost, time_left, seconds):
+    plan = plan_for([range(10**12)])
+    plan.observe(1, 1e-3)
+    plan.pace(workers, task_cost, 0, time_left)
+    assert sum(map(len, plan.take(workers))) / 1000 == pytest.approx(seconds, abs=0.002)
+
+
+@pytest.mark.parametrize(
+    ("workers", "seconds", "cost"), [(64, 30, 1e-4), (64, 30, 0.5), (1000, 400, 1e-2)]
+)
+def test_one_scheduler_keeps_many_workers_busy_to_the_end(workers, seconds, cost):
+    """On a made-up clock. Each task waits its turn at the scheduler, and then at its worker."""
+    plan, task_cost = plan_for([range(int(workers * seconds / cost))]), 0.01
+    plan.observe(1, cost)
+    now, scheduler, answers, free = 0.0, 0.0, [], [0.0] * workers
+    loads = [(0, worker) for worker in range(workers)]
+    while plan.remaining or answers:
+        plan.pace(workers, task_cost, now, math.inf)
+        while plan.remaining and len(answers) < plan.most_in_flight(workers):
+            load, worker = loads[at := loads.index(min(loads))]
+            scheduler, loads[at] = max(scheduler, now) + task_cost, (load + 1, worker)
+            free[worker] = max(free[worker], scheduler) + cost * sum(map(len, plan.take(workers)))
+            heapq.heappush(answers, (free[worker], worker))
+        now, worker = heapq.heappop(answers)
+        loads[worker] = loads[worker][0] - 1, worker
+    assert seconds / now > 0.95
 
 
 def test_methods_that_lack_the_same_rounds_are_one_piece():

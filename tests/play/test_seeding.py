@@ -131,7 +131,9 @@ PEEKING = "(s := np.random.get_state(), np.random.random(), np.random.set_state(
     ],
 )
 def test_a_generator_that_only_a_rare_branch_uses_is_seeded_for_that_round(cli, lab, usual, rare):
-    text = "import pydoc, random, statistics\nimport numpy as np\nfrom random import random as draw\n"
+    text = (
+        "import pydoc, random, statistics\nimport numpy as np\nfrom random import random as draw\n"
+    )
     text += f"def f():\n  x = {usual}\n  return {rare} if x < 0.002 else x"
     cli.write("f.py", text)
     cli("run f.py:f --seeding global --rounds 3000 --seed 1 --name a")

@@ -219,6 +219,18 @@ def test_a_large_package_is_not_sent_with_every_task(cluster, lab):
     assert len(table) < sum(sizes.values()) < 2 * len(table)
 
 
+def test_an_adaptive_cluster_is_asked_to_grow_for_as_long_as_a_run_lasts(cluster, cli, study):
+    def target():
+        return cluster.client.sync(cluster.client.scheduler.adaptive_target)
+
+    with Shell(cli.folder) as shell:
+        child = shell.start(f"run {study}:slow --rounds 1e6 --scheduler {cluster.address}")
+        wait_for(lambda: target() >= 8)
+        child.send_signal(signal.SIGINT)
+        shell.finish(child, code=130)
+    wait_for(lambda: not cluster.tasks() and target() <= 1)
+
+
 def test_a_run_outlasts_its_workers_and_then_its_scheduler(empty_cluster, lab, cli, study):
     cluster = empty_cluster
     line = f"run {study}:slow --rounds 1e6 --seed 3 --name long --scheduler {cluster.address}"

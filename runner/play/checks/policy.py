@@ -14,7 +14,8 @@ from rollbook.play.tasks import Sample, Task
 
 Item = TypeVar("Item")
 
-SLOW_SECONDS = 5  # a round that takes longer is tried once, and compared when the run plays it
+SLOW_SECONDS = 0.5  # slower rounds are not repeated before the run, but compared as it plays them
+VERY_SLOW_SECONDS = 5  # of these, only one is tried
 _THOROUGH_SECONDS = 2
 _PYTHON_IS_SLOWER = 300  # than compiled code
 

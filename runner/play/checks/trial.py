@@ -12,7 +12,7 @@ from typing import Any
 from rollbook.define.calling import METHOD
 from rollbook.play.checks import constant_seed, first_columns
 from rollbook.play.checks.first_columns import Columns, Outcome
-from rollbook.play.checks.policy import SLOW_SECONDS, Budget
+from rollbook.play.checks.policy import VERY_SLOW_SECONDS, Budget
 from rollbook.play.players import Player
 from rollbook.play.tasks import Failure, Piece, Sample, Task
 from rollbook.play.worker import Worker
@@ -69,7 +69,7 @@ def _first_rounds(
     order = sorted(range(1, len(pieces)), key=lambda i: _pair_of(pieces[i], player.unit))
     for index in order:
         has_room = len(outcomes) < budget.rounds and time.perf_counter() - began < budget.seconds
-        if has_room or tried[methods[index]] < (budget.least if cost < SLOW_SECONDS else 1):
+        if has_room or tried[methods[index]] < (budget.least if cost < VERY_SLOW_SECONDS else 1):
             outcomes[index] = _attempt(player, pieces[index], task)
             tried[methods[index]] += 1
             cost = (time.perf_counter() - began) / (len(outcomes) - 1)

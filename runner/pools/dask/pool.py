@@ -95,7 +95,9 @@ class DaskPool:
             self._stand_ins.pop().release()
         if wanted > 2 * len(self._stand_ins):
             keys = [self._new_key() for _ in range(wanted - len(self._stand_ins))]
-            self._stand_ins += self._client.map(bool, range(len(keys)), key=keys, resources=_NOWHERE)
+            self._stand_ins += self._client.map(
+                bool, range(len(keys)), key=keys, resources=_NOWHERE
+            )
 
     def submit(self, task: Task) -> None:
         self._unsent.append(_Errand(task))
