@@ -276,7 +276,7 @@ def test_a_stored_round_that_is_slower_than_a_new_timeout_does_not_stop_resume(c
 def test_a_leak_is_noticed_though_rounds_are_too_slow_to_audit(cli):
     text = "import itertools, time\nCALLS = itertools.count()\n"
     cli.write("f.py", text + "def f(rng): return time.sleep(0.55) or next(CALLS)")
-    assert "rounds change CALLS" in cli("run f.py --rounds 4 --jobs 2", code=2).stderr
+    assert "rounds change CALLS" in cli("run f.py --rounds 4 --jobs 2", code=1).stderr
 
 
 def test_an_unrepeatable_run_plays_no_round_twice_for_a_seed_at_the_top(cli, lab):
