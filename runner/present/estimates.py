@@ -13,10 +13,10 @@ from rollbook.present.measure import Measure, note_gaps, pick_column
 from rollbook.query.rows.cells import Cell
 from rollbook.query.stats.measures import MEASURES, is_allowed
 from rollbook.query.tables.estimands import options_in_use
-from rollbook.query.tables.options import option_help
+from rollbook.query.tables.options import declare, option_help
 from rollbook.query.tables.performance import STUDY_OPTIONS as STUDY_OPTIONS
 from rollbook.query.tables.performance import asked_measures, measures, performance
-from rollbook.query.tables.results import Results
+from rollbook.query.tables.results import Results, remembered
 from rollbook.query.tables.scores import Scoring
 
 Plot = TypeVar("Plot", bound=Callable[..., Any])
@@ -50,7 +50,7 @@ def with_performance_options(plot: Plot) -> Plot:
     """Declares the options of the table `performance` in place of the plot's `**study`."""
     *own, _ = inspect.signature(plot).parameters.values()
     added = [slot.replace(kind=slot.KEYWORD_ONLY) for slot in STUDY_OPTIONS.values()]
-    plot.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    declare(plot, [*own, *added])
     helps = [
         f"{name}: {text}"
         for name, text in option_help(performance).items()
@@ -76,7 +76,7 @@ def of_estimates(plot: Callable[..., None]) -> Callable[..., None]:
 
     own = list(inspect.signature(plot).parameters.values())[3:]
     *shared, rest = inspect.signature(drawn).parameters.values()
-    drawn.__signature__ = inspect.Signature([*shared, *own, rest])  # type: ignore[attr-defined]
+    declare(drawn, [*shared, *own, rest])
     drawn.__doc__ = (
         f"{inspect.getdoc(plot)}\nmeasure: The performance measure, such as bias or coverage."
     )
@@ -129,21 +129,16 @@ def estimates(
 
 def _means(results: Results, column: str | None, value: str | None) -> Estimates:
     """A page wants the same ones for its finding and for several plots, so they are kept."""
+
+    def work_out() -> tuple[Measure, Any, list[float | None]]:
+        mean = Measure.pick(results, column, value)
+        note_gaps(results, results.cells, mean.column)
+        each = map(mean.of, results.cells)
+        figures = np.fromiter(((of.mean, *of.interval, of.n) for of in each), "f8,f8,f8,i8")
+        return mean, figures, list(map(mean.exact, results.cells))
+
     column = pick_column(results, column)
-    places = [(cell._record.id, *cell._group) for cell in results.cells]
-    key, kept = repr(("means", column, value, places)), results._selection.worked_out
-    if key not in kept:
-        before, results._said = results._said, {}
-        try:
-            mean = Measure.pick(results, column, value)
-            note_gaps(results, results.cells, column)
-            each = map(mean.of, results.cells)
-            figures = np.fromiter(((of.mean, *of.interval, of.n) for of in each), "f8,f8,f8,i8")
-            kept[key] = mean, figures, list(map(mean.exact, results.cells)), [*results._said]
-        finally:
-            results._said = before | results._said
-    mean, figures, targets, notes = kept[key]
-    results._said |= dict.fromkeys(notes)
+    mean, figures, targets = remembered(results, ("means", column, value), work_out)
     points = map(Point, *(figures[name].tolist() for name in figures.dtype.names), targets)
     found = dict(zip(results.cells, points, strict=True))
     return Estimates(mean.words, mean.axis_label, mean.is_share, EXACT, found)

@@ -23,7 +23,7 @@ from rollbook.present.verdict import verdict
 from rollbook.query.stats.intervals import Z
 from rollbook.query.tables.building import explaining
 from rollbook.query.tables.performance import asked_measures
-from rollbook.query.tables.results import Results, cell_label
+from rollbook.query.tables.results import Results, cell_label, remembered
 
 
 class Finding(NamedTuple):
@@ -82,8 +82,7 @@ def headline_column(results: Results) -> str | None:
     names = [name for name in names if name in outcomes(results)]
     if len(names) == 1:
         return names[0]
-    gaps = results._selection.worked_out.setdefault(repr(("gaps", results._narrowing)), {})
-    gaps |= {name: _gap(results, name) for name in names if name not in gaps}
+    gaps = remembered(results, ("gaps", names), lambda: {n: _gap(results, n) for n in names})
     return max(names, key=lambda name: (gaps[name], results.kinds[name] == "bool"), default=None)
 
 

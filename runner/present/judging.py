@@ -110,7 +110,7 @@ class Judging:
         across: str | None = None,
     ) -> None:
         """`across` is the parameter whose values are the methods."""
-        self.across = swept_parameter(results, across) if across else _methods_of(results)
+        self.across = swept_parameter(results, across) if across else methods_of(results)
         results._split_by_estimand(study)
         self.names = varying(results, self.across)
         self.cells: dict[Scenario, dict[str, Cell]] = defaultdict(dict)
@@ -240,7 +240,7 @@ class Judging:
         return (0.0, math.inf) if math.isnan(low + high) else (max(low, -high, 0), max(-low, high))
 
 
-def _methods_of(results: Results) -> str | None:
+def methods_of(results: Results) -> str | None:
     names = (name for word in _NAMES_OF_METHODS for name in results.swept if name.lower() == word)
     return next(names, None)
 

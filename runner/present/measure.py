@@ -8,6 +8,7 @@ from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query.rows.cells import Cell
 from rollbook.query.rows.summary import Summary
 from rollbook.query.tables.results import Results
+from rollbook.rounds.columns import Column, bounds_for
 
 
 def single_columns(results: Results) -> list[str]:
@@ -44,8 +45,7 @@ def pick_column(results: Results, name: str | None) -> str:
 
 
 def keep_cells_with(results: Results, column: str) -> None:
-    if results.snapshot.has_methods:
-        results.cells = [cell for cell in results.cells if column in cell.columns] or results.cells
+    results.cells = [cell for cell in results.cells if column in cell.columns] or results.cells
 
 
 def note_gaps(results: Results, cells: list[Cell], column: str) -> None:
@@ -71,7 +71,7 @@ class Measure:
     def pick(cls, results: Results, name: str | None = None, value: str | None = None) -> Self:
         column = pick_column(results, name)
         kind = results.kinds[column]
-        has_bounds = column in results._selection.bounds
+        has_bounds = bounds_for(Column(column, kind)).name in results.columns
         if has_bounds and (bounded := sum(cell[column].above.total() for cell in results.cells)):
             raise InputError(
                 f"the mean of {column} cannot be known, since it was recorded only as above a "

@@ -1,17 +1,20 @@
 """One page about a run, which needs no other file, no script and no network."""
 
+import random
 from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path, PurePath
 from typing import Any, TypeVar
 
 from rollbook.code import notebook
+from rollbook.db.records import CellRecord
 from rollbook.errors import DamageError, InputError, RollbookError
 from rollbook.output_files import whole_file
 from rollbook.present.boards import boards
 from rollbook.present.choosing import Wanted, further_pictures, leading_pictures, of_measure
 from rollbook.present.estimates import STUDY_OPTIONS, lead_measures, with_performance_options
 from rollbook.present.finding import finding, is_of_a_study
+from rollbook.present.judging import methods_of
 from rollbook.present.measure import check_column
 from rollbook.present.pages import ShownTable, render
 from rollbook.present.panels import MANY_CELLS, swept_parameter, value_label, values_of
@@ -61,6 +64,10 @@ def report_page(
         raise InputError("give --measure for measures or --column for a mean, not both.")
     notes, skipped = [*results.notes, *_narrowed(results)], []
     given = study | ({"measure": measure} if measure else {})
+    is_study = is_of_a_study(results, column, given | ({"across": across} if across else {}))
+    if is_study and len(results._selection.cells) > MANY_CELLS:
+        results, note = _sample_of(results, swept_parameter(results, across) if across else None)
+        notes.append(note)
     if given:  # a mistake in what was typed is an error, and not a part to skip
         results.table("performance", **given)
     given |= {"across": swept_parameter(results, across)} if across else {}
@@ -77,7 +84,7 @@ def report_page(
         ]
 
     found, view = attempt("the finding", finding, column, given), view_of(results)
-    measures, is_study = lead_measures(results, given), is_of_a_study(results, column, given)
+    measures = lead_measures(results, given)
     first: list[Wanted] = []
     further: list[Wanted] = []
     remarks: list[str] = []
@@ -107,6 +114,20 @@ def report_page(
         sources=sources(results),
     )
     return page, notes + skipped
+
+
+def _sample_of(results: Results, across: str | None) -> tuple[Results, str]:
+    """Judging a cell takes several passes over its rounds. A scenario keeps all its methods."""
+    across, records = across or methods_of(results), results._selection.cells
+    scenarios: dict[str, list[CellRecord]] = {}
+    for record in records:
+        scenarios.setdefault(repr(record.params | {across or "": None}), []).append(record)
+    count = max(len(scenarios) * MANY_CELLS // len(records), 1)
+    picked = random.Random(0).sample(list(scenarios.values()), count)
+    return results._among(record for scenario in picked for record in scenario), (
+        f"This report covers {count:,} of the study's {len(scenarios):,} scenarios, picked at "
+        "random. Choose others with --only. The table performance of 'rollbook query' has all."
+    )
 
 
 def _narrowed(results: Results) -> list[str]:
@@ -180,9 +201,9 @@ def _table(results: Results, name: str, options: Mapping[str, Any]) -> ShownTabl
     across = tables_of(results.experiment, run=results.snapshot.run)[name].across
     is_of_each_cell = not (across or name in ("errors", *answer_tables(results.snapshot.run)))
     is_cut = cells > MOST_CELLS and is_of_each_cell
-    table = (results._first_cells(MOST_CELLS) if is_cut else results.narrow()).table(
-        name, **options
-    )
+    table = (
+        results._among(results._selection.cells[:MOST_CELLS]) if is_cut else results.narrow()
+    ).table(name, **options)
     most = max(MOST_ROWS // cells, ROWS_OF_A_CELL)
     keys = [
         key for key in table.attrs["roles"]["keys"] if key.removeprefix("param_") in results.swept

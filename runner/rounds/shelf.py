@@ -18,10 +18,10 @@ class Shelf(dict[int, Tallies]):
         if self._held < ROOM and not self.get(cell_id):
             sizes = (len(tally.counts or ()) for tally in tallies.values() if tally.n)
             self._held += sum(1 + size // _COUNTS_A_TALLY for size in sizes)
-        self[cell_id] = tallies if self._held < ROOM else _Packed(tallies)
+        self[cell_id] = tallies if self._held < ROOM else Packed(tallies)
 
 
-class _Packed(Mapping[str, Tally]):
+class Packed(Mapping[str, Tally]):
     __slots__ = ("_own",)
 
     def __init__(self, tallies: Tallies) -> None:

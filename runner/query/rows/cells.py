@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from rollbook.query.stats import smooth
 from rollbook.query.stats.estimate import Estimate
 from rollbook.query.stats.smooth import Floats, Scores, Tallier
 from rollbook.rounds.columns import ERROR, WARNING, Column, Params, Scalar, find_column
-from rollbook.rounds.tally import EMPTY, Tally, pair_name
+from rollbook.rounds.tally import EMPTY, Tally, pair_name, tally_values
 from rollbook.rounds.units import Units
 from rollbook.rounds.values import Rounds, Values
 from rollbook.text import shown
@@ -30,10 +30,14 @@ if TYPE_CHECKING:  # workers import this module with the experiment, and need no
     from rollbook.define.experiment import Experiment
     from rollbook.query.rows.selection import Selection
 
+Item = TypeVar("Item")
+
 ESTIMAND = "estimand"
 
 _BATCH_VALUES = 1 << 22
 _SUMMARIES_KEPT = 4_000  # of all cells, at over a kilobyte each
+_MEMOS_KEPT = 6_000  # of about 15 kilobytes
+_FLAG, _SCORE = Column("", "bool"), Column("", "float")
 _EXTRAS = {column.name: column for column in (ROUND, ERROR, WARNING)}
 
 
@@ -322,10 +326,13 @@ class Cell:
         units: Units = max(self._units, beside._units, key=lambda of: (of.replicates, of.batch))
         tallies: dict[str, Tally] = {}
         for rounds in read():
-            for name in (name for name in rounds.values if name != ROUND.name):
-                is_flag = rounds.values[name].data.dtype == np.bool_  # far quicker to tally
-                tally = parts.tally_part(
-                    rounds, Column(name, "bool" if is_flag else "float"), units
+            for name, values in rounds.values.items():
+                if name == ROUND.name:
+                    continue
+                kind = _FLAG if values.data.dtype == np.bool_ else _SCORE  # far quicker to tally
+                given = rounds.values.get(ROUND.name)
+                tally = tally_values(
+                    values, kind, rounds.start, units, None if given is None else given.data
                 )
                 tallies[name] = tallies[name] + tally if name in tallies else tally
         setting = self._setting._replace(units=units)
@@ -384,10 +391,14 @@ def own_options(cell: Cell, options: dict[str, Any]) -> dict[str, Any]:
     return options if cell._estimand is None else cell._family._studies[cell._estimand]
 
 
-def memo(cell: Cell, key: object) -> dict[str, Any]:
-    """A place for what is worked out from its rounds, which later tables and plots share."""
-    place = repr((cell._record.id, cell._record.done, cell._group, key))
-    found: dict[str, Any] = cell._selection.worked_out.setdefault(place, {})
+def memo(cell: Cell, key: object, work_out: Callable[[], Item]) -> Item:
+    """What is worked out from its rounds, once for all the tables and plots that follow."""
+    place, kept = repr((cell._record.id, cell._group, key)), cell._selection.of_cells
+    if place not in kept:
+        kept[place] = work_out()
+    found: Item = kept[place]
+    if len(kept) > _MEMOS_KEPT:
+        kept.popitem(last=False)
     return found
 
 

@@ -24,6 +24,7 @@ class Narrowing:
     by: tuple[str, ...] = ()
     only: tuple[tuple[str, object], ...] = ()
     let: dict[str, str] = field(default_factory=dict)
+    among: frozenset[int] | None = None  # the ids of the cells that a report has room for
 
     def further(self, where: Any, by: Any, only: Any, let: Any, columns: Collection[str]) -> Self:
         for name, given in (("only", only), ("let", let)):
@@ -39,6 +40,7 @@ class Narrowing:
             tuple(dict.fromkeys([*self.by, *listed_names(by, "--by", columns)])),
             (*self.only, *listed),
             self.let | dict(let or {}),
+            self.among,
         )
 
     def __str__(self) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rollbook.query.rows.cells import Cell, tallier
-from rollbook.query.rows.parts import gathered
+from rollbook.query.rows.parts import gathered, in_steps
 from rollbook.query.stats import order_statistics
 from rollbook.query.stats.estimate import Estimate
 from rollbook.query.stats.estimator import INDEPENDENT_RANKS, rank_reach
@@ -19,6 +19,7 @@ from rollbook.rounds.values import Values
 Place = tuple[str, float]  # a column, and a level
 
 _ENOUGH_ROUNDS, _MOST_GATHERED = 1 << 14, 1 << 23
+_STEP = 1 << 15  # rounds, whose keys then stay in cache
 
 
 def at_ranks(cell: Cell, ranks: Mapping[str, Collection[int]]) -> dict[str, dict[int, Any]]:
@@ -30,13 +31,13 @@ def at_ranks(cell: Cell, ranks: Mapping[str, Collection[int]]) -> dict[str, dict
     rest = {name: ranks[name] for name in ranks if ranks[name] and not cell[name].is_counted}
 
     def read() -> Iterator[tuple[str, NDArray[Any]]]:
-        import pyarrow as pa
-
         # With more columns a chunk has fewer rounds, and steps on short arrays are mostly overhead.
         enough = min(_ENOUGH_ROUNDS, _MOST_GATHERED // len(rest))
-        for batches in gathered(cell.batches(*rest), lambda batch: len(batch) / enough):
-            for name, array in zip(rest, pa.Table.from_batches(batches).columns, strict=True):
-                data = (array.drop_null() if array.null_count else array).to_numpy()
+        for parts in gathered(in_steps(cell._read(), _STEP), lambda part: len(part) / enough):
+            for name, (kind, _) in columns.items():
+                each = (part[cell._column(name)] for part in parts)
+                arrays = [v.data if v.missing is None else v.data[~v.missing] for v in each]
+                data = np.concatenate(arrays, dtype=np.int64 if kind == "int" else np.float64)
                 yield name, data[data == data] if cell[name].nan else data
 
     columns = {name: (cell[name].kind, cell[name].n) for name in rest}

@@ -1,7 +1,7 @@
 """The rounds that a narrowing picks from each cell, in groups, with their tallies."""
 
 import functools
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -55,6 +55,7 @@ class Selection:
         self.drops_failed = self.conditional or bool(self.by)
         self.counts_only = False  # set by a table that wants no tallies, to spare them
         self.worked_out: dict[str, Any] = {}  # by tables, for the next that needs the same
+        self.of_cells: OrderedDict[str, Any] = OrderedDict()  # the same, for one cell each
         self.looked_at: deque[tuple[dict[str, Any], str]] = deque()  # where cells keep summaries
         self._splitter = Splitter(snapshot, formulas, self.by, self.drops_failed)
         self._tallied = list(self.columns.values()) if self.picks else self.derived

@@ -9,7 +9,7 @@ import numpy as np
 from rollbook.db.records import CellRecord
 from rollbook.query.rows import grouping
 from rollbook.query.rows.grouping import Group
-from rollbook.query.rows.parts import in_steps, picked
+from rollbook.query.rows.parts import gathered, in_steps, picked
 from rollbook.query.rows.snapshot import Snapshot
 from rollbook.rounds.columns import ERROR, Column
 from rollbook.rounds.values import Rounds
@@ -21,6 +21,7 @@ Part = tuple[CellRecord, Rounds]
 Place = tuple[int, Group]  # a cell's id, and one of its groups
 
 _BUNDLE_ROUNDS, _BUNDLE_BYTES = 1 << 20, 1 << 24  # for one query, which costs milliseconds
+_BUNDLE_PARTS = 1000
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,14 @@ class Splitter:
 
 def bundled(parts: Iterable[Part]) -> Iterator[list[Part]]:
     """Small parts together, and large ones in pieces."""
-    bundle: list[Part] = []
-    fullness = 0.0
-    for cell, whole in parts:
-        step = max(1, min(_BUNDLE_ROUNDS, _BUNDLE_BYTES * len(whole) // (whole.nbytes + 1)))
-        for piece in in_steps([whole], step):
-            bundle.append((cell, piece))
-            fullness += len(piece) / step
-            if fullness >= 0.5:
-                yield bundle
-                bundle, fullness = [], 0.0
-    if bundle:
-        yield bundle
+
+    def pieces() -> Iterator[tuple[Part, float]]:
+        for cell, whole in parts:
+            step = max(1, min(_BUNDLE_ROUNDS, _BUNDLE_BYTES * len(whole) // (whole.nbytes + 1)))
+            yield from (((cell, piece), len(piece) / step) for piece in in_steps([whole], step))
+
+    bundles = gathered(pieces(), lambda piece: max(2 * piece[1], 1 / _BUNDLE_PARTS))
+    return ([part for part, _ in bundle] for bundle in bundles)
 
 
 def failures(rounds: Rounds) -> Rounds:

@@ -15,8 +15,9 @@ from rollbook.query.rows.parts import ROUND, flag_tally, round_numbers, tally_pa
 from rollbook.query.rows.snapshot import in_threads
 from rollbook.query.rows.splitting import Part, Place, Splitter, bundled
 from rollbook.rounds import batch_sums
-from rollbook.rounds.columns import ERROR, Column
-from rollbook.rounds.tally import Tallies, Tally, add_tallies, joint_counts, tally_values
+from rollbook.rounds.columns import ERROR, WARNING, Column
+from rollbook.rounds.shelf import ROOM, Packed
+from rollbook.rounds.tally import EMPTY, Tallies, Tally, add_tallies, joint_counts, tally_values
 from rollbook.rounds.units import Units
 from rollbook.rounds.values import Rounds, Values
 
@@ -24,7 +25,7 @@ _COUNT = Column("\tcount", "int")
 _MOST_FLAGS = 100  # each costs a step for every batch
 
 
-@dataclass
+@dataclass(slots=True)
 class Found:
     """One group."""
 
@@ -60,13 +61,17 @@ def from_joint_counts(
     splitter: Splitter, cells: Sequence[CellRecord], columns: Sequence[Column]
 ) -> Findings:
     """Of the cells where that is enough to go on."""
-    listed = [(cell, rounds) for cell in cells if (rounds := _outcomes(splitter, cell))]
-    found: Findings = {cell.id: {} for cell, _ in listed}
-    for (cell_id, group), rounds in splitter.pieces(listed):
-        counts = rounds[_COUNT].data
-        tallies = {c.name: tally_values(rounds[c], c, 0, weights=counts) for c in columns}
-        _add(found[cell_id], group, Found(int(counts.sum()), 0, tallies, is_located=False))
-    _check_total(sum(map(len, found.values())))
+    listed = ((cell, rounds) for cell in cells if (rounds := _outcomes(splitter, cell)))
+    found: Findings = {}
+    count = 0
+    for bundle in bundled(listed):
+        found |= {cell.id: {} for cell, _ in bundle if cell.id not in found}
+        for (cell_id, group), rounds in splitter.split(bundle):
+            counts, count = rounds[_COUNT].data, count + (group not in found[cell_id])
+            tallies = {c.name: tally_values(rounds[c], c, 0, weights=counts) for c in columns}
+            piece = Found(int(counts.sum()), 0, tallies, is_located=False)
+            _add(found[cell_id], group, piece, is_crowded=count * len(columns) > ROOM)
+        _check_total(count)
     return found
 
 
@@ -82,7 +87,10 @@ def from_rounds(
         return measured, _flags(pieces, units) if flags else {}
 
     def measure(rounds: Rounds) -> Found:
-        tallies = {column.name: tally_part(rounds, column, units) for column in columns}
+        absent = {ERROR.name, WARNING.name} - rounds.values.keys()
+        tallies = {
+            c.name: EMPTY if c.name in absent else tally_part(rounds, c, units) for c in columns
+        }
         return Found(len(rounds), rounds.nbytes if columns else 0, tallies)
 
     found: Findings = {cell.id: {} for cell in cells}
@@ -91,7 +99,7 @@ def from_rounds(
     for pieces, more in in_threads(survey, bundled(splitter.snapshot.parts(cells))):
         for (cell_id, group), piece in pieces:
             count += group not in found[cell_id]
-            _add(found[cell_id], group, piece)
+            _add(found[cell_id], group, piece, is_crowded=count * len(columns) > ROOM)
             check_groups(len(found[cell_id]), splitter.by)
         _check_total(count)
         for cell_id, these in more.items():
@@ -101,8 +109,10 @@ def from_rounds(
     return found, flagged
 
 
-def _add(groups: dict[Group, Found], group: Group, piece: Found) -> None:
-    groups[group] = groups[group] + piece if group in groups else piece
+def _add(groups: dict[Group, Found], group: Group, piece: Found, *, is_crowded: bool) -> None:
+    groups[group] = whole = groups[group] + piece if group in groups else piece
+    if is_crowded:
+        whole.tallies = Packed(whole.tallies)
 
 
 def _check_total(groups: int) -> None:

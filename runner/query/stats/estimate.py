@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 from rollbook.query.stats import intervals
@@ -49,15 +49,21 @@ class Estimate:
 
     def at(self, value: float, slope: float = 1.0) -> Self:
         """That of a figure which moves `slope` times as far as this one: the delta method."""
-        below, above = (abs(slope) * side for side in self.reach)
-        reach = (below, above) if slope > 0 else (above, below)
-        return replace(self, value=value, se=abs(slope) * self.se, reach=reach)
+        below, above = abs(slope) * self.reach[0], abs(slope) * self.reach[1]
+        return self.moved(
+            value, abs(slope) * self.se, (below, above) if slope > 0 else (above, below)
+        )
+
+    def moved(self, value: float, se: float, reach: tuple[float, float]) -> Self:
+        """Several times as fast as `replace`."""
+        rest = self.doubt, self.remark, self.from_units
+        return type(self)(value, se, self.n, self.freedom, reach, *rest)
 
     def through(self, function: Callable[[float], float], slope: float) -> Self:
         """That of a rising function of the figure, which has this slope there."""
         value = function(self.value)
         low, high = function(self.value - self.reach[0]), function(self.value + self.reach[1])
-        return replace(self, value=value, se=slope * self.se, reach=(value - low, high - value))
+        return self.moved(value, slope * self.se, (value - low, high - value))
 
     def root(self) -> Self:
         slope = 0.5 / math.sqrt(self.value) if self.value > 0 else 0.0
@@ -96,7 +102,7 @@ class Estimate:
         usual = intervals.t_quantile(self.freedom)
         growth, even = intervals.t_quantile(self.freedom, claims) / usual, usual * self.se
         below, above = (growth * (side + (growth - 1) * max(side - even, 0)) for side in self.reach)
-        return replace(self, reach=(below, above))
+        return self.moved(self.value, self.se, (below, above))
 
     @property
     def is_lopsided(self) -> bool:

@@ -98,7 +98,8 @@ def mean_of(tally: Tally, *, is_flag: bool = False) -> Estimate:
         found = _with_units(found, tally, moments)
     if is_flag:
         below, above = found.reach
-        return replace(found, reach=(min(below, found.value), min(above, 1 - found.value)))
+        if below > found.value or above > 1 - found.value:
+            return replace(found, reach=(min(below, found.value), min(above, 1 - found.value)))
     return found
 
 

@@ -37,11 +37,15 @@ def select(
         for name, search in searches.items():
             search.settle(grids.pop(name).reshape(-1, 1 << bits), bits)
         unknown -= bits
-    parts: dict[str, list[Keys]] = {name: [] for name in searches}
+    # Each is filled in place: a copy would cost as much as the sorting does.
+    kept = {n: np.empty(s.candidates if unknown else 0, np.uint64) for n, s in searches.items()}
+    filled = dict.fromkeys(kept, 0)
     for name, keys in _candidates(read, searches, unknown) if unknown else ():
-        parts[name].append(keys)
+        kept[name][filled[name] : filled[name] + len(keys)] = keys
+        filled[name] += len(keys)
     for name, search in searches.items():
-        ordered = np.sort(np.concatenate(parts.pop(name))) if unknown else search.prefixes
+        ordered = kept.pop(name)[: filled[name]]
+        ordered.sort()
         for rank, (prefix, within) in search.places.items():
             first = np.searchsorted(ordered, np.uint64(prefix << unknown))
             key = int(ordered[first + within]) if unknown else prefix

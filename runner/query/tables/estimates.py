@@ -28,7 +28,7 @@ def estimates(cell: Cell, ratio: str | None = None, control: str | None = None) 
         of = cell[name]
         found = improved.get(name, of.estimate)
         yield name, (n := of.n), *figures(cell, name, found), of.min, of.max
-        if name in cell._selection.bounds and of.above:
+        if of.above:
             yield Note(f"The mean and maximum cannot be known: {only_above(cell, name)}.")
         if n < cell.rounds:
             yield from left_out(cell, name)

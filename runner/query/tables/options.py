@@ -2,7 +2,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from rollbook.define.annotations import resolved_hints, slots_of
@@ -15,6 +15,11 @@ def options_of(function: Callable[..., Any], leading: int = 1) -> dict[str, Para
     """Those after the `leading` ones, which the runner fills."""
     slots = slots_of(function)[leading:]
     return read_parameters(slots, resolved_hints(function, [slot.name for slot in slots]))
+
+
+def declare(function: Callable[..., Any], slots: Iterable[inspect.Parameter]) -> None:
+    """For a function that takes some of its options as `**rest`."""
+    function.__signature__ = inspect.Signature(list(slots))  # type: ignore[attr-defined]
 
 
 def option_help(function: Callable[..., Any]) -> dict[str, str]:

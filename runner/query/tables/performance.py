@@ -2,33 +2,20 @@
 
 import inspect
 from collections.abc import Sequence
+from typing import Any
 
 from rollbook.errors import InputError, brief, counted, suggest
 from rollbook.query.rows.cells import Cell, Note, Rows
 from rollbook.query.stats.estimate import LONE, Estimate
 from rollbook.query.stats.measures import MEASURES, MEDIANS, is_allowed, needs
 from rollbook.query.tables.medians import medians
-from rollbook.query.tables.options import items_of
-from rollbook.query.tables.scores import Scoring
+from rollbook.query.tables.options import declare, items_of
+from rollbook.query.tables.scores import Options, Scoring
 
 USUAL_MEASURES = [name for name in MEASURES if name not in MEDIANS]
 
 
-def performance(
-    cell: Cell,
-    estimate: str | None = None,
-    truth: str | float | None = None,
-    lower: str | None = None,
-    upper: str | None = None,
-    p_value: str | None = None,
-    alpha: str | float | None = None,
-    se: str | None = None,
-    df: str | float | None = None,
-    level: str | float | None = None,
-    ref: str | float | None = None,
-    null: str | float | None = None,
-    measure: str | None = None,
-) -> Rows:
+def performance(cell: Cell, measure: str | None = None, **study: Any) -> Rows:
     """Bias, spread, coverage and power.
 
     estimate: The column of estimates.
@@ -44,9 +31,7 @@ def performance(
     null: The value that is tested for, given as --truth is. Default: 0.
     measure: The measures, as in coverage,width. Default: all but the medians.
     """
-    columns = {"estimate": estimate, "lower": lower, "upper": upper, "p_value": p_value, "se": se}
-    numbers = {"truth": truth, "alpha": alpha, "df": df, "level": level, "null": null}
-    scoring = Scoring.of(cell, **columns, **numbers, ref=ref)
+    scoring = Scoring.of(cell, **study)
     found = measures(scoring, asked_measures(measure) or USUAL_MEASURES)
     for name, of in found.items():
         yield name, of.value, of.se, of.n, cell.failed, cell.rounds - of.n
@@ -60,7 +45,9 @@ def performance(
             yield Note(f"Left out of {what}: {counted(gaps, 'round')} with a missing value or NaN.")
 
 
-STUDY_OPTIONS = dict(list(inspect.signature(performance).parameters.items())[1:-1])
+STUDY_OPTIONS = dict(inspect.signature(Options).parameters)
+_CELL, _MEASURE, _ = inspect.signature(performance).parameters.values()
+declare(performance, [_CELL, *STUDY_OPTIONS.values(), _MEASURE])
 
 
 def asked_measures(given: str | None, options: set[str] | None = None) -> list[str]:

@@ -131,6 +131,8 @@ class Results:
 
     def _records(self, narrowing: Narrowing) -> list["CellRecord"]:
         records = everything = self.snapshot.cells
+        if narrowing.among is not None:
+            records = [cell for cell in records if cell.id in narrowing.among]
         for name, given in narrowing.only:
             if name in self.snapshot.run.swept:
                 wanted = chosen_values(name, given, [shown(c.params[name]) for c in everything])
@@ -195,10 +197,10 @@ class Results:
             is_same = [cell for cell in self._records(asked) if cell.done] == self._selection.cells
         return Results(self.snapshot, self.experiment, asked, self._selection if is_same else None)
 
-    def _first_cells(self, most: int) -> "Results":
-        """With the groups and estimands of only so many of its stored cells."""
-        fewer = self._select(list(self._selection.cells[:most]))
-        return Results(self.snapshot, self.experiment, self._narrowing, fewer)
+    def _among(self, records: Iterable["CellRecord"]) -> "Results":
+        """Those of only these stored cells, however they are narrowed further."""
+        ids = frozenset(record.id for record in records)
+        return Results(self.snapshot, self.experiment, replace(self._narrowing, among=ids))
 
     def narrowed_for(
         self,
@@ -407,6 +409,21 @@ def _with_lost_rounds(table: "pd.DataFrame") -> "pd.DataFrame":
     if not table[excluded].any():
         del table[excluded]
     return table
+
+
+def remembered(results: Results, key: object, work_out: Callable[[], Item]) -> Item:
+    """What is worked out once for all results with these very cells. Each gets its notes."""
+    places = [(cell._record.id, *cell._group) for cell in results.cells]
+    place, kept = repr((key, places)), results._selection.worked_out
+    if place not in kept:
+        before, results._said = results._said, {}
+        try:
+            kept[place] = work_out(), results._said
+        finally:
+            results._said = before | results._said
+    found: Item = kept[place][0]
+    results._said |= kept[place][1]
+    return found
 
 
 def first_few(results: Results, items: list[Item], most: int, what: str) -> list[Item]:

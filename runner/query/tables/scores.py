@@ -1,5 +1,6 @@
 """Each round's estimate, truth, limits and p-value, from the options of `performance`."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -16,6 +17,42 @@ from rollbook.query.tables.quantities import constant, exact_mean, plain_number
 from rollbook.rounds.sums import safe_exponent
 from rollbook.rounds.tally import Tally
 
+_NAMED = ("estimate", "lower", "upper", "p_value", "se")  # the roles that only a column can have
+
+
+@dataclass
+class Options:
+    """Those of `performance` that say what is measured."""
+
+    estimate: str | None = None
+    truth: str | float | None = None
+    lower: str | None = None
+    upper: str | None = None
+    p_value: str | None = None
+    alpha: str | float | None = None
+    se: str | None = None
+    df: str | float | None = None
+    level: str | float | None = None
+    ref: str | float | None = None
+    null: str | float | None = None
+
+    def check(self) -> None:
+        if not (self.estimate or self.lower or self.upper or self.p_value):
+            raise InputError("the table performance needs --estimate COLUMN and --truth VALUE.")
+        if self.truth is None and (self.estimate or self.lower or self.upper):
+            raise InputError(
+                "the table performance needs --truth: a number, a parameter, a column, an "
+                "expression of them, or exact."
+            )
+        for flag, given, needed, other in (
+            ("--se", self.se, self.estimate, "--estimate"),
+            ("--ref", self.ref, self.estimate, "--estimate"),
+            ("--df", self.df, self.se, "--se"),
+            ("--null", self.null, self.se or self.p_value, "--se"),
+        ):
+            if given is not None and not needed:
+                raise InputError(f"{flag} goes with {other}. Add that, or drop {flag}.")
+
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
@@ -26,54 +63,28 @@ class Scoring:
     alpha: float
     given: dict[str, Any]  # the options, as they came
 
-    kept: dict[str, Study]  # shared with any other scoring of the same rounds and options
-
     @classmethod
     def of(cls, cell: Cell, **options: Any) -> Self:
-        options = {k: v for k, v in sorted(own_options(cell, options).items()) if v is not None}
-        return cls.checked(cell, memo(cell, options), **options)
-
-    @classmethod
-    def checked(
-        cls,
-        cell: Cell,
-        kept: dict[str, Study],
-        estimate: str | None = None,
-        truth: str | float | None = None,
-        lower: str | None = None,
-        upper: str | None = None,
-        p_value: str | None = None,
-        alpha: str | float | None = None,
-        se: str | None = None,
-        df: str | float | None = None,
-        level: str | float | None = None,
-        ref: object = None,
-        null: str | float | None = None,
-    ) -> Self:
-        _check_options(estimate, truth, lower or upper, p_value, se, df, ref)
-        if null is not None and not (se or p_value):
-            raise InputError("--null goes with --se. Add that, or drop --null.")
-        asked = {"estimate": estimate, "truth": truth, "level": level, "alpha": alpha, "ref": ref}
-        asked |= {"lower": lower, "upper": upper, "p_value": p_value, "se": se}
-        asked |= {"df": df, "null": null}
-        confidence = 0.95 if level is None else _chance(cell, "--level", level)
-        size = 0.05 if p_value else 1 - confidence
-        size = size if alpha is None else _chance(cell, "--alpha", alpha)
-        named = {"estimate": estimate, "lower": lower, "upper": upper, "p_value": p_value, "se": se}
-        columns = {role: str(name) for role, name in named.items() if name}
+        asked = Options(**own_options(cell, options))
+        asked.check()
+        confidence = 0.95 if asked.level is None else _chance(cell, "--level", asked.level)
+        size = 0.05 if asked.p_value else 1 - confidence
+        size = size if asked.alpha is None else _chance(cell, "--alpha", asked.alpha)
+        options = vars(asked)
+        columns = {role: str(options[role]) for role in _NAMED if options[role]}
         constants: dict[str, float] = {}
-        for role, given in (("truth", truth), ("df", df), ("null", null)):
-            if given is None:
+        for role in ("truth", "df", "null"):
+            if (given := options[role]) is None:
                 continue
             if isinstance(given, str) and given not in cell.params and _is_column(cell, given):
                 columns[role] = given
             elif (number := plain_number(cell, given)) is not None:
                 constants[role] = number
             elif role != "df" and given == "exact":
-                constants[role] = exact_mean(cell, estimate, f"--{role}")
+                constants[role] = exact_mean(cell, asked.estimate, f"--{role}")
             else:
                 cell, columns[role] = cell.let(**{f"--{role}": str(given)}), f"--{role}"
-        if lower and lower == upper:
+        if (lower := asked.lower) and lower == asked.upper:
             raise InputError(f"--lower and --upper both name {lower}. Give each limit its column.")
         for role, name in columns.items():
             _check_column(cell, role, name)
@@ -82,13 +93,12 @@ class Scoring:
         had = {r: name for r, name in columns.items() if name in cell.columns or name in cell.swept}
         # Without these, each measure says how many rounds it left out.
         had |= {role: columns[role] for role in ("truth", "null") if role in columns}
-        return cls(cell, had, constants, confidence, size, asked, kept)
+        return cls(cell, had, constants, confidence, size, options)
 
-    @property
+    @functools.cached_property
     def study(self) -> Study:
-        if not self.kept:
-            self.kept[""] = self._study()
-        return self.kept[""]
+        """It is shared with any other scoring of the same rounds and options."""
+        return memo(self.cell, [*self.given.values()], self._study)
 
     @property
     def is_null_true(self) -> bool | None:
@@ -197,31 +207,6 @@ class Scoring:
             z = -np.abs((estimate - roles.get("null", 0)) / se)
             roles["p_value"] = 2 * (special.ndtr(z) if df is None else special.stdtr(df, z))
         return roles
-
-
-def _check_options(
-    estimate: object,
-    truth: object,
-    limit: object,
-    p_value: object,
-    se: object,
-    df: object,
-    ref: object,
-) -> None:
-    if not (estimate or limit or p_value):
-        raise InputError("the table performance needs --estimate COLUMN and --truth VALUE.")
-    if truth is None and (estimate or limit):
-        raise InputError(
-            "the table performance needs --truth: a number, a parameter, a column, an expression "
-            "of them, or exact."
-        )
-    for flag, given, needed, other in (
-        ("--se", se, estimate, "--estimate"),
-        ("--ref", ref, estimate, "--estimate"),
-        ("--df", df, se, "--se"),
-    ):
-        if given is not None and not needed:
-            raise InputError(f"{flag} goes with {other}. Add that, or drop {flag}.")
 
 
 def _chance(cell: Cell, flag: str, given: object) -> float:
