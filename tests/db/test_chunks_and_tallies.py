@@ -179,6 +179,26 @@ def test_a_coded_chunk_is_within_a_few_percent_of_the_entropy():
     assert len(shares) > 600 and entropy < len(chunk.data) / 300_000 < 1.05 * entropy
 
 
+def test_small_blobs_are_decoded_together_as_they_are_alone():
+    parts = [discrete_rounds(size, 1, start) for start in range(9) for size in (2, 900)]
+    blobs = [(pack(part).data, range(part.start, part.stop)) for part in parts]
+    together = codec.decode_small(blobs, DISCRETE)
+    assert len({id(excerpt.table) for excerpt in together.values()}) < len(parts) == len(together)
+    assert {data[:4] == b"CODE" for data, _ in blobs} == {True, False}
+    for part, excerpt in zip(parts, together.values(), strict=True):
+        assert rows_of(excerpt.rounds(), DISCRETE) == rows_of(part, DISCRETE)
+
+
+def test_a_blob_that_is_like_a_sound_one_is_still_checked():
+    columns, codes = [Column("t", "str")], np.array([0, 1, 0, 1], np.uint8)
+    sound, unsound = (
+        (codec.encode(Rounds(0, 4, {"t": Values(data, None, ("a", "b"))}), columns), range(4))
+        for data in (codes, 2 * codes)
+    )
+    assert len(codec.decode_small([sound, sound], columns)) == 2
+    assert not codec.decode_small([sound, unsound], columns)
+
+
 def test_a_summary_has_the_digest_and_tallies_of_the_chunk_and_no_blob():
     rounds = discrete_rounds(500, 3)
     kept, summary = pack(rounds), pack(rounds, keep="summaries")

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
@@ -83,11 +83,7 @@ class Cell:
         self._snapshot, self._units = selection.snapshot, selection.units
         self._summaries: dict[str, Summary | None] = {}
         self._rounds: int | None = None
-
-    @property
-    def used(self) -> Collection[str]:
-        """The columns that have been looked at."""
-        return self._summaries.keys()
+        self.used = self._summaries.keys()  # the columns that have been looked at
 
     @property
     def params(self) -> dict[str, Any]:

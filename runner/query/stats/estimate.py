@@ -50,11 +50,11 @@ class Estimate:
     def at(self, value: float, slope: float = 1.0) -> Self:
         """That of a figure which moves `slope` times as far as this one: the delta method."""
         below, above = abs(slope) * self.reach[0], abs(slope) * self.reach[1]
-        return self.moved(
+        return self._moved(
             value, abs(slope) * self.se, (below, above) if slope > 0 else (above, below)
         )
 
-    def moved(self, value: float, se: float, reach: tuple[float, float]) -> Self:
+    def _moved(self, value: float, se: float, reach: tuple[float, float]) -> Self:
         """Several times as fast as `replace`."""
         rest = self.doubt, self.remark, self.from_units
         return type(self)(value, se, self.n, self.freedom, reach, *rest)
@@ -63,7 +63,7 @@ class Estimate:
         """That of a rising function of the figure, which has this slope there."""
         value = function(self.value)
         low, high = function(self.value - self.reach[0]), function(self.value + self.reach[1])
-        return self.moved(value, slope * self.se, (value - low, high - value))
+        return self._moved(value, slope * self.se, (value - low, high - value))
 
     def root(self) -> Self:
         slope = 0.5 / math.sqrt(self.value) if self.value > 0 else 0.0
@@ -102,7 +102,7 @@ class Estimate:
         usual = intervals.t_quantile(self.freedom)
         growth, even = intervals.t_quantile(self.freedom, claims) / usual, usual * self.se
         below, above = (growth * (side + (growth - 1) * max(side - even, 0)) for side in self.reach)
-        return self.moved(self.value, self.se, (below, above))
+        return self._moved(self.value, self.se, (below, above))
 
     @property
     def is_lopsided(self) -> bool:
