@@ -86,7 +86,9 @@ class Reader:
         return str(self._connection.scalar(select(Run.note).where(Run.id == run.id)) or "")
 
     def cells(self, run: RunRecord) -> list[CellRecord]:
-        found = rows.cell_records(run, driver(self._connection).execute(_CELLS, (run.id,)))
+        cursor = driver(self._connection).execute(_CELLS, (run.id,))
+        pages = iter(lambda: cursor.fetchmany(500), [])
+        found = [cell for page in pages for cell in rows.cell_records(run, page)]
         if not found:
             raise self._lost(run, "its cells")
         return found

@@ -181,7 +181,7 @@ class LaunchRecord:
     started_at: str = field(default_factory=now)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # a frozen one takes four times as long to make
 class ChunkRef:
     id: int
     cell_id: int

@@ -3,9 +3,9 @@
 import contextlib
 import dataclasses
 import json
-import sys
 import typing
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from rollbook.db.records import CellRecord, Evidence, Identity, LaunchRecord, Policy, RunRecord
@@ -13,7 +13,6 @@ from rollbook.errors import DamageError, InputError, brief
 from rollbook.limits import MAX_COLUMNS, MAX_ROUNDS
 from rollbook.rounds.columns import Column, Kind, Params, bounds_for
 
-_DECODER, _NESTED = json.JSONDecoder(), {list, dict}
 _LAUNCH_JSON = ("origin", "versions", "code", "sources")
 _SETTINGS = {"identity": Identity, "policy": Policy, "evidence": Evidence}
 
@@ -64,7 +63,7 @@ def run_record(row: Any) -> RunRecord:
             _count(row.rounds),
             columns,
             tuple(map(_text, json.loads(row.swept))),
-            _params(row.defaults),
+            _many_params([row.defaults])[0],
             **grouped(settings),
             failure=None if row.failure is None else _text(row.failure),
             created_at=_text(row.created_at),
@@ -89,25 +88,23 @@ def cell_row(cell: CellRecord) -> tuple[Any, ...]:
     return json.dumps(cell.params), cell.target, share, cell.asked or None, cell.verdict or None
 
 
-def cell_records(run: RunRecord, rows: Iterable[Any]) -> list[CellRecord]:
-    swept = set(run.swept)
+def cell_records(run: RunRecord, rows: Sequence[Any]) -> list[CellRecord]:
+    """They are checked a field at a time, as many cells share most values."""
+    texts, keys, targets, shares, ids, done, asked, verdicts = zip(*rows, strict=True)
     with checked(f"a cell of {run.name!r}"):
-        cells = [
-            CellRecord(
-                _params(params),
-                int(key, 16),
-                _count(target),
-                share and tuple(range(_count(a), _count(b)) for a, b in json.loads(share)),
-                number,
-                _count(done),
-                _count(asked or run.rounds),
-                _text(verdict) if verdict else "",
-            )
-            for params, key, target, share, number, done, asked, verdict in rows
-        ]
-        if not all(cell.params.keys() >= swept for cell in cells):
+        params, swept = _many_params(texts), set(run.swept)
+        if not all(own.keys() >= swept for own in params):
             raise ValueError("it lacks a swept parameter")
-    return cells
+        asked = tuple([count or run.rounds for count in asked])
+        for count in {*targets, *done, *asked}:
+            _count(count)
+        spans = {
+            share: share and tuple(range(_count(a), _count(b)) for a, b in json.loads(share))
+            for share in set(shares)
+        }
+        said = {verdict: _text(verdict or "") for verdict in set(verdicts)}
+        fields = [int(key, 16) for key in keys], targets, map(spans.get, shares), ids, done, asked
+        return list(map(CellRecord, params, *fields, map(said.__getitem__, verdicts)))
 
 
 def launch_row(launch: LaunchRecord) -> dict[str, Any]:
@@ -143,11 +140,12 @@ def _check_known(run: object, stored: dict[str, Any]) -> None:
         )
 
 
-def _params(text: str) -> Params:
-    stored, end = _DECODER.raw_decode(text.strip())  # in half the time of `json.loads`
-    if end < len(text.strip()) or not _NESTED.isdisjoint(map(type, stored.values())):
+def _many_params(texts: Sequence[str]) -> list[Params]:
+    found: list[Params] = json.loads(f"[{','.join(texts)}]")
+    kinds = set(map(type, chain.from_iterable(map(dict.values, found))))
+    if len(found) != len(texts) or kinds & {list, dict}:
         raise ValueError("a parameter is not a single value")
-    return {sys.intern(name): value for name, value in stored.items()}
+    return found
 
 
 def _count(value: object) -> int:

@@ -15,7 +15,7 @@ def checksum(data: bytes, key: int, start: int, stop: int) -> int:
     return zlib.crc32(data, zlib.crc32(b"%032x:%d:%d" % (key, start, stop)))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class StoredChunk:
     """It has a blob in `data`, or else a `digest` of the rounds that were not kept."""
 

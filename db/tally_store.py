@@ -26,8 +26,15 @@ _FIELDS = (
     "cell_id, column_name, n, nan, above, below, total, squares, mean, variance, minimum, "
     "minimum_round, maximum, maximum_round, counted, extra, checksum"
 )
-_SAVE_TALLY = f"REPLACE INTO tallies ({_FIELDS}) VALUES (?{', ?' * _FIELDS.count(',')})"
-_SAVE_COUNT = "REPLACE INTO counts (cell_id, column_name, value, count) VALUES (?, ?, ?, ?)"
+# With foreign keys on, REPLACE would take three times as long.
+_SAVE_TALLY = (
+    f"INSERT INTO tallies ({_FIELDS}) VALUES (?{', ?' * _FIELDS.count(',')}) "
+    "ON CONFLICT (cell_id, column_name) DO UPDATE SET "
+) + ", ".join(f"{field} = excluded.{field}" for field in _FIELDS.split(", ")[2:])
+_SAVE_COUNT = (
+    "INSERT INTO counts (cell_id, column_name, value, count) VALUES (?, ?, ?, ?) "
+    "ON CONFLICT (cell_id, column_name, value) DO UPDATE SET count = excluded.count"
+)
 _DROP_TALLY = "DELETE FROM tallies WHERE cell_id = ? AND column_name = ?"
 _DROP_COUNTS = "DELETE FROM counts WHERE cell_id = ? AND column_name = ?"
 _OF_CELLS = "WHERE cell_id IN (SELECT id FROM cells WHERE run_id = ? AND id BETWEEN ? AND ?)"
@@ -36,7 +43,7 @@ _FETCH = (
     f"SELECT cell_id, column_name, value, count FROM counts {_OF_CELLS}",
 )
 _SPOTS = f"SELECT total(checksum * (column_name IN (?, ?))), total(nan) FROM tallies {_OF_CELLS}"
-_CELLS_AT_ONCE = 500
+_CELLS_AT_ONCE, _MOST_SHARED = 500, 5_000
 FAULTS = (ValueError, TypeError, AttributeError, ArithmeticError, LookupError, RecursionError)
 
 
@@ -55,24 +62,35 @@ def fetch_tallies(
     shelf, is_whole = Shelf(), _wholeness(run)
 
     def checked() -> Shelf:
+        seen: dict[Row, Tally | None] = {}  # small cells have many alike, which they then share
+        alike: dict[tuple[int, ...], int] = {}  # the first cell with those very tallies
         while pages:
+            if len(seen) > _MOST_SHARED:
+                seen, alike = {}, {}
             done, tally_rows, count_rows = marshal.loads(pages.pop(0))
-            for cell, tallies in _tallies_in(done, tally_rows, count_rows, run).items():
+            for cell, tallies in _tallies_in(done, tally_rows, count_rows, run, seen).items():
                 if is_whole(tallies) if done[cell] else not tallies:
-                    shelf.put(cell, tallies)
+                    key = tuple(map(id, tallies.values()))
+                    if key in alike:
+                        shelf[cell] = shelf[alike[key]]
+                    else:
+                        shelf.put(alike.setdefault(key, cell), tallies)
         return shelf
 
     return checked
 
 
 def _tallies_in(
-    done: Mapping[int, int], tally_rows: Iterable[Any], count_rows: Iterable[Any], run: RunRecord
+    done: Mapping[int, int],
+    tally_rows: Iterable[Any],
+    count_rows: Iterable[Any],
+    run: RunRecord,
+    seen: dict[Row, Tally | None],
 ) -> dict[int, dict[str, Tally]]:
     counts: dict[tuple[int, str], list[tuple[Any, int]]] = defaultdict(list)
     for cell, name, value, count in count_rows:
         counts[cell, name].append((value, count))
     found: dict[int, dict[str, Tally]] = {cell: {} for cell in done}
-    seen: dict[Row, Tally | None] = {}  # small cells have many alike, which they then share
     for stored in tally_rows:
         if (cell := stored[0]) in done:
             key = stored[1:], tuple(counts.get(stored[:2], ())), done[cell]

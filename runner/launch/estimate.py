@@ -1,5 +1,6 @@
 """The answer so far, in a few words, for the progress display."""
 
+import itertools
 import math
 from collections.abc import Iterable, Mapping
 
@@ -9,6 +10,8 @@ from rollbook.launch.advice import cell_name
 from rollbook.query.stats.estimator import error_of
 from rollbook.rounds.tally import Tallies
 
+_MOST_CELLS = 1_000  # that are looked at, several times a second
+
 
 def running_estimate(
     run: RunRecord, cells: Iterable[CellRecord], tallies: Mapping[int, Tallies]
@@ -17,7 +20,7 @@ def running_estimate(
     numbers = [column.name for column in run.columns if column.numeric]
     declared = [*figures_of(run.policy.goal), *map(run.policy.analysis.get, ("column", "estimate"))]
     names = [str(name) for name in declared if name in numbers] + numbers
-    for cell in (cell for cell in cells if cell.done < cell.target):
+    for cell in itertools.islice((cell for cell in cells if cell.done < cell.target), _MOST_CELLS):
         for name in names:
             if (tally := tallies.get(cell.id, {}).get(name)) and tally.n > 1:
                 where = cell_name(run, cell)

@@ -99,7 +99,7 @@ class _Launch:
         self.reporter = Reporter(enabled=spec.progress)
         self.stored: Stored | None = None
         self.written: RunRecord | None = None
-        self.cells: dict[int, CellRecord] = {}  # by id, before they are written and after
+        self.cells: dict[int, CellRecord] = {}  # by id, as they were before they were written
         self._resting: frozenset[int] = frozenset()
         self._driver: Driver | None = None
         self._lock: Any = None
@@ -180,7 +180,7 @@ class _Launch:
         run, known = target.run, self.written or (self.stored.run if self.stored else None)
         with self.store.writing() as db:
             if known is None:
-                run, ids = db.add_run(run), []
+                run, stored = db.add_run(run), []
                 self._lock = db.hold(run)
             else:
                 run, now = replace(run, id=known.id, name=known.name), db.run(known.id)
@@ -192,10 +192,10 @@ class _Launch:
                 db.update_run(run)
                 if self.checks.new_columns and self.checks.have_passed:
                     run = self.checks.new_columns.store(db, run)
-                ids = [cell.id for cell in db.cells(now)]  # `run` may sweep a new parameter
-            ids += [0] * (len(target.cells) - len(ids))
-            db.save_cells(run, (c.with_id(i) for c, i in zip(target.cells, ids, strict=True)))
-            self.cells |= {cell.id: cell for cell in db.cells(run)}
+                stored = db.cells(now)  # `run` may sweep a new parameter
+            pairs = ((c.with_id(old.id), old) for c, old in zip(target.cells, stored, strict=False))
+            db.save_cells(run, (cell for cell, old in pairs if cell != old))
+            db.save_cells(run, (cell.with_id(0) for cell in target.cells[len(stored) :]))
             if launch and not target.kept:
                 db.forget_launches(run)
             if launch:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from rollbook.rounds.tally import Tallies, Tally
 
-ROOM = 80_000  # tallies that stay as they are, at about 600 bytes each
+ROOM = 100_000  # tallies that stay as they are, at about 600 bytes each
 _COUNTS_A_TALLY = 8  # which take as much room
 
 
@@ -15,10 +15,10 @@ class Shelf(dict[int, Tallies]):
     _held = 0
 
     def put(self, cell_id: int, tallies: Tallies) -> None:
-        if self._held < ROOM and not self.get(cell_id):
-            sizes = (len(tally.counts or ()) for tally in tallies.values() if tally.n)
-            self._held += sum(1 + size // _COUNTS_A_TALLY for size in sizes)
-        self[cell_id] = tallies if self._held < ROOM else Packed(tallies)
+        if self._held <= ROOM and not self.get(cell_id):
+            for tally in tallies.values():
+                self._held += (tally.n > 0) + len(tally.counts or ()) // _COUNTS_A_TALLY
+        self[cell_id] = tallies if self._held <= ROOM else Packed(tallies)
 
 
 class Packed(Mapping[str, Tally]):

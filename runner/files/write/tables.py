@@ -32,19 +32,28 @@ def format_table(
     if not hasattr(table, "columns"):
         raise InputError(f"a table is a DataFrame, such as run.table() gives, not {brief(table)}.")
     table = table.reset_index() if any(table.index.names) else table
-    columns = [_values(column) for _, column in table.items()]
+    columns = [_Column(column) for _, column in table.items()]
     names = list(map(str, table.columns))
     roles = table.attrs.get("roles") or {"keys": {}, "errors": usual_errors(names)}
     with naming_arguments():
         return "".join(table_text(names, [columns], format, across, digits, roles))
 
 
-def _values(column: "pd.Series") -> list[Any]:
-    """As Python's own, with None where one is missing or NaN."""
-    values = column.astype(object).where(column.notna(), None).tolist()
-    if column.dtype != object:
-        return values
-    return [value.tolist() if hasattr(value, "tolist") else value for value in values]
+class _Column:
+    """A frame's. Its values become Python's only while they are wanted, as Arrow's do."""
+
+    def __init__(self, series: "pd.Series") -> None:
+        self._series = series
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.to_pylist())
+
+    def to_pylist(self) -> list[Any]:
+        """With None where one is missing or NaN."""
+        values = self._series.astype(object).where(self._series.notna(), None).tolist()
+        if self._series.dtype != object:
+            return values
+        return [value.tolist() if hasattr(value, "tolist") else value for value in values]
 
 
 def table_text(

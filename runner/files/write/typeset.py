@@ -71,11 +71,14 @@ def typeset(style: Style, names: Sequence[str], pages: Iterable[Sequence[Any]]) 
     def column_of(at: int, values: Any) -> list[str]:
         """Padded, and in blocks of lines, which take a tenth of the room of their texts."""
         values, name = values.to_pylist() if hasattr(values, "to_pylist") else values, names[at]
-        kinds = set(map(type, values))
-        if kinds <= {int, float}:
-            texts = list(map(style.number, map(written, values, itertools.repeat(name))))
-        elif kinds == {str}:
-            texts = list(map({v: spelled(v, name) for v in set(values)}.__getitem__, values))
+        kinds = set(map(type, values)) - {type(None)}
+        if kinds in ({int}, {float}, {str}) and len(set(values[:_BLOCK])) < _BLOCK / 2:
+            known = {
+                v: spelled(v, name) for v in set(values) if v or kinds != {float}
+            }  # 0.0 is not -0.0
+            texts = [known.get(value) or spelled(value, name) for value in values]
+        elif kinds <= {int, float} and style.number is str:  # which need no escaping
+            texts = list(map(written, values, itertools.repeat(name)))
         else:
             texts = [spelled(value, name) for value in values]
         sizes = list(map(len if all(map(str.isascii, texts)) else cell_len, texts))

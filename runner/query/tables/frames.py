@@ -44,7 +44,8 @@ def _dtype(values: list[Any]) -> Any:
     kinds = set(map(type, values))
     has_gaps = type(None) in kinds
     kinds.discard(type(None))
-    largest = max(abs(value) for value in values if type(value) is int) if int in kinds else 0
+    whole = [value for value in values if type(value) is int] if int in kinds else [0]
+    largest = max(max(whole), -min(whole))
     if kinds == {int} and largest < 1 << 63:
         return "Int64" if has_gaps else "int64"
     if kinds == {bool}:
