@@ -50,8 +50,8 @@ FAULTS = (ValueError, TypeError, AttributeError, ArithmeticError, LookupError, R
 def fetch_tallies(
     connection: Connection, run: RunRecord, cells: Sequence[CellRecord]
 ) -> Callable[[], Shelf]:
-    """Checking the rows takes far longer than fetching them, so it is left for the caller.
-    It gives the cells whose cache is whole and covers exactly their stored rounds.
+    """Checking the rows takes far longer than fetching them, so it is left for the caller, to do
+    once. It gives the cells whose cache is whole and covers exactly their stored rounds.
     """
     opened, pages = driver(connection), []
     for at in range(0, len(cells), _CELLS_AT_ONCE):
@@ -59,9 +59,8 @@ def fetch_tallies(
         rows = [opened.execute(q, (run.id, min(done), max(done))).fetchall() for q in _FETCH]
         pages.append(marshal.dumps((done, *rows), 2))  # as tuples they would take four times more
 
-    shelf, is_whole = Shelf(), _wholeness(run)
-
     def checked() -> Shelf:
+        shelf, is_whole = Shelf(), _wholeness(run)
         seen: dict[Row, Tally | None] = {}  # small cells have many alike, which they then share
         alike: dict[tuple[int, ...], int] = {}  # the first cell with those very tallies
         while pages:

@@ -11,7 +11,7 @@ from rollbook.define.calling import METHOD, SEED_NAMES, seed_name
 from rollbook.define.experiment import Experiment
 from rollbook.define.goals import Solve, goal_of
 from rollbook.define.parameters import spells_a_value
-from rollbook.errors import counted
+from rollbook.errors import InputError, counted
 from rollbook.play.tasks import Failure
 from rollbook.text import assignments, command_line
 
@@ -20,6 +20,12 @@ def command_for(verb: str, run: RunRecord, path: Path, *words: object) -> str:
     elsewhere = [] if path.resolve() == default_path().resolve() else ["--db", path]
     name = run.id if run.name.startswith("-") or not run.name.isprintable() else run.name
     return command_line(verb, name, *words, *elsewhere)
+
+
+def not_continued(run: RunRecord, was: str, fix: str = "Keep to that") -> InputError:
+    return InputError(
+        f"{run.name!r} was started {was}. {fix} to continue it, or pick another --name."
+    )
 
 
 def cell_words(run: RunRecord, cell: CellRecord) -> list[str]:

@@ -11,6 +11,7 @@ from rollbook.define.spec import RunSpec, flag_of
 from rollbook.define.spec_text import goal_words
 from rollbook.drivers.solving import SCANNED, first_values
 from rollbook.errors import InputError, brief, suggest
+from rollbook.launch.advice import not_continued
 from rollbook.query.stats.crossing import Axis
 
 _USUAL_CAP, _QUICK_CAP = 10**6, 10**8  # the second is for batches and machine code
@@ -36,29 +37,21 @@ def _joined(run: RunRecord, given: Mapping[str, Any]) -> dict[str, Any]:
     stored = run.policy.goal
     replaced = {"max", "min"} if given.keys() & {"max", "min"} else set()
     options = {name: v for name, v in stored.items() if name not in replaced} | dict(given)
-    before, kinds = (
-        goal_of(stored),
-        {"until_se": Precision, "for_": Solve, "max": Best, "min": Best},
-    )
+    before = goal_of(stored)
+    kinds = {"until_se": Precision, "for_": Solve, "max": Best, "min": Best}
     was = f"with {' '.join(goal_words(stored))}" if before else "as a plain run"
     for name in given.keys() & kinds.keys():
         if not isinstance(before, kinds[name]):
             was = was if before or name != "until_se" else "without --until-se"
-            raise _refusal(run, was, "Keep to that")
+            raise not_continued(run, was)
     now = goal_of(options)
     if isinstance(before, Solve) and isinstance(now, Solve) and before.unknown != now.unknown:
-        raise _refusal(run, was, f"Solve for {before.unknown}")
+        raise not_continued(run, was, f"Solve for {before.unknown}")
     # A looser goal would have stopped sooner, so the rounds would depend on when it was given.
     errors = options.get("until_se", {})
     if any(errors.get(name, 2 * se) > se for name, se in stored.get("until_se", {}).items()):
-        raise _refusal(run, was, "Give that or a smaller error")
+        raise not_continued(run, was, "Give that or a smaller error")
     return options
-
-
-def _refusal(run: RunRecord, was: str, fix: str) -> InputError:
-    return InputError(
-        f"{run.name!r} was started {was}. {fix} to continue it, or pick another --name."
-    )
 
 
 def _check_options(goal: Goal | None, spec: RunSpec) -> None:

@@ -8,21 +8,16 @@ from rollbook.define.inputs import Inputs
 from rollbook.define.quantities import Shard
 from rollbook.define.spec import RunSpec
 from rollbook.errors import InputError
+from rollbook.launch.advice import not_continued
 from rollbook.text import spelled
 
 
 def check_same_study(run: RunRecord, spec: RunSpec) -> None:
-    def refuse(was: str, fix: str) -> InputError:
-        return InputError(
-            f"{run.name!r} was started {was}. {fix} to continue it, or pick another --name."
-        )
-
     if spec.seed not in (None, run.seed):
-        raise refuse(f"with seed {run.seed}, not {spec.seed}", "Drop --seed")
+        raise not_continued(run, f"with seed {run.seed}, not {spec.seed}", "Drop --seed")
     if spec.paired not in (None, run.identity.paired):
-        raise refuse(
-            *(("without --paired", "Drop it") if spec.paired else ("with --paired", "Add it"))
-        )
+        was, fix = ("without", "Drop it") if spec.paired else ("with", "Add it")
+        raise not_continued(run, f"{was} --paired", fix)
     shard = Shard(run.identity.shard, run.identity.shards)
     if spec.shard not in (None, shard):
         was = f"shard {shard}" if shard.number else "a whole run"
@@ -39,9 +34,7 @@ def check_same_inputs(run: RunRecord, inputs: Inputs) -> None:
             [flag for flag in a if flag not in b][:3] for a, b in ((was, now), (now, was))
         )
         how = f"with {' '.join(lost)}" if lost else f"without {' '.join(added)}"
-        raise InputError(
-            f"{run.name!r} was started {how}. Keep to that to continue it, or pick another --name."
-        )
+        raise not_continued(run, how)
 
 
 def check_fixed_values(run: RunRecord, cells: Sequence[CellRecord], grid: Grid) -> None:
@@ -50,7 +43,5 @@ def check_fixed_values(run: RunRecord, cells: Sequence[CellRecord], grid: Grid) 
         if name not in run.swept and stored not in values:
             asked = ",".join(map(spelled, values[:5]))
             what = "another file as " + name if asked == spelled(stored) else f"{name}={asked}"
-            raise InputError(
-                f"{run.name!r} was started with {name}={spelled(stored)}, not {what}. "
-                "Give the same value to continue it, or pick another --name."
-            )
+            was = f"with {name}={spelled(stored)}, not {what}"
+            raise not_continued(run, was, "Give the same value")

@@ -145,14 +145,11 @@ class _ToCrossing:
                 target = targets.get(value, cell.target)  # type: ignore[arg-type]
                 changed.append(replace(cell, target=target, verdict=verdict))
             if targets and (root := curve.root):
-                where = cell_name(replace(run, swept=_without(run.swept, goal.unknown)), group[0])
+                others = tuple(name for name in run.swept if name != goal.unknown)
+                where = cell_name(replace(run, swept=others), group[0])
                 self.so_far = f"{goal.unknown} {root.value:.4g} ± {root.reach:.2g}"
                 self.so_far += f" at {where}" * bool(where)
         return changed
-
-
-def _without(names: Sequence[str], name: str) -> tuple[str, ...]:
-    return tuple(other for other in names if other != name)
 
 
 class _ToBest:

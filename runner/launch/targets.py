@@ -134,15 +134,10 @@ def continued_run(stored: Stored, loaded: Loaded, spec: RunSpec, grid: Grid | No
     run, experiment = stored.run, loaded.experiment
     check_same_study(run, spec)
     if stored.chunks and experiment.seeding != run.identity.seeding:
-        raise InputError(
-            f"{run.name!r} was started with --seeding {run.identity.seeding}. Keep to that to "
-            "continue it, or pick another --name."
-        )
+        raise advice.not_continued(run, f"with --seeding {run.identity.seeding}")
     if stored.chunks and experiment.streamed != run.identity.streamed:
-        raise InputError(
-            f"{run.name!r} was started without --compile, under which the same seed gives other "
-            "rounds. Drop --compile to continue it, or pick another --name."
-        )
+        was = "without --compile, under which the same seed gives other rounds"
+        raise advice.not_continued(run, was, "Drop --compile")
     known = stored.cells[0].params.keys()
     for name in known - experiment.parameters.keys():
         is_in_no_key = all(c.params[name] == run.defaults.get(name, ...) for c in stored.cells)

@@ -19,7 +19,7 @@ from rollbook.query.stats import smooth
 from rollbook.query.stats.estimate import Estimate
 from rollbook.query.stats.smooth import Floats, Scores, Tallier
 from rollbook.rounds.columns import ERROR, WARNING, Column, Params, Scalar, find_column
-from rollbook.rounds.tally import EMPTY, Tally, pair_name, tally_values
+from rollbook.rounds.tally import EMPTY, Tally, pair_name
 from rollbook.rounds.units import Units
 from rollbook.rounds.values import Rounds, Values
 from rollbook.text import shown
@@ -37,7 +37,6 @@ ESTIMAND = "estimand"
 _BATCH_VALUES = 1 << 22
 _SUMMARIES_KEPT = 4_000  # of all cells, at over a kilobyte each
 _MEMOS_KEPT = 6_000  # of about 15 kilobytes
-_FLAG, _SCORE = Column("", "bool"), Column("", "float")
 _EXTRAS = {column.name: column for column in (ROUND, ERROR, WARNING)}
 
 
@@ -325,10 +324,9 @@ class Cell:
             for name, values in rounds.values.items():
                 if name == ROUND.name:
                     continue
-                kind = _FLAG if values.data.dtype == np.bool_ else _SCORE  # far quicker to tally
-                given = rounds.values.get(ROUND.name)
-                tally = tally_values(
-                    values, kind, rounds.start, units, None if given is None else given.data
+                is_flag = values.data.dtype == np.bool_  # far quicker to tally
+                tally = parts.tally_part(
+                    rounds, Column(name, "bool" if is_flag else "float"), units
                 )
                 tallies[name] = tallies[name] + tally if name in tallies else tally
         setting = self._setting._replace(units=units)

@@ -158,9 +158,9 @@ class Selection:
 
     def read(self, cell: CellRecord, group: Group) -> Iterator[Rounds]:
         if not (self.picks or self.derived):
-            if (at := self._small.get(cell.id)) is None:
+            if not (block := self._small.get(cell.id)):
                 return self.snapshot.rounds(cell)
-            return (part.rounds() for part in self._block(at // _NEIGHBOURS)[cell.id])
+            return (part.rounds() for part in self._block(block[0].id)[cell.id])
         if (cell.id, group) not in self._held:
             self._hold_from((cell.id, group))
         if (cell.id, group) in self._held:
@@ -217,19 +217,17 @@ class Selection:
         return ((records[place[0]], rounds) for place, rounds in self._splitter.pieces(read))
 
     @functools.cached_property
-    def _small_cells(self) -> list[CellRecord]:
-        """Those that cost more to visit the file for than to decode."""
+    def _small(self) -> dict[int, list[CellRecord]]:
+        """The block of each cell that costs more to visit the file for than to decode."""
         run = self.snapshot.run
         if run.policy.keep != "rounds" or any(column.kind == "array" for column in run.columns):
-            return []
-        return [cell for cell in self.cells if cell.done * len(run.columns) <= _SMALL_CELL]
+            return {}
+        small = [cell for cell in self.cells if cell.done * len(run.columns) <= _SMALL_CELL]
+        blocks = (small[at : at + _NEIGHBOURS] for at in range(0, len(small), _NEIGHBOURS))
+        return {cell.id: block for block in blocks for cell in block}
 
-    @functools.cached_property
-    def _small(self) -> dict[int, int]:
-        return {cell.id: at for at, cell in enumerate(self._small_cells)}
-
-    def _read_block(self, number: int) -> dict[int, list[Excerpt]]:
-        cells = self._small_cells[number * _NEIGHBOURS : (number + 1) * _NEIGHBOURS]
+    def _read_block(self, first: int) -> dict[int, list[Excerpt]]:
+        cells = self._small[first]
         found: dict[int, list[Excerpt]] = {cell.id: [] for cell in cells}
         for cell, part in self.snapshot.excerpts(cells):
             found[cell.id].append(part)

@@ -58,12 +58,12 @@ class Snapshot:
         with store.reading() as db:
             self.run = db.run(run_id)
             self.cells = db.cells(self.run)
-            self._fetched: Callable[[], Shelf] | None = Shelf if rebuild else None
-            if (for_tables or held) and not rebuild:
-                self._fetched = db.tallies_later(self.run, self.cells)
+            is_now = (for_tables or held) and not rebuild
+            fetched = db.tallies_later(self.run, self.cells) if is_now else None
             self._gaps = db.gaps(self.run, self.cells)
             self._last_chunk = db.last_chunk_id()
             self._code_versions = db.count_fingerprints(self.run)
+        self._cached = Shelf() if rebuild else fetched() if fetched else None
         self._cache_is_lost = False
         self.done = sum(cell.done for cell in self.cells)
         self.target = sum(cell.target for cell in self.cells)
@@ -162,11 +162,12 @@ class Snapshot:
         def tally(read: Callable[[], Iterator[Excerpt]]) -> list[Tallies]:
             return [tally_for(part.rounds(), run.columns, run.identity) for part in read()]
 
-        run, fetched = self.run, self._fetched
-        if not fetched:
+        run, cached = self.run, self._cached
+        if cached is None:
             with self.store.reading() as db:
                 fetched = db.tallies_later(run, self.stored_cells)
-        found, jobs = fetched(), list[Job]()
+            cached = fetched()
+        found, jobs = Shelf(cached), list[Job]()
         self._cache_is_lost = not self._rebuild and len(found) < len(self.cells)
         for cell in self.cells:
             if (gap := self._gaps.get(cell.id)) or cell.id not in found:
@@ -180,7 +181,7 @@ class Snapshot:
     @functools.cached_property
     def _is_spotless(self) -> bool:
         """Whether it is known, without its tallies, that no round failed, warned or gave NaN."""
-        if self._fetched:
+        if self._cached is not None:
             return False
         with self.store.reading() as db:
             return db.is_spotless(self.run, self.stored_cells)

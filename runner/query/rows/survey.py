@@ -70,7 +70,7 @@ def from_joint_counts(
             counts, count = rounds[_COUNT].data, count + (group not in found[cell_id])
             tallies = {c.name: tally_values(rounds[c], c, 0, weights=counts) for c in columns}
             piece = Found(int(counts.sum()), 0, tallies, is_located=False)
-            _add(found[cell_id], group, piece, is_crowded=count * len(columns) > ROOM)
+            _add(found[cell_id], group, piece, is_crowded=count * len(columns) > ROOM / 4)
         _check_total(count)
     return found
 
@@ -99,7 +99,7 @@ def from_rounds(
     for pieces, more in in_threads(survey, bundled(splitter.snapshot.parts(cells))):
         for (cell_id, group), piece in pieces:
             count += group not in found[cell_id]
-            _add(found[cell_id], group, piece, is_crowded=count * len(columns) > ROOM)
+            _add(found[cell_id], group, piece, is_crowded=count * len(columns) > ROOM / 4)
             check_groups(len(found[cell_id]), splitter.by)
         _check_total(count)
         for cell_id, these in more.items():
