@@ -99,7 +99,8 @@ def beside_before(folder: Path) -> None:
 
 
 def main() -> None:
+    """`sql` comes last: a child's peak memory starts from that of this process."""
     with harness.scratch() as folder:
         (folder / "outcomes.py").write_text(CODE)
-        for part in [beside_before] if "BEFORE" in os.environ else (sql, at_the_limit):
+        for part in [beside_before] if "BEFORE" in os.environ else (at_the_limit, sql):
             part(folder)

@@ -12,7 +12,7 @@ from rollbook.present.plots import view_of
 from rollbook.present.sweep import axis_of
 from rollbook.query.rows.parts import NUMBERS
 from rollbook.query.tables.estimands import studies_of
-from rollbook.query.tables.results import MOST_SERIES, Results
+from rollbook.query.tables.results import MOST_SERIES, Results, remembered
 
 Wanted = tuple[str, dict[str, Any]]  # a plot, and its options
 
@@ -75,13 +75,15 @@ def of_measure(view: Results, measure: str, given: Mapping[str, Any]) -> list[Wa
 
 
 def _of_mean(view: Results, options: dict[str, Any]) -> list[Wanted]:
-    if len(view.cells) == 1:
-        return [("histogram", options)]
-    by = axis_of(view)
-    is_short = by in varying(view, numeric=True) or len(values_of(view.cells, by)) <= MOST_ROWS
-    if is_short and len(view.groups(by)) <= MOST_SERIES:
-        return [("sweep", options)]
-    return _of_many(view, options)
+    def choose() -> list[Wanted]:
+        if len(view.cells) == 1:
+            return [("histogram", {})]
+        by = axis_of(view)
+        is_short = by in varying(view, numeric=True) or len(values_of(view.cells, by)) <= MOST_ROWS
+        is_few = is_short and len(view.groups(by)) <= MOST_SERIES
+        return [("sweep", {})] if is_few else _of_many(view, {})
+
+    return [(name, options | own) for name, own in remembered(view, "plots of a mean", choose)]
 
 
 def _of_many(view: Results, options: dict[str, Any], across: str | None = None) -> list[Wanted]:

@@ -9,6 +9,7 @@ from rollbook.errors import InputError
 from rollbook.present.estimates import Estimates, of_estimates
 from rollbook.present.labels import percent_axis, shortened
 from rollbook.present.panels import (
+    MANY_CELLS,
     first_values,
     in_order,
     pick_methods,
@@ -36,7 +37,12 @@ def nested_loop(ax: "Axes", results: Results, found: Estimates, across: str | No
     scenarios = list(dict.fromkeys(own))
     places = {scenario: place for place, scenario in enumerate(scenarios)}
     whose = swept_values(ordered, across) if across else [None] * len(ordered)
-    at = np.repeat(np.arange(len(scenarios) + 1) + 0.5, 2)[1:-1]  # both ends of each step
+    # A step has one scenario, or as many as share a column of pixels.
+    starts = np.arange(0, len(scenarios), max(2 * len(scenarios) // MANY_CELLS, 1))
+    at = np.repeat(np.append(starts, len(scenarios)) + 0.5, 2)[1:-1]
+
+    def steps(values: Any, ends: Any = (np.fmin, np.fmax)) -> Any:
+        return np.ravel([end.reduceat(values, starts) for end in ends], order="F")
 
     figure: Any = ax.figure
     ax.remove()
@@ -46,21 +52,21 @@ def nested_loop(ax: "Axes", results: Results, found: Estimates, across: str | No
 
     targets = np.full(len(scenarios), math.nan)
     for number, method in enumerate(methods):
-        steps = np.full((3, len(scenarios)), math.nan)
+        figures = np.full((3, len(scenarios)), math.nan)
         for cell, scenario, its_method in zip(ordered, own, whose, strict=True):
             if its_method == method:
                 place, estimate = places[scenario], found.of[cell]
-                steps[:, place] = estimate[:3]
+                figures[:, place] = estimate[:3]
                 targets[place] = math.nan if estimate.target is None else estimate.target
         label = f"{across}={value_label(method)}" if across else "Estimate"
-        middle, low, high = np.repeat(steps, 2, axis=1)
+        low, high = steps(figures[1], [np.fmin] * 2), steps(figures[2], [np.fmax] * 2)
         colour = f"C{number}"
         # Each is thinner than the last, as methods often share an estimate and so a line.
         width = 1.2 + min(0.9, 2.4 / len(methods)) * (len(methods) - 1 - number)
-        top.plot(at, middle, color=colour, lw=width, label=label.removeprefix("method="))
+        top.plot(at, steps(figures[0]), color=colour, lw=width, label=label.removeprefix("method="))
         top.fill_between(at, low, high, color=colour, alpha=0.15, lw=0)
     if not np.isnan(targets).all():
-        top.plot(at, np.repeat(targets, 2), "k--", lw=1, label=found.target_label)
+        top.plot(at, steps(targets), "k--", lw=1, label=found.target_label)
     top.fill_between([], [], color="grey", alpha=0.25, lw=0, label="95% Monte Carlo interval")
     top.set(ylabel=found.axis_label)
     top.tick_params(bottom=False)
@@ -73,7 +79,7 @@ def nested_loop(ax: "Axes", results: Results, found: Estimates, across: str | No
         level_of = {value: level for level, value in enumerate(values)}
         levels = np.array([level_of[scenario[row]] for scenario in scenarios])
         heights = 0.38 * levels / max(len(values) - 1, 1) - row
-        key.plot(at, np.repeat(heights, 2), color="#666666", lw=1)
+        key.plot(at, steps(heights), color="#666666", lw=1)
         words = shortened(f"{name}: {', '.join(map(value_label, values))}", 90)
         key.annotate(words, (0.005, 0.5 - row), xycoords=("axes fraction", "data"), size=8.5)
     sizes = [len(values_of(ordered, name)) for name in names]

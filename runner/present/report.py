@@ -1,5 +1,6 @@
 """One page about a run, which needs no other file, no script and no network."""
 
+import gc
 import random
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -94,6 +95,7 @@ def report_page(
         else:
             first = leading_pictures(view, column, given)
         further, remarks = further_pictures(view, column, given if is_study else None)
+    del view.cells
     judged = None if isinstance(found, str) else found.study
     pictures = drawn(first, leads=True), drawn([w for w in further if w not in first], leads=False)
     tables = {
@@ -143,8 +145,10 @@ def _figure(
 ) -> tuple[ShownPicture, ShownPicture | None]:
     """One that leads is drawn again for a phone, where its letters would be too small."""
     wide = picture(results, name, options)
-    is_redrawn = leads and len(results._selection.cells) <= MANY_CELLS
-    return wide, picture(results, name, options, inches=PHONE_INCHES) if is_redrawn else None
+    if len(results._selection.cells) > MANY_CELLS:
+        gc.collect()  # only this frees a figure, and such a one is large
+        return wide, None
+    return wide, picture(results, name, options, inches=PHONE_INCHES) if leads else None
 
 
 def or_reason(make: Callable[[], Part], opening: str) -> Part | str:

@@ -98,8 +98,8 @@ def tally_part(rounds: Rounds, column: Column, units: Units) -> Tally:
 def flag_tally(hits: int, n: int) -> Tally:
     """It does not know the rounds of its extremes."""
     seen = {value: count for value, count in enumerate((n - hits, hits)) if count}
-    low, high = (Extreme(end(seen), 0) if seen else None for end in (min, max))
-    return Tally(n, 0, 0, 0, Fraction(hits), Fraction(hits), low, high, seen)
+    low, high = (Extreme(min(seen), 0), Extreme(max(seen), 0)) if seen else (None, None)
+    return Tally(n, 0, 0, 0, total := Fraction(hits), total, low, high, seen)
 
 
 def difference(one: Rounds, column: Column, other: Rounds, other_column: Column) -> Floats:

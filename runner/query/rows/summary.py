@@ -245,8 +245,10 @@ class Summary:
     def equals(self, value: object) -> "Summary":
         """The summary of a flag that is true in the rounds with this value."""
 
+        kind = self.kind
+
         def test(values: Values) -> Any:
-            if self.kind != "str":
+            if kind != "str":
                 return values.data == value
             return values.data == (values.labels.index(value) if value in values.labels else -1)
 
@@ -276,14 +278,15 @@ class Summary:
         return list(self.counts), [0, *itertools.accumulate(self.counts.values())]
 
     def _flag(self, test: Callable[[Values], Any], count: Callable[[], int]) -> "Summary":
-        flag = Column(self._column.name, "bool")
+        # `read` must not hold this summary, which holds the flag: neither would be freed in time.
+        flag, column, read_own = Column(self._column.name, "bool"), self._column, self._read
 
         def read() -> Iterator[Rounds]:
-            for rounds in self._read():
-                values = rounds[self._column]
+            for rounds in read_own():
+                values = rounds[column]
                 unknown = values.missing
-                if self.kind == "float":
-                    unknown = np.isnan(as_floats(rounds, self._column))
+                if column.kind == "float":
+                    unknown = np.isnan(as_floats(rounds, column))
                 hits = Values(np.asarray(test(values)), unknown)
                 yield replace(rounds, values=rounds.values | {flag.name: hits})
 

@@ -414,7 +414,7 @@ def _with_lost_rounds(table: "pd.DataFrame") -> "pd.DataFrame":
 def remembered(results: Results, key: object, work_out: Callable[[], Item]) -> Item:
     """What is worked out once for all results with these very cells. Each gets its notes."""
     places = [(cell._record.id, *cell._group) for cell in results.cells]
-    place, kept = repr((key, places)), results._selection.worked_out
+    place, kept = repr((key, results.swept, places)), results._selection.worked_out
     if place not in kept:
         before, results._said = results._said, {}
         try:
