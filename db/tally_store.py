@@ -9,9 +9,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection
 
-from rollbook.db import models
 from rollbook.db.connections import driver
 from rollbook.db.records import CellRecord, RunRecord
 from rollbook.db.tally_store_extra import fraction, with_extra, write_extra
@@ -159,8 +158,8 @@ def save_tallies(
 
 
 def replace_tallies(connection: Connection, cell_id: int, rounds: int, tallies: Tallies) -> None:
-    for table in (models.Tally, models.Count):
-        connection.execute(delete(table).where(table.cell_id == cell_id))
+    for table in ("tallies", "counts"):  # a merge does this for every cell
+        driver(connection).execute(f"DELETE FROM {table} WHERE cell_id = ?", (cell_id,))
     save_tallies(connection, [(cell_id, rounds, tallies)], {})
 
 

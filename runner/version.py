@@ -1,3 +1,3 @@
 """The version. The package's metadata is read from here."""
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
