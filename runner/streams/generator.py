@@ -16,7 +16,7 @@ class _RoundSeeds(ISpawnableSeedSequence):
 
     def __init__(self, key: int) -> None:
         self.key = key
-        self.round_number = 0
+        self.round_number = -1  # none yet
         self.n_children_spawned = 0
 
     @property
@@ -34,6 +34,8 @@ class _RoundSeeds(ISpawnableSeedSequence):
         return {name: getattr(self, name) for name in names}
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        if self.round_number < 0:  # Philox asks as it is made, for a state that is replaced
+            return np.zeros(n_words, dtype)
         seeds = np.random.SeedSequence(self.key, spawn_key=(self.round_number,))
         return seeds.generate_state(n_words, dtype)
 
