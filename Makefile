@@ -9,7 +9,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no
 BYTECODE := $(BIN)/python -m compileall -qq -j 0 -x '/tests?/' runner db experiments $(VENV)/lib || true
 DEMO := --db build/demo.sqlite --seed 1212
 
-.PHONY: demo test test-versions test-browser lint links bench soak clean
+.PHONY: demo test test-quick test-versions test-browser lint links bench soak clean
 
 demo: $(VENV)/.installed
 	@mkdir -p build
@@ -23,6 +23,11 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.developing links
 	$(BIN)/python -m pytest -q -n auto --dist worksteal
+
+# Leaves out the property tests, and whatever compiles or starts a process.
+test-quick: $(VENV)/.developing
+	$(BIN)/python -m pytest -q -n auto --dist worksteal --quick -m 'not hypothesis' \
+		$(addprefix --ignore=tests/,bundle pools play/compiled experiments/test_kernels.py test_installing.py)
 
 # It drives the chromium on PATH, or $$CHROMIUM.
 test-browser: $(VENV)/.developing

@@ -1,4 +1,5 @@
 import compileall
+import contextlib
 import gc
 import os
 import signal
@@ -24,6 +25,13 @@ signal.signal(signal.SIGHUP, signal.SIG_DFL)
 signal.signal(signal.SIGINT, signal.default_int_handler)
 gc.set_threshold(100_000)  # as the command does: compiling makes many objects and little garbage
 
+SLOW = (
+    "numba.core.dispatcher.Dispatcher.compile",
+    "rollbook.pools.local.LocalPool.__init__",
+    "support.Shell.start",
+    "support.InProcess.start",
+)
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -34,11 +42,24 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="skip what compiles or starts a process")
+
+
 def pytest_configure(config):
     """Under PYTHONDONTWRITEBYTECODE, every process that a test starts would compile our source."""
     if not hasattr(config, "workerinput"):
         for folder in ("runner", "db", "experiments"):
             compileall.compile_dir(ROOT / folder, quiet=2)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick(request):
+    """A test is skipped as it comes to something slow, so no list of them can go stale."""
+    with contextlib.ExitStack() as patches:
+        for name in SLOW if request.config.getoption("--quick") else ():
+            patches.enter_context(mock.patch(name, lambda *_, **__: pytest.skip("not quick")))
+        yield
 
 
 @pytest.hookimpl(optionalhook=True)
