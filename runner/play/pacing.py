@@ -9,6 +9,7 @@ from rollbook.play.tasks import Failure, Piece, Task
 from rollbook.rounds.values import Rounds
 
 _GROWTH = 16
+_QUICK_SECONDS, _STREAK = 1e-3, 64  # after so many new cells with such rounds, the next is trusted
 
 
 class _Pace(NamedTuple):
@@ -21,6 +22,7 @@ class Pacer:
     def __init__(self, player: Player) -> None:
         self._player = player
         self._paces: dict[int, _Pace] = {}
+        self._streak = 0
 
     def play(
         self, piece: Piece, task: Task, seconds: float, room: int
@@ -32,7 +34,7 @@ class Pacer:
         seconds = math.inf if task.whole_pieces else seconds
         pace = self._paces.get(piece.cell_id)
         while at < piece.stop and not failure:
-            size = 1.0
+            size = 1.0 if self._streak < _STREAK else float(_GROWTH)
             if pace:
                 size = min(_GROWTH * pace.rounds, player.most_at_once(), (room - used) / pace.size)
                 size = min(size, (seconds - busy) / pace.seconds)
@@ -54,5 +56,7 @@ class Pacer:
                     pace = _Pace(known, max(took / count, 1e-10), (weight + 1) / count)
             at, busy, used = stop, busy + took, used + weight
         if pace:
+            is_light = pace.seconds < _QUICK_SECONDS and pace.size * _GROWTH < room
+            self._streak = self._streak + (piece.cell_id not in self._paces) if is_light else 0
             self._paces[piece.cell_id] = pace
         return [joined(cell, task.columns) for cell in zip(*parts, strict=True)], busy, failure

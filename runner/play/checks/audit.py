@@ -105,16 +105,15 @@ class Audit:
             return None
         began, units = time.perf_counter(), len(rounds) / self._player.unit
         self._seconds += seconds
-        left = self._credit = Occasion.DURING.budget(units, seconds, saved=self._credit)
+        occasion = policy.during(rounds.start // self._player.unit, self._seconds, task)
+        left = self._credit = occasion.budget(units, seconds, saved=self._credit)
         count = policy.in_rounds(left, seconds / units, task)
         if not count or left.seconds < _LEAST_SECONDS:
             if len(self._chosen) < _CELLS_PASSED_ON:  # the audit at the end remains
                 self._chosen.append(witnesses.sample_of(piece, rounds, task.columns, tallies, 0))
             return None
-        others = min(count, policy.others_during(units, self._seconds))
-        self._chosen.append(witnesses.sample_of(piece, rounds, task.columns, tallies, others))
+        self._chosen.append(witnesses.sample_of(piece, rounds, task.columns, tallies, count))
         samples = policy.within(Budget(count, count, 0), [self._chosen[-1]])
-        count = len(samples[0].numbers) if samples else 0
         found = first_fault_in_python(self._player, samples, task, left.seconds)
         self._credit = Budget(0, left.rounds - count, left.seconds - (time.perf_counter() - began))
         return found and self.explained(found, task)

@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 
 SLOW_SECONDS = 0.5  # slower rounds are not repeated before the run, but compared as it plays them
 VERY_SLOW_SECONDS = 5  # of these, only one is tried
-_THOROUGH_SECONDS = 2
+_THOROUGH_ROUNDS, _THOROUGH_SECONDS = 10_000, 2  # of a cell, and of a worker
 _PYTHON_IS_SLOWER = 300  # than compiled code
 
 
@@ -45,6 +45,7 @@ class Occasion(enum.Enum):
     RESUME = _Rule(1, 0.05, 4096, 0.2)  # stored rounds, before more are added
     DOUBT = _Rule(MAX_CHUNK_ROUNDS, 1, 64_000, 2)  # stored rounds, after something has changed
     DURING = _Rule(0, 0.02, 1 << 14, 0.01, 0.02)  # by each worker, as it goes
+    LATER = _Rule(0, 0.004, 1 << 14, 0, 0.004)  # the same, in a long run
     UNSEEDED = _Rule(3, 24, 24, 0.5)  # rounds that made a generator with no seed
     END = _Rule(0, 0.02, 2048, 0.01, 0.005)  # the last chunks, with the code loaded afresh
 
@@ -56,12 +57,13 @@ class Occasion(enum.Enum):
         return Budget(rule.least, affordable, saved.seconds + rule.share_of_time * seconds)
 
 
-def others_during(rounds: float, seconds_played: float) -> int:
-    """How many of a chunk's rounds to try beside its witnesses.
+def during(first_round: int, seconds_played: float, task: Task) -> Occasion:
+    """Once many rounds were tried, a fault that is common enough to move a table has shown itself.
 
-    Once a worker has tried many, a fault that is common enough to move a table has shown itself.
+    Python tries so few compiled rounds that those never come so far.
     """
-    return MAX_CHUNK_ROUNDS if seconds_played < _THOROUGH_SECONDS else math.ceil(rounds / 1000)
+    is_early = first_round < _THOROUGH_ROUNDS or seconds_played < _THOROUGH_SECONDS
+    return Occasion.DURING if is_early or task.policy.compiled else Occasion.LATER
 
 
 def in_rounds(budget: Budget, cost: float, task: Task) -> int:
