@@ -19,20 +19,27 @@ import harness
 OWN = harness.HERE / "own_experiments.py"
 WORKERS, NAP_SECONDS = 64, 0.01
 PROCESSES = int(os.environ.get("PROCESSES", "8"))  # of Dask, which share the 64 threads
-NAPS = harness.sized(WORKERS * 3000)
+NAPS = harness.sized(WORKERS * 6000)
 CORES = 1000
 SUMMARY_BYTES = 70 / MAX_CHUNK_ROUNDS  # a round, as they travel
 
 
-def share_of_the_ideal(where: str) -> float:
-    """Each worker counts from its first round until the command has ended."""
+def seconds_at_work(naps: int, where: str) -> float:
+    """From each worker's first round until the command has ended, on average."""
     with harness.scratch() as folder:
-        line = f"{OWN}:nap folder={folder} --rounds {NAPS} --jobs {WORKERS} {where}"
+        line = f"{OWN}:nap folder={folder} --rounds {naps} --jobs {WORKERS} {where}"
         (row,), ended = harness.fresh_run(line).json, time.time()
         harness.check_near(row["mean"], 0.5, row["se"])
         signed = sorted((file.name.split() for file in folder.iterdir()), reverse=True)
         starts = [float(began) for began in dict(signed).values()]
-    return NAPS * NAP_SECONDS / (WORKERS * (ended - sum(starts) / len(starts)))
+    return ended - sum(starts) / len(starts)
+
+
+def beside_the_ideal(place: str, where: str) -> None:
+    ideal, title = NAPS * NAP_SECONDS / WORKERS, f"{WORKERS} workers whose rounds sleep, {place}"
+    long, short = (seconds_at_work(naps, where) for naps in (NAPS, NAPS // 4))
+    harness.print_value(f"{title}, to the end", ideal / long, "of the ideal", at_least=0.93)
+    harness.print_value(f"{title}, in mid-run", 0.75 * ideal / (long - short), "of the ideal")
 
 
 @dataclass(frozen=True)
@@ -71,7 +78,7 @@ def load_of(client: distributed.Client, experiment: str, **options: object) -> L
 
 def project(client: distributed.Client) -> None:
     with harness.scratch() as folder:
-        small = load_of(client, f"{OWN}:nap", params={"folder": str(folder)}, rounds=NAPS // 2)
+        small = load_of(client, f"{OWN}:nap", params={"folder": str(folder)}, rounds=NAPS // 4)
     craps = stages.Game("craps")
     a_summary = stages.writer_nanoseconds(craps, "summaries") * craps.size / 1e9
     harness.print_value("The writer: a chunk's summary", 1e6 * a_summary, "µs")
@@ -107,10 +114,8 @@ def project(client: distributed.Client) -> None:
 
 
 def main() -> None:
-    title = f"{WORKERS} workers whose rounds sleep"
-    harness.print_value(f"{title}, locally", share_of_the_ideal(""), "of ideal", at_least=0.93)
+    beside_the_ideal("locally", "")
     with cluster.started(PROCESSES, WORKERS // PROCESSES) as dask:
-        share = share_of_the_ideal(f"--scheduler {dask.address}")
-        harness.print_value(f"{title}, on Dask", share, "of ideal", at_least=0.93)
+        beside_the_ideal("on Dask", f"--scheduler {dask.address}")
         with distributed.Client(dask.address) as client:
             project(client)

@@ -80,7 +80,7 @@ class Plan:
         turn = workers * task_cost
         wanted = max(min(_HEADROOM * turn, LONGEST_TASK_SECONDS), min(elapsed / 4, self._settled))
         self.seconds = max(min(wanted, time_left / 3), self._least)
-        self._shortest = max(min(turn, self.seconds) / 4, _SHORTEST_SHARE * self._least)
+        self._shortest = max(min(turn, self.seconds) / 2, _SHORTEST_SHARE * self._least)
 
     @property
     def has_isolated(self) -> bool:
