@@ -9,7 +9,7 @@ import sys
 import numpy as np
 
 
-def queue(rng, customers=60):
+def queue(rng, customers=75):
     """The chance that the last customer waits. A round takes about 100 µs."""
     wait = 0.0
     for _ in range(customers):
@@ -37,9 +37,10 @@ def batch(rng, size, n=10):
     return {"covered": abs(x.mean(axis=1) - 1) < half, "width": 2 * half}
 
 
-def count(name, rounds, seed):
-    play, rng = globals()[name], np.random.default_rng(seed)
+def count(play, rounds, seed):
+    name, rng = play.__name__, np.random.default_rng(seed)
     if name == "batch":
+        bytes(30 << 20)  # glibc then keeps freed arrays, as it does in rollbook's workers
         return sum(np.count_nonzero(play(rng, 4096)["covered"]) for _ in range(rounds // 4096))
     if name == "coverage":
         return sum([play(rng)["covered"] for _ in range(rounds)])
@@ -51,8 +52,8 @@ def count(name, rounds, seed):
 if __name__ == "__main__":
     import joblib
 
-    name, rounds, jobs = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-    tasks = (joblib.delayed(count)(name, rounds // jobs, seed) for seed in range(jobs))
+    play, rounds, jobs = globals()[sys.argv[1]], int(sys.argv[2]), int(sys.argv[3])
+    tasks = (joblib.delayed(count)(play, rounds // jobs, seed) for seed in range(jobs))
     print(sum(joblib.Parallel(jobs)(tasks)) / rounds)
 else:
     import rollbook

@@ -12,8 +12,8 @@ from rollbook.db.packing import PackedChunk
 from rollbook.db.records import CellRecord, RunRecord
 from rollbook.db.store import ChunkWriter, Store
 from rollbook.files.interpret.cells import Group
-from rollbook.files.write.layouts import longest_value
 from rollbook.limits import MAX_CHUNK_BYTES
+from rollbook.query.rows.bundles import longest_value
 from rollbook.rounds.values import Rounds, Values
 
 _CHUNK_ROUNDS = 1 << 20

@@ -62,9 +62,9 @@ def function_call(
         function, arguments = _with_defaults(function, arguments)
     if experiment.seeding == "global":
         seed = _seeder(key, experiment, spared)
-        if told or arguments:
-            return _seeded(lambda _: function(*told, **arguments), seed)
-        return _seeded(lambda _: function(), seed)
+        if spared and not arguments:
+            return lambda number: seed(number) or function()
+        return _seeded(lambda _: function(*told, **arguments), seed)
     if experiment.seeding == "argument":
         name = seed_name(function)
         # Libraries such as scikit-learn draw from the global generators wherever they get no seed.

@@ -15,7 +15,6 @@ from rollbook.errors import InputError
 from rollbook.files.spelling import wide_name
 from rollbook.files.write.records import floats
 from rollbook.limits import MAX_FILE_COLUMNS
-from rollbook.query.rows.bundles import longest_value as longest_value
 from rollbook.query.rows.bundles import rows_at_once
 from rollbook.query.rows.listing import BATCH_ROUNDS, TYPES, Listing
 from rollbook.query.rows.snapshot import Snapshot
