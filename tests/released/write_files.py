@@ -1,7 +1,7 @@
 """Writes a release's file of interrupted runs: `python write_files.py FORMAT CHECKOUT`.
 
-CHECKOUT is a folder that holds that release. Format 0001 is commit 284da9e, 0002 is 24a7b79, and 0003
-is 0d588f3. The release itself finishes a copy of each run, and so gives the digests.
+CHECKOUT is a folder that holds that release. Format 0001 is commit 284da9e, 0002 is 24a7b79, and
+0003 is 0d588f3. The release itself finishes a copy of each run, and so gives the digests.
 """
 
 import contextlib

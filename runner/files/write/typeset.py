@@ -73,9 +73,8 @@ def typeset(style: Style, names: Sequence[str], pages: Iterable[Sequence[Any]]) 
         values, name = values.to_pylist() if hasattr(values, "to_pylist") else values, names[at]
         kinds = set(map(type, values)) - {type(None)}
         if kinds in ({int}, {float}, {str}) and len(set(values[:_BLOCK])) < _BLOCK / 2:
-            known = {
-                v: spelled(v, name) for v in set(values) if v or kinds != {float}
-            }  # 0.0 is not -0.0
+            # Not a float's zero, as 0.0 equals -0.0.
+            known = {v: spelled(v, name) for v in set(values) if v or kinds != {float}}
             texts = [known.get(value) or spelled(value, name) for value in values]
         elif kinds <= {int, float} and style.number is str:  # which need no escaping
             texts = list(map(written, values, itertools.repeat(name)))
