@@ -7,6 +7,7 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile -c constraints.txt
 # pip would do this on one core, and for the libraries' own tests too.
 BYTECODE := $(BIN)/python -m compileall -qq -j 0 -x '/tests?/' runner db experiments $(VENV)/lib || true
+NEVER_QUICK := bundle pools present play/compiled experiments/test_kernels.py files/test_import_fuzz.py test_installing.py
 DEMO := --db build/demo.sqlite --seed 1212
 
 .PHONY: demo test test-quick test-versions test-browser lint links bench soak clean
@@ -24,10 +25,10 @@ demo: $(VENV)/.installed
 test: $(VENV)/.developing links
 	$(BIN)/python -m pytest -q -n auto --dist worksteal
 
-# Leaves out the property tests, and whatever compiles or starts a process.
+# Leaves out the property tests, the pictures, and whatever compiles or starts a process.
 test-quick: $(VENV)/.developing
 	$(BIN)/python -m pytest -q -n auto --dist worksteal --quick -m 'not hypothesis' \
-		$(addprefix --ignore=tests/,bundle pools play/compiled experiments/test_kernels.py test_installing.py)
+		$(addprefix --ignore=tests/,$(NEVER_QUICK))
 
 # It drives the chromium on PATH, or $$CHROMIUM.
 test-browser: $(VENV)/.developing

@@ -1,16 +1,11 @@
 """Code as other people write it. As a script, it plays one of them in a bare joblib loop."""
 
-import random
 import sys
 
 import joblib
 import numpy as np
 
 import rollbook
-
-
-def series(throws=24):
-    return any(random.randint(1, 6) + random.randint(1, 6) == 12 for _ in range(throws))
 
 
 @rollbook.experiment
@@ -38,10 +33,6 @@ def trimmed(data):
 @costly.method
 def midrange(data):
     return (data.min() + data.max()) / 2
-
-
-def some_series(rounds, _):
-    return [series() for _ in range(rounds)]
 
 
 def some_costly(rounds, seed):

@@ -63,8 +63,9 @@ def _quick(request):
 
 
 @pytest.hookimpl(optionalhook=True)
-def pytest_xdist_auto_num_workers():
-    return joblib.cpu_count() + 1  # at most times, some test is waiting for a process
+def pytest_xdist_auto_num_workers(config):
+    # At most times, some test is waiting for a process.
+    return joblib.cpu_count() + (not config.getoption("--quick"))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -21,26 +21,6 @@ def plain_task(seed, rounds):
     return sum(bool(coverage(rng)[0]) for _ in range(rounds))
 
 
-def batch_task(seed, rounds, n=10):
-    rng, covered = np.random.default_rng(seed), 0
-    for at in range(0, rounds, 4096):
-        x = rng.exponential(size=(min(4096, rounds - at), n))
-        half = 1.96 * x.std(axis=1, ddof=1) / n**0.5
-        covered += np.count_nonzero(abs(x.mean(axis=1) - 1) < half)
-    return covered
-
-
-def with_joblib(rounds, jobs, task=plain_task):
-    """Stores nothing."""
-    from joblib import Parallel, delayed
-
-    return sum(Parallel(jobs)(delayed(task)(seed, rounds // jobs) for seed in range(jobs)))
-
-
-def with_numpy(rounds, jobs):
-    return with_joblib(rounds, jobs, batch_task)
-
-
 def psweep_task(pset):
     return {"covered": plain_task(pset["seed"], TASK)}
 

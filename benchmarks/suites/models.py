@@ -1,4 +1,4 @@
-"""Existing code and several methods, beside a bare joblib loop."""
+"""Several methods, beside a bare joblib loop."""
 
 import math
 import sys
@@ -9,7 +9,7 @@ MODELS = harness.HERE / "own_models.py"
 JOBS = 2
 
 
-def beside_joblib(title, name, flags, rounds, exact, spread, target):
+def beside_joblib(title, name, rounds, exact, spread, target):
     rounds = max(harness.sized(rounds) // 40, 1) * 40
 
     def rate(timing: harness.Timing, mean: float) -> float:
@@ -17,7 +17,7 @@ def beside_joblib(title, name, flags, rounds, exact, spread, target):
         return rounds / timing.seconds
 
     def ours() -> float:
-        timing = harness.fresh_run(f"{MODELS}:{name} {flags} --rounds {rounds} --jobs {JOBS}")
+        timing = harness.fresh_run(f"{MODELS}:{name} --rounds {rounds} --jobs {JOBS}")
         return rate(timing, timing.json[0]["mean"])
 
     def theirs() -> float:
@@ -30,6 +30,4 @@ def beside_joblib(title, name, flags, rounds, exact, spread, target):
 
 def main() -> None:
     title = "four methods, beside a joblib loop that makes the data once"
-    beside_joblib(title, "costly", "", 12_000, 0, 0.4, 0.85)
-    title = "--seeding global, beside a joblib loop that never reseeds"
-    beside_joblib(title, "series", "--seeding global", 15 * 10**5, 0.4914038761, 0.5, 0.6)
+    beside_joblib(title, "costly", 12_000, 0, 0.4, 0.85)

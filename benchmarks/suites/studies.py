@@ -31,8 +31,7 @@ def theirs(method: str, rounds: int) -> Callable[[], float]:
     rounds = harness.sized(rounds)
 
     def rate() -> float:
-        peers = method in ("sinter", "psweep")
-        timing = harness.baseline("coverage_peers.py", method, rounds, JOBS, peers=peers)
+        timing = harness.baseline("coverage_peers.py", method, rounds, JOBS, peers=True)
         check_coverage(float(timing.stdout), rounds)
         return rounds / timing.seconds
 
@@ -49,15 +48,12 @@ def coverage_study() -> None:
         plain=ours("coverage", 15 * 10**5),
         batch=ours("coverage_batch", 15 * 10**7),
         compiled=ours("coverage_compiled", 25 * 10**7),
-        numpy=theirs("numpy", 10**8),
-        **{name: theirs(name, 10**6) for name in ("joblib", "sinter", "psweep")},
+        **{name: theirs(name, 10**6) for name in ("sinter", "psweep")},
     )
     peer = max("sinter", "psweep", key=lambda name: sum(rates[name]))
     for form, other, words, target in (
-        ("plain", "joblib", "a bare joblib loop", 0.9),
         ("plain", "sinter", "sinter", 1),
         ("plain", "psweep", "psweep", 1),
-        ("batch", "numpy", "bare NumPy", 0.75),
         ("batch", peer, f"{peer} (plain)", 200),
         ("compiled", peer, f"{peer} (plain)", 200),
     ):
