@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def frame(
-    rows: Iterable[Sequence[Any]],
+    rows: Iterable[Iterable[Any]],
     columns: Sequence[str],
     notes: Sequence[str] = (),
     *,
@@ -23,7 +23,7 @@ def frame(
     """`keys` say which row is which, and each has the digits that its floats are shown with."""
     import pandas as pd
 
-    listed = list(rows)
+    listed = list(map(tuple, rows))
     table = pd.DataFrame({at: _series([row[at] for row in listed]) for at in range(len(columns))})
     table.columns = pd.Index(columns)
     table.attrs = {"notes": list(dict.fromkeys(notes)), "partial": partial}
