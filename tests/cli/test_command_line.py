@@ -21,6 +21,7 @@ HOSTILE = "[/bold]<script>'; DROP TABLE runs;--\x1b[31m"
 def test_run_interrupt_query_and_resume(cli, lab):
     child = cli.start("run craps --rounds 1e10 --seed 1212 --name long")  # it cannot finish first
     wait_for(lambda: rounds_done(lab, "long") > 0)
+    wait_for(lambda: execute_sql(lab.path, "SELECT id FROM chunks WHERE start = 0"))
     assert lab["long"].status == "running"
     os.killpg(child.pid, signal.SIGINT)
     assert "rollbook resume long" in cli.finish(child, 130).stderr
@@ -36,7 +37,8 @@ def test_run_interrupt_query_and_resume(cli, lab):
     ]
     assert listed["status"] == "interrupted" and 0 < listed["rounds_done"] < 1e10
     partial = cli("query long max-rolls --format json")
-    assert json.loads(partial.stdout)[0]["rounds"] == listed["rounds_done"]
+    before_a_gap = "SELECT min(stop) FROM chunks WHERE stop NOT IN (SELECT start FROM chunks)"
+    assert [(json.loads(partial.stdout)[0]["rounds"],)] == execute_sql(lab.path, before_a_gap)
     assert "partial" in partial.stderr
 
     ((rounds,),) = execute_sql(lab.path, "SELECT max(stop) + 10000000 FROM chunks")
